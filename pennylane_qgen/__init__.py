@@ -1,0 +1,5 @@
+"""Does a quantum model learn, or only memorize? Tests, circuits, simulators and trained models."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,76 @@
+"""The one file format of the package: safetensors with a versioned JSON header."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+PathLike = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+_HEADER_KEY = "pennylane_qgen"
+
+
+def cache_folder(name: str) -> Path:
+    """A folder in the user's cache, or under `QGEN_CACHE` where that is set."""
+    import pooch
+
+    return Path(os.environ.get("QGEN_CACHE") or pooch.os_cache("pennylane_qgen")) / name
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """A scratch path that replaces `path` once it is written, so no reader sees half a file."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex}.part")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_arrays(
+    path: PathLike, kind: str, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]
+) -> None:
+    header = json.dumps({"kind": kind, "version": FORMAT_VERSION, "details": details})
+    # safetensors writes an array's buffer as it lies in memory.
+    packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(safetensors.numpy.save(packed, {_HEADER_KEY: header}))
+
+
+def read_arrays(path: PathLike, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"{path} is not a file.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
+            _check_header(path, header, kind)
+            return {name: file.get_tensor(name) for name in file.offset_keys()}, header["details"]
+    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+        raise ValueError(
+            f"{path} is truncated, corrupt or not a pennylane_qgen file ({error})."
+        ) from error
+
+
+def _check_header(path: PathLike, header: Any, kind: str) -> None:
+    if not isinstance(header, dict) or not isinstance(header.get("version"), int):
+        raise ValueError(f"{path} is a safetensors file, but pennylane_qgen did not write it.")
+    if header["version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {header['version']}, from a newer release. This one reads "
+            f"up to version {FORMAT_VERSION}. Upgrade pennylane-qgen."
+        )
+    if header.get("kind") != kind or "details" not in header:
+        raise ValueError(f"{path} holds {header.get('kind')!r} data, but {kind!r} was expected.")

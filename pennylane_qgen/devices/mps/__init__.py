@@ -1,0 +1,1 @@
+"""The long-chain simulator: coarse-graining of a density operator, and its device."""

@@ -1,0 +1,1 @@
+"""The dense simulator: lowering, fusion, kernels and the device around them."""
