@@ -11,7 +11,7 @@ import scipy.linalg
 BOUNDARIES = ("open", "periodic")
 PHASE_NAMES = ("topological", "ferromagnetic", "antiferromagnetic", "trivial")
 
-# Singular vectors below this singular value can't be paired up reliably by an SVD of M.
+# An SVD of M cannot pair up the singular vectors whose values are relatively smaller than this.
 _EDGE_MODE = 1e-6
 
 
@@ -54,7 +54,7 @@ def _ring_sector(j1: float, j2: float, n: int, parity: int) -> tuple[float, np.n
 
 def _open_chain(j1: float, j2: float, n: int) -> tuple[float, np.ndarray]:
     u, s, vt = np.linalg.svd(_coupling_matrix(j1, j2, n, 0))
-    if (edge := s < _EDGE_MODE).any():
+    if (edge := s < _EDGE_MODE * s[0]).any():
         # Edge modes are split by an exponentially small energy. They are the largest directions
         # of M⁻¹, which resolves them, so this is the finite chain's true ground state, whatever
         # rounding did to the SVD. det M = 1 fixes the sign of a mode too small even for that.

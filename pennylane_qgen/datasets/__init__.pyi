@@ -1,0 +1,11 @@
+from .cluster import ClusterPhases as ClusterPhases
+from .cluster import IsingPhases as IsingPhases
+from .hamiltonian import HamiltonianPhases as HamiltonianPhases
+from .hamiltonian import XXZPhases as XXZPhases
+from .images import load_images as load_images
+from .phases import PhaseTask as PhaseTask
+from .randomized import CorruptedLabels as CorruptedLabels
+from .randomized import RandomLabels as RandomLabels
+from .randomized import RandomStates as RandomStates
+from .task import ArrayTask as ArrayTask
+from .task import Task as Task

@@ -1,0 +1,64 @@
+"""What a run would cost on a gate-based device."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pennylane as qml
+from pennylane.devices import Device
+from pennylane.tape import QuantumScript
+
+from .profiles import device_name
+from .rewriting import expand, is_hardware_gate
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Totals of circuits and shots, and the size of the largest circuit.
+
+    Sizes count CNOTs and one-qubit gates, with state preparation. The routed sizes are after the
+    backend's own compilation, and are None where there is no backend.
+    """
+
+    circuits: int = 0
+    shots: int = 0
+    two_qubit_gates: int = 0
+    depth: int = 0
+    routed_two_qubit_gates: int | None = None
+    routed_depth: int | None = None
+
+    @classmethod
+    def of_circuit(cls, tape: QuantumScript, device: Device) -> Self:
+        """One run of an unbatched circuit."""
+        gates = expand(tape, _is_elementary)
+        gates = gates.copy(operations=[op for op in gates.operations if op.name != "GlobalPhase"])
+        two_qubit_gates = sum(len(op.wires) == 2 for op in gates.operations)
+        cost = cls(1, tape.shots.total_shots or 0, two_qubit_gates, gates.graph.get_depth())
+        if device_name(device) != "qiskit.remote":
+            return cost
+        from pennylane_qiskit.converter import circuit_to_qiskit
+
+        native = expand(tape, device.stopping_condition)
+        (routed,) = device.compile_circuits([circuit_to_qiskit(native, len(device.wires))])
+        count = routed.size(lambda gate: len(gate.qubits) == 2 and gate.name != "barrier")
+        return replace(cost, routed_two_qubit_gates=count, routed_depth=routed.depth())
+
+    def __mul__(self, runs: int) -> Self:
+        return replace(self, circuits=self.circuits * runs, shots=self.shots * runs)
+
+    def __add__(self, other: "Cost") -> "Cost":
+        largest = max(self, other, key=lambda cost: (cost.two_qubit_gates, cost.depth))
+        circuits, shots = self.circuits + other.circuits, self.shots + other.shots
+        return replace(largest, circuits=circuits, shots=shots)
+
+    def __str__(self) -> str:
+        text = (
+            f"{self.circuits:,} circuits and {self.shots:,} shots. The largest circuit has "
+            f"{self.two_qubit_gates:,} two-qubit gates and depth {self.depth:,}"
+        )
+        if self.routed_depth is None:
+            return f"{text}."
+        return f"{text} ({self.routed_two_qubit_gates:,} and {self.routed_depth:,} once routed)."
+
+
+def _is_elementary(op: qml.operation.Operator) -> bool:
+    return isinstance(op, qml.operation.Channel) or (is_hardware_gate(op) and op.name != "StatePrep")

@@ -1,0 +1,87 @@
+"""Gradients that a device computes, attached to a torch result.
+
+PennyLane's own torch boundary can't shift a batch of trainable angles, rounds lightning's results
+to single precision, and gives wrong second derivatives. This one has none of those faults.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+import torch
+from pennylane.devices import Device, ExecutionConfig
+from pennylane.tape import QuantumScript
+
+from ..templates.outcomes import z_string_signs
+from .rewriting import z_strings
+
+# From the cotangent of the probabilities to each trainable angle's gradient, sample by sample.
+Pullback = Callable[[np.ndarray], Sequence[np.ndarray]]
+
+
+def attach_gradient(
+    probs: torch.Tensor, angles: Sequence[torch.Tensor], pullback: Pullback
+) -> torch.Tensor:
+    return _DeviceGradient.apply(probs, pullback, *angles) if angles else probs
+
+
+class _DeviceGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, probs: torch.Tensor, pullback: Pullback, *angles: Any) -> torch.Tensor:
+        ctx.pullback = pullback
+        ctx.save_for_backward(*angles)
+        return probs.clone()
+
+    @staticmethod
+    def backward(ctx: Any, d_probs: torch.Tensor) -> Any:
+        if torch.is_grad_enabled():
+            raise RuntimeError(
+                "second derivatives need backprop. Use 'qgen.statevector' without shots."
+            )
+        with qml.QueuingManager.stop_recording():
+            by_sample = ctx.pullback(np.atleast_2d(d_probs.numpy(force=True)))
+        pairs = zip(by_sample, ctx.saved_tensors, strict=True)
+        return None, None, *(a.new_tensor(grad if a.ndim else grad.sum()) for grad, a in pairs)
+
+
+def parameter_shift(
+    run: Callable[[list[QuantumScript]], list[np.ndarray]],
+    tape: QuantumScript,
+    positions: list[int],
+    d_probs: np.ndarray,
+) -> list[np.ndarray]:
+    """Samples are independent, so one pair of circuits shifts a whole batch of angles."""
+
+    def shifted(position: int, shift: float) -> QuantumScript:
+        operations = list(tape.operations)
+        op = operations[position]
+        operations[position] = qml.ops.functions.bind_new_parameters(op, [op.data[0] + shift])
+        return tape.copy(operations=operations)
+
+    grads = []
+    for position in positions:
+        plus, minus = run([shifted(position, np.pi / 2), shifted(position, -np.pi / 2)])
+        grads.append(((plus - minus) / 2 * d_probs).sum(-1))
+    return grads
+
+
+def adjoint(
+    device: Device, tape: QuantumScript, positions: list[int], d_probs: np.ndarray
+) -> list[np.ndarray]:
+    """The adjoint method refuses probabilities, so it gets their Z strings instead."""
+    wires = tape.measurements[0].wires
+    signs = z_string_signs(len(wires))
+    tape = tape.copy(measurements=map(qml.expval, z_strings(wires)))
+    config = device.setup_execution_config(ExecutionConfig(gradient_method="adjoint"), tape)
+    # Marking the angles lets them be found again after the device's own decomposition.
+    operations = list(tape.operations)
+    for position in positions:
+        marked = qml.numpy.array(operations[position].data[0], requires_grad=True)
+        operations[position] = qml.ops.functions.bind_new_parameters(operations[position], [marked])
+    samples, _ = device.preprocess_transforms(config)([tape.copy(operations=operations)])
+    for sample in samples:
+        sample.trainable_params = qml.math.get_trainable_indices(sample.get_parameters(False))
+    cotangents = [tuple(row) for row in (d_probs @ signs[:, 1:] / len(signs)).tolist()]
+    grads = device.compute_vjp(tuple(samples), tuple(cotangents), config)
+    return list(np.reshape(grads, (len(samples), len(positions))).T)

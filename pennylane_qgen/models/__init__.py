@@ -1,0 +1,22 @@
+"""Torch modules that map inputs to outcome probabilities. They have no ``fit``."""
+
+from .adapters import QNodeModel, TorchModel
+from .layouts import Layout, QuanvSpec
+from .model import CircuitModel, Model
+from .phase_qcnn import PhaseQCNN
+from .quanv2d import Quanv2d
+from .quanv_net import QuanvNet
+from .reuploading_net import ReuploadingNet
+
+__all__ = [
+    "CircuitModel",
+    "Layout",
+    "Model",
+    "PhaseQCNN",
+    "QNodeModel",
+    "Quanv2d",
+    "QuanvNet",
+    "QuanvSpec",
+    "ReuploadingNet",
+    "TorchModel",
+]

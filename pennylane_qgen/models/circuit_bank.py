@@ -1,0 +1,85 @@
+"""Several re-uploading circuits that read the same features."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._checks import Seed, check_count, check_positive
+from ..devices.backend import Backend
+from ..templates import DataReuploading
+from .model import fill
+
+MOST_WIRES = 6
+
+
+class CircuitBank(torch.nn.Module):
+    """Features of shape (N, *positions, F) to outcome probabilities, one tensor a circuit.
+
+    With `scale`, each circuit encodes ``scale · feature + bias``, with a trainable scale and bias
+    for each entry of `affine_shape`. Those are classical parameters. Without it, the features are
+    the angles.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        n_circuits: int,
+        n_wires: int,
+        affine_shape: tuple[int, ...],
+        scale: float | None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        if check_count("n_wires", n_wires) > MOST_WIRES:
+            raise ValueError(f"circuits have at most {MOST_WIRES} wires, but got {n_wires}.")
+        self.backend, self.n_wires, self.options = backend, n_wires, options
+        self.initial_scale = None if scale is None else check_positive("scale", scale)
+        shape = DataReuploading.shape(affine_shape[-1], n_wires, **options)
+        self.weights = torch.nn.Parameter(torch.empty(check_count("n_circuits", n_circuits), *shape))
+        if scale is not None:
+            self.scale = torch.nn.Parameter(torch.empty(n_circuits, *affine_shape))
+            self.bias = torch.nn.Parameter(torch.empty(n_circuits, *affine_shape))
+
+    def initialize(self, seed: Seed) -> None:
+        fill(self.weights, np.random.default_rng(seed).uniform(-np.pi, np.pi, self.weights.shape))
+        if self.initial_scale is not None:
+            fill(self.scale, self.initial_scale)
+            fill(self.bias, 0)
+
+    def forward(self, features: torch.Tensor, n_measured: Sequence[int]) -> list[torch.Tensor]:
+        """Circuit k measures its first `n_measured[k]` wires."""
+        if self.initial_scale is None:
+            angles = [features] * len(self.weights)
+        else:
+            pairs = zip(self.bias, self.scale, strict=True)
+            angles = [torch.addcmul(bias, features, scale) for bias, scale in pairs]
+        results = []
+        for each, weights, count in zip(angles, self.weights, n_measured, strict=True):
+            circuit = partial(self._circuit, each.flatten(0, -2), weights)
+            probs = self.backend.probs(circuit, self.n_wires, range(count), weights)
+            results.append(probs.view(*features.shape[:-1], -1))
+        return results
+
+    def _circuit(self, angles: torch.Tensor, weights: torch.Tensor, wires: Sequence[Hashable]) -> None:
+        DataReuploading(angles, weights, wires, **self.options)
+
+
+def share_out(total: int, n_wires: int) -> list[int]:
+    """How many wires each circuit measures, when as few as possible read `total` values."""
+    return [len(part) for part in np.array_split(range(total), -(-total // n_wires))]
+
+
+def initialize_banks(module: torch.nn.Module, seed: Seed) -> None:
+    rng = np.random.default_rng(seed)
+    for bank in module.modules():
+        if isinstance(bank, CircuitBank):
+            bank.initialize(rng)
+
+
+def count_parameters(module: torch.nn.Module) -> dict[str, int]:
+    """The circuits' weights and the classical scales and biases, counted apart."""
+    circuit = sum(m.weights.numel() for m in module.modules() if isinstance(m, CircuitBank))
+    return {"circuit": circuit, "classical": sum(p.numel() for p in module.parameters()) - circuit}

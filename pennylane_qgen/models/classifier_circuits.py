@@ -1,0 +1,58 @@
+"""The last stage of the re-uploading models: from features to class probabilities."""
+
+from typing import Any
+
+import torch
+
+from .._checks import check_choice, check_count
+from ..devices.backend import Backend
+from ..templates import Head, PauliZHead, PVMHead
+from ..templates.outcomes import z_expectations
+from .circuit_bank import MOST_WIRES, CircuitBank, share_out
+
+
+class ClassifierCircuits(torch.nn.Module):
+    """The mean of `n_circuits` circuits, read by a PVM or a Pauli-Z head.
+
+    A Pauli-Z head takes a wire for each class, so more than six classes are shared out over
+    several circuits.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        n_features: int,
+        n_classes: int,
+        head: str,
+        *,
+        n_circuits: int,
+        n_wires: int,
+        scale: float | None,
+        sharpness: float,
+        beta: float,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        check_choice("head", head, ["pvm", "pauli-z"])
+        if check_count("n_classes", n_classes, 2) > 2**MOST_WIRES:
+            raise ValueError(
+                f"n_classes is {n_classes}, which is too many for the head: {MOST_WIRES} wires "
+                f"have {2**MOST_WIRES} outcomes."
+            )
+        self.head: Head
+        if head == "pvm":
+            measured = [int(n_classes - 1).bit_length()]
+            self.head = PVMHead(range(measured[0]), n_classes, sharpness=sharpness)
+        else:
+            measured = share_out(n_classes, MOST_WIRES)
+            self.head = PauliZHead(range(n_classes), beta=beta)
+        self._n_measured, self.n_circuits = measured * check_count("n_circuits", n_circuits), n_circuits
+        self.circuits = CircuitBank(
+            backend, len(self._n_measured), max(n_wires, *measured), (n_features,), scale, **options
+        )
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        results = self.circuits(features, self._n_measured)
+        if isinstance(self.head, PauliZHead):
+            results = [z_expectations(probs) for probs in results]
+        return self.head.output(torch.cat(results, -1).unflatten(-1, (self.n_circuits, -1)).mean(-2))

@@ -1,0 +1,113 @@
+"""The QCNN classifier of the generalization paper."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+import torch
+
+from .._checks import Seed, TooLargeError, check_choice, check_count
+from ..datasets.phases import MOST_QUBITS
+from ..devices.backend import Backend
+from ..devices.profiles import QDevice
+from ..states import States, as_states
+from ..templates import QCNN, LeastLikelyHead, PrepareStates
+from .model import CircuitModel, fill
+
+
+class PhaseQCNN(CircuitModel):
+    """A :class:`~pennylane_qgen.templates.QCNN` on input states, read by the least likely outcome.
+
+    Calling it on N states gives (N, 4) probabilities, in ``qml.probs`` order. Outcome k is class k.
+    Its one parameter, ``weights``, is flat and in double precision.
+
+    Args:
+        n_qubits: The size of the states.
+        qdevice: A PennyLane device, its name or a factory. The default is ``qgen.statevector`` up
+            to 16 qubits, and ``qgen.mps`` above.
+        shots: Samples a circuit, or None for exact probabilities.
+        noise: A ``qml.NoiseModel``.
+        diff_method: ``"best"`` or ``"parameter-shift"``.
+        init: ``"normal"`` draws weights near 0, which trains at any size. ``"uniform"`` draws them
+            from [0, 2π) as the paper does, and leaves long chains with almost no signal.
+        sharpness: The factor in the default softmax loss. A lower one makes training seek wider
+            margins, which take fewer shots and survive more noise.
+        seed: For the initial weights.
+        **options: The template's ``block``, ``boundary``, ``depth``, ``shared`` and ``pooling``.
+
+    >>> states, _ = qg.datasets.ClusterPhases(8).sample(5, seed=0)
+    >>> qg.models.PhaseQCNN(8)(states).shape
+    torch.Size([5, 4])
+    """
+
+    is_single_circuit = True
+
+    def __init__(
+        self,
+        n_qubits: int,
+        qdevice: QDevice = None,
+        shots: int | None = None,
+        *,
+        noise: qml.NoiseModel | None = None,
+        diff_method: str = "best",
+        init: str = "normal",
+        sharpness: float = 40,
+        seed: Seed = 0,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.n_qubits = self.n_wires = check_count("n_qubits", n_qubits, 2)
+        if n_qubits > MOST_QUBITS:
+            raise TooLargeError(f"n_qubits is limited to {MOST_QUBITS}, but got {n_qubits}.")
+        check_choice("init", init, ["normal", "uniform"])
+        for name in options:
+            check_choice("an option", name, ["block", "boundary", "depth", "shared", "pooling"])
+        self.options = options
+        self.backend = Backend(qdevice, shots, noise, diff_method, is_chain=True)
+        self.head = LeastLikelyHead(QCNN.output_wires(range(n_qubits)), sharpness=sharpness)
+        self.config = {"n_qubits": self.n_qubits, "init": init, "sharpness": sharpness, **options}
+        self.chunk_size = max(16, 2**22 >> n_qubits)
+        shape = QCNN.shape(self.n_qubits, **options)
+        self.weights = torch.nn.Parameter(torch.empty(shape, dtype=torch.float64))
+        self.reset_parameters(seed)
+
+    def reset_parameters(self, seed: Seed = 0) -> None:
+        rng, size = np.random.default_rng(seed), len(self.weights)
+        is_uniform = self.config["init"] == "uniform"
+        fill(self.weights, rng.uniform(0, 2 * np.pi, size) if is_uniform else rng.normal(0, 0.3, size))
+
+    def prepare(self, inputs: Any) -> States | torch.Tensor:
+        states = as_states(inputs)
+        if states.n_qubits != self.n_qubits:
+            raise ValueError(
+                f"states have {states.n_qubits} qubits, but this model takes {self.n_qubits}. "
+                f"Use PhaseQCNN(n_qubits={states.n_qubits})."
+            )
+        if isinstance(inputs, torch.Tensor) and inputs.requires_grad and torch.is_grad_enabled():
+            return torch.atleast_2d(inputs)
+        return self.backend.native_states(states)
+
+    def run(self, batch: States | torch.Tensor) -> torch.Tensor:
+        return self._probs(self.weights, batch, np.arange(len(batch)))
+
+    def run_population(self, weights: torch.Tensor, batch: Any) -> torch.Tensor:
+        weights, n = weights.to(self.weights), len(batch)
+        if len(weights) == 1:
+            return self._probs(weights[0], batch, np.arange(n))[None]
+        # PennyLane has one batch axis, so candidates × states is flattened into it.
+        rows = np.tile(np.arange(n), len(weights))
+        return self._probs(weights.repeat_interleave(n, 0), batch, rows).view(len(weights), n, 4)
+
+    def _probs(self, weights: torch.Tensor, batch: Any, rows: np.ndarray) -> torch.Tensor:
+        def circuit(wires: Sequence[Hashable]) -> None:
+            if isinstance(batch, States):
+                PrepareStates(batch, wires, rows=rows)
+            else:
+                qml.StatePrep(batch[rows], wires)
+            QCNN(weights, wires, **self.options)
+
+        return self.backend.probs(circuit, self.n_qubits, self.head.wires, weights)
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.config.items())

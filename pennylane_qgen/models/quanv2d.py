@@ -1,0 +1,133 @@
+"""The quanvolution layer."""
+
+from typing import Any
+
+import pennylane as qml
+import torch
+
+from .._checks import Seed, check_count
+from ..devices.backend import Backend
+from ..devices.profiles import QDevice
+from ..templates.outcomes import z_expectations
+from .circuit_bank import CircuitBank, initialize_banks, share_out
+
+Pair = int | tuple[int, int]
+
+
+class Quanv2d(torch.nn.Module):
+    """A ``Conv2d`` whose filter is a re-uploading circuit. An output channel is ⟨Z⟩ of one wire.
+
+    The first six arguments are ``Conv2d``'s, and so are the shapes. Inputs are angles in radians,
+    so keep them of order 1. Outputs lie in [−1, 1].
+
+    Args:
+        n_wires: The wires of a circuit. More channels than wires take more circuits.
+        scale: The starting value of a trainable scale, beside a bias, on each input of a patch.
+            None encodes the inputs as they are.
+        image_size: If given, each position of the patch gets a scale and a bias of its own, and
+            the layer takes only images of this size.
+        qdevice, shots, noise, diff_method: Where and how the circuits run.
+        seed: For the initial weights.
+        **options: ``rotation``, ``block`` and ``repeats`` of
+            :class:`~pennylane_qgen.templates.DataReuploading`.
+
+    >>> layer = qg.models.Quanv2d(3, 8, kernel_size=3, stride=2, padding=1)
+    >>> layer(torch.zeros(2, 3, 10, 6)).shape
+    torch.Size([2, 8, 5, 3])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Pair,
+        stride: Pair = 1,
+        padding: Pair | str = 0,
+        dilation: Pair = 1,
+        *,
+        n_wires: int = 4,
+        scale: float | None = None,
+        image_size: Pair | None = None,
+        qdevice: QDevice | Backend = None,
+        shots: int | None = None,
+        noise: qml.NoiseModel | None = None,
+        diff_method: str = "best",
+        seed: Seed = 0,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.in_channels = check_count("in_channels", in_channels)
+        self.out_channels = check_count("out_channels", out_channels)
+        self.kernel_size, self.stride = _pair("kernel_size", kernel_size), _pair("stride", stride)
+        self.dilation = _pair("dilation", dilation)
+        self._reach = [d * (k - 1) + 1 for d, k in zip(self.dilation, self.kernel_size, strict=True)]
+        self.padding = padding if isinstance(padding, str) else _pair("padding", padding, 0)
+        self._margins = self._find_margins()
+        self.image_size = None if image_size is None else _pair("image_size", image_size)
+        positions = self.output_size(self.image_size) if self.image_size else ()
+        n_features = in_channels * self.kernel_size[0] * self.kernel_size[1]
+        if not isinstance(qdevice, Backend):
+            qdevice = Backend(qdevice, shots, noise, diff_method)
+        self._n_measured = share_out(out_channels, check_count("n_wires", n_wires))
+        self.circuits = CircuitBank(
+            qdevice, len(self._n_measured), n_wires, (*positions, n_features), scale, **options
+        )
+        self.reset_parameters(seed)
+
+    def reset_parameters(self, seed: Seed = None) -> None:
+        """Draw initial weights. Without a seed they follow torch's generator, as any layer's do."""
+        initialize_banks(self, int(torch.randint(2**62, ())) if seed is None else seed)
+
+    def output_size(self, image_size: tuple[int, ...]) -> tuple[int, int]:
+        """The height and width of the output."""
+        padded = [size + sum(margin) for size, margin in zip(image_size, self._margins, strict=True)]
+        if padded[0] < self._reach[0] or padded[1] < self._reach[1]:
+            raise ValueError(
+                f"the image is {padded[0]}×{padded[1]} with its padding, which is smaller than the "
+                f"{self._reach[0]}×{self._reach[1]} kernel. Use a smaller kernel, or more padding."
+            )
+        height, width = ((padded[k] - self._reach[k]) // self.stride[k] + 1 for k in (0, 1))
+        return height, width
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        shape = tuple(images.shape)
+        if len(shape) not in (3, 4) or shape[-3] != self.in_channels:
+            raise ValueError(
+                f"images must have shape (N, {self.in_channels}, H, W), channels first, "
+                f"but got {shape}."
+            )
+        if not images.is_floating_point():
+            raise ValueError(f"images must be floats, but got {images.dtype}. Divide them by 255.")
+        if self.image_size not in (None, shape[-2:]):
+            raise ValueError(f"this layer takes images of {self.image_size}, but got {shape[-2:]}.")
+        self.output_size(shape[-2:])
+        patches = images.to(self.circuits.weights).movedim(-3, -1)
+        if any(map(any, self._margins)):
+            patches = torch.nn.functional.pad(patches, (0, 0, *self._margins[1], *self._margins[0]))
+        for k in (0, 1):
+            patches = patches.unfold(-3, self._reach[k], self.stride[k])
+        patches = patches[..., :: self.dilation[0], :: self.dilation[1]].flatten(-3)
+        probs = self.circuits(patches, self._n_measured)
+        return torch.cat([z_expectations(each) for each in probs], -1).movedim(-1, -3).contiguous()
+
+    def _find_margins(self) -> list[tuple[int, int]]:
+        if not isinstance(self.padding, str):
+            return [(size, size) for size in self.padding]
+        if self.padding == "valid":
+            return [(0, 0), (0, 0)]
+        if self.padding == "same" and self.stride == (1, 1):
+            return [((reach - 1) // 2, reach // 2) for reach in self._reach]
+        raise ValueError(
+            f"padding must be a size, 'valid', or 'same' with a stride of 1, but got {self.padding!r}."
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
+            f"stride={self.stride}, padding={self.padding}"
+        )
+
+
+def _pair(name: str, value: Any, minimum: int = 1) -> tuple[int, int]:
+    first, second = value if isinstance(value, tuple | list) and len(value) == 2 else (value, value)
+    return check_count(name, first, minimum), check_count(name, second, minimum)

@@ -1,0 +1,133 @@
+"""The image classifier of the PVM paper."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import pennylane as qml
+import torch
+
+from .._checks import Seed, check_count
+from ..devices.backend import Backend
+from ..devices.profiles import QDevice
+from .circuit_bank import count_parameters, initialize_banks
+from .classifier_circuits import ClassifierCircuits
+from .layouts import Layout, find_layout
+from .model import CircuitModel, real_tensor
+from .quanv2d import Quanv2d
+
+# Standardized pixels stay well below this, and 0–255 ones go far above.
+_LARGEST_PIXEL = 20
+
+
+class QuanvNet(CircuitModel):
+    """Quanvolution layers, then classifier circuits. There is no dense layer.
+
+    Images are floats of shape (N, C, H, W) in [0, 1], or integers from 0 to 255. With one channel,
+    (N, H, W) will do. The output is the probability of each outcome of the head.
+
+    Args:
+        input_shape: (C, H, W).
+        n_classes: Up to 64. The head gets as many wires as they need.
+        layout: ``"default"``, the quicker ``"small"``, ``"paper"`` (Yun et al.), or a
+            :class:`Layout`.
+        qdevice, shots, noise, diff_method: Where and how the circuits run.
+        head: ``"pvm"`` or ``"pauli-z"``.
+        beta: The temperature of a Pauli-Z head.
+        seed: For the initial weights.
+
+    >>> model = qg.models.QuanvNet((1, 28, 28), n_classes=10, layout="paper")
+    >>> model.count_parameters()
+    {'circuit': 456, 'classical': 0}
+    >>> model(torch.zeros(2, 1, 28, 28)).shape
+    torch.Size([2, 16])
+    """
+
+    def __init__(
+        self,
+        input_shape: tuple[int, int, int],
+        n_classes: int,
+        layout: str | Layout = "default",
+        qdevice: QDevice = None,
+        shots: int | None = None,
+        *,
+        noise: qml.NoiseModel | None = None,
+        diff_method: str = "best",
+        head: str = "pvm",
+        beta: float = 10.0,
+        seed: Seed = 0,
+    ) -> None:
+        super().__init__()
+        if len(input_shape) != 3 or input_shape[2] <= 4 < input_shape[0]:
+            raise ValueError(
+                f"input_shape must be (C, H, W), channels first, but got {tuple(input_shape)}."
+            )
+        self.input_shape = tuple(check_count("input_shape", size) for size in input_shape)
+        self.layout = find_layout(layout)
+        self.backend = Backend(qdevice, shots, noise, diff_method)
+        # The layout is spelled out, so a saved model outlives a change to the named ones.
+        self.config = {
+            "input_shape": self.input_shape,
+            "n_classes": check_count("n_classes", n_classes, 2),
+            "layout": asdict(self.layout),
+            "head": head,
+            "beta": beta,
+        }
+        self.layers = torch.nn.Sequential()
+        channels, size = self.input_shape[0], (self.input_shape[1], self.input_shape[2])
+        for spec in self.layout.layers:
+            geometry = spec.channels, spec.kernel_size, spec.stride, spec.padding
+            layer = Quanv2d(channels, *geometry, scale=spec.scale, image_size=size, qdevice=self.backend)
+            self.layers.append(layer)
+            channels, size = spec.channels, layer.output_size(size)
+        self.classifier = ClassifierCircuits(
+            self.backend,
+            channels * math.prod(size),
+            n_classes,
+            head,
+            n_circuits=self.layout.head_circuits,
+            n_wires=4,
+            scale=self.layout.head_scale,
+            sharpness=self.layout.sharpness,
+            beta=beta,
+        )
+        self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
+        self.reset_parameters(seed)
+
+    def reset_parameters(self, seed: Seed = 0) -> None:
+        initialize_banks(self, seed)
+
+    def count_parameters(self) -> dict[str, int]:
+        """The circuits' weights and the classical scales and biases, counted apart."""
+        return count_parameters(self)
+
+    def prepare(self, inputs: Any) -> torch.Tensor:
+        images = real_tensor("images", inputs)
+        if self.input_shape[0] == 1 and images.shape[1:] == self.input_shape[1:]:
+            images = images[:, None]
+        if images.shape[1:] != self.input_shape:
+            is_last = images.ndim == 4 and images.movedim(3, 1).shape[1:] == self.input_shape
+            raise ValueError(
+                f"images must have shape (N, {', '.join(map(str, self.input_shape))}), but got "
+                f"{tuple(images.shape)}."
+                + is_last * " They have channels last: pass np.moveaxis(images, 3, 1)."
+            )
+        if images.dtype == torch.bool:
+            return images.to(self.like.dtype)
+        low, high = (float(value) for value in images.detach().aminmax())
+        if images.is_floating_point():
+            if max(-low, high) > _LARGEST_PIXEL:
+                raise ValueError(
+                    f"float images must lie in about [0, 1], but these reach {max(-low, high):g}. "
+                    "Divide 0–255 values by 255."
+                )
+        elif low < 0 or high > 255 or (high == 1 and images.dtype != torch.uint8):
+            raise ValueError(
+                f"integer images must span 0 to 255, but these span {low:g} to {high:g}. "
+                "Convert them to floats in [0, 1]."
+            )
+        return images
+
+    def run(self, batch: torch.Tensor) -> torch.Tensor:
+        images = batch.to(self.like) if batch.is_floating_point() else batch.to(self.like) / 255
+        return self.classifier(self.layers(images).flatten(1))

@@ -1,0 +1,11 @@
+"""Fitting models, and saving them."""
+
+from .adam import Adam
+from .classifier import Classifier, Estimate
+from .cmaes import CMAES
+from .lbfgs import LBFGS
+from .optimizer import Optimizer
+from .saving import load, save
+from .spsa import SPSA
+
+__all__ = ["CMAES", "LBFGS", "SPSA", "Adam", "Classifier", "Estimate", "Optimizer", "load", "save"]

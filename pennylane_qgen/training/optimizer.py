@@ -1,0 +1,56 @@
+"""What every optimizer shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from .._checks import check_count, check_fraction, check_positive
+from .objective import Candidate, Objective
+
+# All that a search remembers. It is plain arrays, so that a checkpoint can hold it.
+State = dict[str, np.ndarray]
+# Runs the epoch of this number, and returns its best candidate.
+Step = Callable[[int, np.random.Generator], Candidate]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optimizer(ABC):
+    """The settings of a search. They hold no state, so one object serves any number of fits.
+
+    Args:
+        epochs: Passes over the training set, or generations.
+        restarts: Starting points that are trained side by side, in one batch.
+        attempts: How many times the whole search may run, from new starting points.
+        target_error: No more attempts are made once the training error is this low.
+        target_loss: Stop at once when `target_error` is met with a loss below this.
+    """
+
+    epochs: int = 200
+    restarts: int = 1
+    attempts: int = 1
+    target_error: float = 0.0
+    target_loss: float | None = None
+
+    uses_gradients: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "restarts", "attempts"):
+            check_count(name, getattr(self, name))
+        check_fraction("target_error", self.target_error)
+        if self.target_loss is not None:
+            check_positive("target_loss", self.target_loss)
+
+    @abstractmethod
+    def stepper(self, objective: Objective, state: State) -> Step:
+        """A search that carries on from `state`. A new state has only ``"weights"``, (R, P)."""
+
+    def passes_per_epoch(self, n_weights: int) -> int:
+        """How many times an epoch evaluates each training sample."""
+        return self.restarts
+
+    def scores_are_exact(self, n_samples: int) -> bool:
+        """Whether a candidate's loss is its own, on all the data, so that the best can be kept."""
+        return True
