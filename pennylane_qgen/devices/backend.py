@@ -70,9 +70,13 @@ class Backend:
         """The shots of a circuit of this size, which may be the device's own."""
         return self._qnode(n_wires, single=False).shots.total_shots
 
+    def takes_chains(self, n_wires: int) -> bool:
+        """Whether the device works on matrix product states, one set of weights at a time."""
+        return profiles.profile_of(self.device(n_wires)).takes_chains
+
     def native_states(self, states: States) -> States:
         """`states` in the form that the device loads, so that they are converted only once."""
-        if profiles.profile_of(self.device(states.n_qubits)).takes_chains:
+        if self.takes_chains(states.n_qubits):
             return States(states.chains, states.origin) if states.is_dense else states
         return states
 
@@ -188,7 +192,8 @@ def _record_cost(tape: QuantumScript, device: Device, runs: list[tuple[Cost, int
     n_samples = tape.batch_size or 1
     tape = rewriting.with_rotations_only(tape)
     positions = _trainable_positions(tape)
-    one = rewriting.first_sample(rewriting.map_parameters(tape, rewriting.as_array))
+    tape = rewriting.map_parameters(tape, rewriting.as_array)
+    one = tape.copy(operations=[rewriting.one_sample(op, 0) for op in tape.operations])
     runs.append((Cost.of_circuit(one, device) * n_samples, len(positions)))
     size = 2 ** len(tape.measurements[0].wires)
     # The stand-in needs a gradient when the real result would, since later circuits encode it.

@@ -101,14 +101,11 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
     return in_double(tensor).numpy(force=True).copy()
 
 
-def first_sample(tape: QuantumScript) -> QuantumScript:
-    def unbatched(op: Operator) -> Operator:
-        if op.batch_size is None:
-            return op
-        data = [p[0] if np.ndim(p) > n else p for p, n in zip(op.data, op.ndim_params, strict=True)]
-        return qml.ops.functions.bind_new_parameters(op, data)
-
-    return tape.copy(operations=map(unbatched, tape.operations))
+def one_sample(op: Operator, row: int) -> Operator:
+    if op.batch_size is None:
+        return op
+    data = [p[row] if np.ndim(p) > n else p for p, n in zip(op.data, op.ndim_params, strict=True)]
+    return qml.ops.functions.bind_new_parameters(op, data)
 
 
 def z_strings(wires: qml.wires.Wires) -> list[Operator]:

@@ -67,7 +67,7 @@ class PhaseQCNN(CircuitModel):
         self.backend = Backend(qdevice, shots, noise, diff_method, is_chain=True)
         self.head = LeastLikelyHead(QCNN.output_wires(range(n_qubits)), sharpness=sharpness)
         self.config = {"n_qubits": self.n_qubits, "init": init, "sharpness": sharpness, **options}
-        self.chunk_size = max(16, 2**22 >> n_qubits)
+        self.chunk_size = max(64, 2**22 >> n_qubits)
         shape = QCNN.shape(self.n_qubits, **options)
         self.weights = torch.nn.Parameter(torch.empty(shape, dtype=torch.float64))
         self.reset_parameters(seed)
@@ -93,8 +93,8 @@ class PhaseQCNN(CircuitModel):
 
     def run_population(self, weights: torch.Tensor, batch: Any) -> torch.Tensor:
         weights, n = weights.to(self.weights), len(batch)
-        if len(weights) == 1:
-            return self._probs(weights[0], batch, np.arange(n))[None]
+        if len(weights) == 1 or self.backend.takes_chains(self.n_qubits):
+            return torch.stack([self._probs(row, batch, np.arange(n)) for row in weights])
         # PennyLane has one batch axis, so candidates × states is flattened into it.
         rows = np.tile(np.arange(n), len(weights))
         return self._probs(weights.repeat_interleave(n, 0), batch, rows).view(len(weights), n, 4)

@@ -85,6 +85,11 @@ class ClusterGroundState(Template):
 
 
 def _solve(j1: Any, j2: Any, n_wires: int, boundary: str, tolerance: float) -> GivensCircuit:
+    return GivensCircuit.for_cluster(as_couplings(j1, j2), n_wires, boundary, tolerance)
+
+
+def as_couplings(j1: Any, j2: Any) -> np.ndarray:
+    """The values of a template's parameters, with shape (N, 2)."""
     for coupling in (j1, j2):
         is_torch = qml.math.get_interface(coupling) == "torch"
         if qml.math.is_abstract(coupling) or (
@@ -95,5 +100,4 @@ def _solve(j1: Any, j2: Any, n_wires: int, boundary: str, tolerance: float) -> G
                 "be differentiated or traced. Pass plain numbers or NumPy arrays."
             )
     pairs = np.broadcast_arrays(real_array("j1", j1), real_array("j2", j2))
-    couplings = np.stack(pairs, -1).reshape(-1, 2).astype(float)
-    return GivensCircuit.for_cluster(couplings, n_wires, boundary, tolerance)
+    return np.stack(pairs, -1).reshape(-1, 2).astype(float)

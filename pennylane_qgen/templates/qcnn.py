@@ -4,16 +4,16 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-import pennylane as qml
 from pennylane.operation import Operator
 from pennylane.typing import TensorLike
 from pennylane.wires import Wires
 
 from .._checks import check_count
-from .blocks import Block, rotate
+from .blocks import Block
 from .conv_layer import ConvLayer
 from .pool_layer import PoolingTemplate, PoolLayer
 from .template import check_weights, recorded
+from .three_wire_top import ThreeWireTop
 
 
 class QCNN(PoolingTemplate):
@@ -133,13 +133,5 @@ def _layers(
         layers.append(layer(PoolLayer, ring, pooling=pooling))
         active = sorted(set(active) - set(ring[::2]))
     if len(active) == 3 and block == "ising":
-        return layers + [_Layer(_three_wire_top, active, 17)] * depth
+        return layers + [_Layer(ThreeWireTop, active, ThreeWireTop.n_weights)] * depth
     return layers + [layer(ConvLayer, active, block=block, boundary="open")] * depth
-
-
-def _three_wire_top(weights: TensorLike, wires: Sequence[Hashable]) -> None:
-    a, middle, b = wires
-    rotate(weights, 0, wires)
-    qml.IsingZZ(weights[..., 9], [middle, a])
-    qml.IsingZZ(weights[..., 10], [middle, b])
-    rotate(weights, 11, [a, b])

@@ -1,0 +1,152 @@
+"""Choosing each state's cutoff so that its probabilities meet the tolerance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+import cachetools
+import torch
+
+from ..._threads import one_thread, thread_limit, thread_map
+from ...states.mps import Mps
+from .coarse_graining import coarse_grain
+from .compression import Compressor, Ring, Subspace
+from .pauli import density_chain
+
+# A probability's error is about in proportion to the cutoff, and rarely above half of it. A result
+# is accepted once it is within the tolerance of the one at the cutoff before, `_STEP` times larger.
+_STEP = 2.5
+# Gram matrices hold squared singular values, so double precision resolves none below this.
+SMALLEST_CUTOFF = 1e-7
+
+
+class BondLimitError(RuntimeError):
+    """The tolerance can't be met within the device's ``max_bond``."""
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """A state's density operator, with the singular values of each bond in rising order."""
+
+    sites: Ring
+    values: list[torch.Tensor]
+    log_scale: torch.Tensor | float
+    is_capped: bool
+
+    def coarsened(self, cutoff: float) -> Ring:
+        ranks = [1, *(int((v > cutoff**2 * v[-1]).sum()) for v in self.values), 1]
+        return [s[-a:, :, -b:] for s, a, b in zip(self.sites, ranks, ranks[1:], strict=False)]
+
+
+def _size(chain: _Chain) -> int:
+    return sum(site.nbytes for site in chain.sites)
+
+
+# Training meets the same states at every step.
+@cachetools.cached(cachetools.LRUCache(2**28, _size), lock=Lock())
+def _chain(state: Mps, cutoff: float, max_bond: int, device: torch.device) -> _Chain:
+    tensors, is_capped = density_chain(state, cutoff / 2, 8 * max_bond)
+    compressor = Compressor(cutoff, max_bond)
+    sites = compressor.compress([torch.as_tensor(t, device=device) for t in tensors])
+    values = [values for _, values in compressor.subspaces]
+    return _Chain(sites, values, compressor.log_scale, is_capped or compressor.is_capped)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One state through one plan. The first row of the plan's output is the trace."""
+
+    state: Mps
+    stages: list[list[int]]
+    tolerance: float
+    max_bond: int
+
+    def solve(self, operators: Sequence[torch.Tensor]) -> tuple[torch.Tensor, float, list[Subspace]]:
+        """The probabilities, and the cutoff and subspaces that gave them."""
+        cutoff, previous, change = min(self.tolerance, 0.03), None, None
+        while cutoff >= SMALLEST_CUTOFF:
+            chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
+            if previous is None:
+                coarse = Compressor(cutoff * _STEP, self.max_bond)
+                previous, _ = self._run(chain.coarsened(coarse.cutoff), operators, coarse)
+                if coarse.is_capped:
+                    break
+            fine = Compressor(cutoff, self.max_bond, log_scale=chain.log_scale)
+            probs, log_trace = self._run(chain.sites, operators, fine)
+            change = float((probs - previous).abs().max())
+            # Two runs could agree after both lost a branch of the state, but the trace would show it.
+            drift = abs(log_trace) / len(chain.sites)
+            if change <= self.tolerance and drift <= self.tolerance and not chain.is_capped:
+                return probs, cutoff, fine.subspaces
+            if chain.is_capped or fine.is_capped:
+                break
+            cutoff, previous = cutoff / _STEP, probs
+        reached = "" if change is None else f" The last two estimates differed by {change:.1e}."
+        raise BondLimitError(
+            f"qgen.mps could not confirm a tolerance of {self.tolerance:g} with bonds of up to "
+            f"max_bond={self.max_bond}.{reached} Raise max_bond or the tolerance, or use "
+            "'qgen.statevector' if the states fit in memory."
+        )
+
+    def replay(
+        self, operators: Sequence[torch.Tensor], cutoff: float, subspaces: list[Subspace]
+    ) -> torch.Tensor:
+        with torch.no_grad():
+            chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
+        return self._run(chain.sites, operators, Compressor(cutoff, self.max_bond, iter(subspaces)))[0]
+
+    def _run(
+        self, ring: Ring, operators: Sequence[torch.Tensor], compressor: Compressor
+    ) -> tuple[torch.Tensor, float]:
+        rows = coarse_grain(ring, self.stages, operators, compressor)
+        return rows[1:] / rows[0], float(rows[0].detach().log() + compressor.log_scale)
+
+
+def solve_all(jobs: Sequence[Job], operators: Sequence[torch.Tensor]) -> torch.Tensor:
+    """The probabilities of jobs that share a plan, differentiable in its operators."""
+    keep = torch.is_grad_enabled() and any(operator.requires_grad for operator in operators)
+    return _Solved.apply(jobs, keep, *operators)
+
+
+def _side_by_side(function: Any, items: Sequence[Any]) -> list[Any]:
+    # The matrices are too small to share out, so each thread takes whole states.
+    def alone(item: Any) -> Any:
+        torch.set_num_threads(1)
+        return function(item)
+
+    n_threads = thread_limit()
+    with one_thread():
+        return thread_map(alone, items, n_threads)
+
+
+class _Solved(torch.autograd.Function):
+    """Holds no graph. The backward pass replays one state at a time, so memory stays flat."""
+
+    @staticmethod
+    def forward(ctx: Any, jobs: Sequence[Job], keep: bool, *operators: torch.Tensor) -> torch.Tensor:
+        constants = [operator.detach() for operator in operators]
+
+        def solve(job: Job) -> tuple[torch.Tensor, Any]:
+            probs, *record = job.solve(constants)
+            return probs, record if keep else None
+
+        probs, ctx.records = zip(*_side_by_side(solve, jobs), strict=True)
+        ctx.jobs = jobs
+        ctx.save_for_backward(*operators)
+        return torch.stack(probs)
+
+    @staticmethod
+    def backward(ctx: Any, d_probs: torch.Tensor) -> Any:
+        if torch.is_grad_enabled():
+            raise RuntimeError("qgen.mps has no second derivatives. Use 'qgen.statevector'.")
+        operators = [operator.detach().requires_grad_() for operator in ctx.saved_tensors]
+
+        def pull_back(row: int) -> Sequence[torch.Tensor]:
+            with torch.enable_grad():
+                probs = ctx.jobs[row].replay(operators, *ctx.records[row])
+            return torch.autograd.grad(probs, operators, d_probs[row], materialize_grads=True)
+
+        # A Jacobian asks for one row at a time.
+        rows = d_probs.any(1).nonzero().flatten().tolist() or [0]
+        return None, None, *(sum(each) for each in zip(*_side_by_side(pull_back, rows), strict=True))

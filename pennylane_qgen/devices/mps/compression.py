@@ -1,0 +1,119 @@
+"""Compressing a ring of real tensors (left, physical, right), with a usable gradient.
+
+Holding the kept subspaces constant gives the right value and a wrong gradient, because a change of
+weights moves the state out of them. Differentiating an eigensolver is unstable. So each subspace is
+found without a gradient, and then given its first-order motion as a term whose value is zero.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import torch
+
+Ring = list[torch.Tensor]
+# Orthonormal columns, and the squared singular value of each.
+Subspace = tuple[torch.Tensor, torch.Tensor]
+
+# Sites on each side from which the closing bond's Gram matrices are estimated.
+_WARM_UP = 3
+
+
+@dataclass
+class Compressor:
+    """Drops the singular values below `cutoff` times the largest, at each bond.
+
+    It records the subspaces that it keeps. Given them as `replay`, it repeats that run cheaply.
+    """
+
+    cutoff: float
+    max_bond: int
+    replay: Iterator[Subspace] | None = None
+    subspaces: list[Subspace] = field(default_factory=list)
+    is_capped: bool = False
+    # The logarithm of the factor that has been divided out of the ring.
+    log_scale: torch.Tensor | float = 0.0
+
+    def compress(self, ring: Ring) -> Ring:
+        carry, closer, gram = self._open_ring(ring)
+        weighted = []
+        for tensor in reversed(ring):
+            weighted.append(tensor @ gram)
+            gram = _normalized(weighted[-1].flatten(1) @ tensor.detach().flatten(1).T)
+        compressed = []
+        for tensor in ring[:-1]:
+            size, right = tensor.shape[1:]
+            site = (carry @ tensor.flatten(1)).view(-1, right)
+            basis = self._left_basis(site, (carry @ weighted.pop().flatten(1)).view(-1, right))
+            compressed.append(basis.reshape(len(carry), size, -1))
+            carry = self._rescaled(basis.T @ site)
+        return [*compressed, torch.tensordot(carry, ring[-1] @ closer, 1)]
+
+    def _left_basis(self, site: torch.Tensor, weighted: torch.Tensor) -> torch.Tensor:
+        """The leading eigenvectors of the reduced density matrix, `weighted` · `site`ᵀ."""
+        basis, values = self._subspace(lambda: self._leading_of_product(weighted, site))
+        if not weighted.requires_grad:
+            return basis
+        motion = _motion(weighted) @ (site.detach().T @ basis / values)
+        return basis + motion - basis @ (basis.T @ motion)
+
+    def _open_ring(self, ring: Ring) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """A projector `closer` · `carry` for the closing bond, and that bond's right Gram matrix."""
+        if len(ring[0]) == 1:
+            one = ring[0].new_ones((1, 1))
+            return one, one, one
+        head, tail = ring[:_WARM_UP], ring[-_WARM_UP:]
+        right, left = _identity(head[-1].shape[2], ring[0]), _identity(len(tail[0]), ring[0])
+        for tensor in reversed(head):
+            right = _normalized((tensor @ right).flatten(1) @ tensor.detach().flatten(1).T)
+        for tensor in tail:
+            product = (left @ tensor.flatten(1)).view(-1, tensor.shape[2])
+            left = _normalized(tensor.detach().flatten(0, 1).T @ product)
+
+        def find() -> Subspace:
+            root = torch.linalg.cholesky(left + 1e-14 * _identity(len(left), left))
+            basis, values = self._leading(root.T @ right @ root)
+            return root @ basis, values
+
+        rows, values = self._subspace(find)
+        closer = right @ rows / values
+        if not closer.requires_grad:
+            return rows.T, closer, right
+        carry = rows.T + closer.detach().T @ _motion(left)
+        return carry, closer - closer.detach() @ _motion(carry @ closer), right
+
+    def _subspace(self, find: Callable[[], Subspace]) -> Subspace:
+        with torch.no_grad():
+            self.subspaces.append(next(self.replay) if self.replay else find())
+        return self.subspaces[-1]
+
+    def _leading_of_product(self, weighted: torch.Tensor, site: torch.Tensor) -> Subspace:
+        if len(site) <= 1.5 * site.shape[1]:
+            return self._leading(weighted @ site.T)
+        q, r = torch.linalg.qr(site)
+        basis, values = self._leading(q.T @ weighted @ r.T)
+        return q @ basis, values
+
+    def _leading(self, matrix: torch.Tensor) -> Subspace:
+        values, vectors = torch.linalg.eigh(matrix)
+        rank = int((values > self.cutoff**2 * values[-1]).sum())
+        self.is_capped |= rank > self.max_bond
+        rank = max(1, min(rank, self.max_bond))
+        return vectors[:, -rank:].contiguous(), values[-rank:]
+
+    def _rescaled(self, tensor: torch.Tensor) -> torch.Tensor:
+        norm = tensor.detach().norm()
+        self.log_scale = self.log_scale + norm.log()
+        return tensor / norm
+
+
+def _motion(tensor: torch.Tensor) -> torch.Tensor:
+    """Zero, with the gradient of `tensor`."""
+    return tensor - tensor.detach()
+
+
+def _normalized(gram: torch.Tensor) -> torch.Tensor:
+    return gram / gram.detach().trace()
+
+
+def _identity(size: int, like: torch.Tensor) -> torch.Tensor:
+    return torch.eye(size, dtype=like.dtype, device=like.device)

@@ -1,0 +1,61 @@
+"""Measurements as rows on the Pauli vector of the measured wires."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+import torch
+from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP
+
+from ..readout import frequencies
+from .pauli import emphasis, pauli_strings
+from .stages import unsupported
+
+MOST_MEASURED_WIRES = 4
+
+
+class Measurements:
+    """Each measurement is a basis, whose outcome probabilities the simulation computes."""
+
+    def __init__(self, measurements: Sequence[MeasurementProcess]) -> None:
+        for mp in measurements:
+            is_plain_probs = isinstance(mp, ProbabilityMP) and mp.obs is None and mp.mv is None
+            if not (is_plain_probs or (isinstance(mp, ExpectationMP) and mp.obs is not None)):
+                raise unsupported(f"the measurement {mp}")
+            if mp.obs is not None and any(getattr(p, "requires_grad", False) for p in mp.obs.data):
+                raise unsupported("an observable with trainable coefficients")
+        self.wires = tuple(dict.fromkeys(wire for mp in measurements for wire in mp.wires))
+        if len(self.wires) > MOST_MEASURED_WIRES or not all(mp.wires for mp in measurements):
+            raise unsupported(f"measurements of more than {MOST_MEASURED_WIRES} wires")
+        self._bases = [self._basis(mp) for mp in measurements]
+
+    def rows(self) -> np.ndarray:
+        """The trace, and then every outcome of every measurement."""
+        n = len(self.wires)
+        projectors = np.concatenate([np.eye(2**n)[None], *(each for each, _ in self._bases)])
+        return np.einsum("kij,pji->kp", projectors, pauli_strings(n)).real / 2**n / emphasis(n)
+
+    def results(self, probs: torch.Tensor, shots: int | None, rng: np.random.Generator) -> Any:
+        results = []
+        sizes = [len(projectors) for projectors, _ in self._bases]
+        for part, (_, values) in zip(probs.split(sizes, -1), self._bases, strict=True):
+            # Truncation can leave a probability of 0 a little below it.
+            valid = part.detach().clamp(min=0)
+            valid /= valid.sum(-1, keepdim=True)
+            if shots:
+                part = part.new_tensor(frequencies(valid.numpy(force=True), shots, rng))
+            else:
+                part = valid + (part - part.detach())
+            results.append(part if values is None else part @ part.new_tensor(values))
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _basis(self, mp: MeasurementProcess) -> tuple[np.ndarray, np.ndarray | None]:
+        """The projector on each outcome, and the outcomes' values for an expectation."""
+        if mp.obs is None:
+            values, vectors = None, np.eye(2 ** len(mp.wires))
+        else:
+            matrix = qml.math.unwrap([qml.matrix(mp.obs, wire_order=mp.wires)])[0]
+            values, vectors = np.linalg.eigh(matrix)
+        projectors = np.einsum("ik,jk->kij", vectors, vectors.conj())
+        return qml.math.expand_matrix(projectors, mp.wires, self.wires), values
