@@ -67,6 +67,8 @@ def _parts(value: Any) -> list[Any]:
         return [value.fget]
     if isinstance(value, staticmethod | classmethod | cached_property):
         return [value.func if isinstance(value, cached_property) else value.__func__]
+    if type(value).__name__ == "Wires":
+        return list(value)  # It also caches a hash, which differs between processes.
     if hasattr(value, "compile_pipeline") and hasattr(value, "func"):
         # A QNode also holds its last circuit, which says nothing about the next.
         settings = value.diff_method, value.shots, value.execute_kwargs, value.gradient_kwargs
@@ -90,7 +92,9 @@ def _device_settings(device: Any) -> dict[str, Any]:
     if backend := getattr(device, "backend", None):
         noise = getattr(backend.options, "noise_model", None)
         errors = noise and [{**error, "id": None} for error in noise.to_dict()["errors"]]
-        options = [attributes.get(name) for name in ("_kwargs", "_transpile_args", "transpile_args")]
+        options = [
+            attributes.get(name) for name in ("_kwargs", "_transpile_args", "transpile_args")
+        ]
         settings["backend"] = backend.name, errors, options
     return settings
 

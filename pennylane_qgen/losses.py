@@ -27,8 +27,10 @@ __all__ = [
 Loss = Callable[[TensorLike, Any], TensorLike]
 
 
-def softmax_loss(output: TensorLike, labels: Any, *, head: Head) -> TensorLike:
-    """The cross-entropy of softmax(sharpness · scores), with the head's scores and sharpness.
+def softmax_loss(
+    output: TensorLike, labels: Any, *, head: Head, sharpness: float | None = None
+) -> TensorLike:
+    """The cross-entropy of softmax(sharpness · scores). The default sharpness is the head's.
 
     This is every head's default. It keeps the circuit and the decision rule, and unlike the papers'
     losses it aims at accuracy.
@@ -37,7 +39,7 @@ def softmax_loss(output: TensorLike, labels: Any, *, head: Head) -> TensorLike:
     >>> print(qg.losses.softmax_loss(np.array([[0.5, 0.5]]), [0], head=head).round(4))
     0.6931
     """
-    return head.loss(output, labels)
+    return head.loss(output, labels, sharpness)
 
 
 def least_likely_loss(probs: TensorLike, labels: Any, *, evening: float = 0.0) -> TensorLike:
@@ -87,7 +89,7 @@ def binary_cross_entropy(
     return regularizer * penalty - sample_mean(true * safe_log(probs) + wrong * safe_log(1 - probs))
 
 
-def named_loss(name: str, head: Head) -> Loss:
+def named_loss(name: str, head: Head, sharpen: float = 1.0) -> Loss:
     """The loss of this name for `head`. ``"paper"`` is the one from the head's own paper."""
     losses: dict[str, Loss]
     if isinstance(head, LeastLikelyHead):
@@ -99,7 +101,7 @@ def named_loss(name: str, head: Head) -> Loss:
             "bce": partial(paper, regularizer=0.0),
             "cross-entropy": cross_entropy,
         }
-    losses = {"softmax": head.loss, **losses}
+    losses = {"softmax": partial(head.loss, sharpness=sharpen * head.sharpness), **losses}
     check_choice(f"loss, for a {type(head).__name__},", name, losses)
     return losses[name]
 

@@ -9,18 +9,19 @@ from pennylane.pauli import PauliSentence
 from .._checks import import_extra
 from .._threads import one_thread
 from ..states import States
+from ..states.paulis import PAULIS
 
 _ENERGY_TOLERANCE = 1e-8
 _CUTOFF = 1e-10
 _MOST_SWEEPS = 60
-_PAULIS = {"X": [[0, 1], [1, 0]], "Y": [[0, 1], [-1, 0]], "Z": [[1, 0], [0, -1]]}
+_FACTORS = dict(zip("IXYZ", PAULIS * np.array([1, 1, 1j, 1])[:, None, None], strict=True))
 _PRODUCT_STATES = ("0", "1", "+", "-", "01", "+-")
 
 
 def pauli_mpo(terms: PauliSentence, n_qubits: int) -> Any:
     """The operator as a finite-state machine: not begun, one state a term under way, finished."""
     qtn = import_extra("quimb.tensor", "dmrg")
-    # `_PAULIS` holds iY, so that terms with an even number of Ys stay real.
+    # `_FACTORS` holds iY, so that terms with an even number of Ys stay real.
     words = [(w, c * (-1j) ** list(w.values()).count("Y")) for w, c in terms.items()]
     spans = [(min(word, default=0), max(word, default=0)) for word, _ in words]
     states = [
@@ -32,7 +33,7 @@ def pauli_mpo(terms: PauliSentence, n_qubits: int) -> Any:
         tensor[0, 0] = tensor[-1, -1] = np.eye(2)
     for term, ((word, coefficient), (first, last)) in enumerate(zip(words, spans, strict=True)):
         for site in range(first, last + 1):
-            matrix = np.array(_PAULIS.get(word[site], np.eye(2)))
+            matrix = _FACTORS[word[site]]
             entry = states[site].get(term, 0), states[site + 1].get(term, -1)
             tensors[site][entry] += matrix * (coefficient if site == first else 1)
     tensors[0], tensors[-1] = tensors[0][0], tensors[-1][:, -1]

@@ -19,7 +19,14 @@ _CIFAR_RECORD = 1 + 3 * 32 * 32
 def _unpacking(path: Path) -> Iterator[None]:
     try:
         yield
-    except (EOFError, KeyError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError) as error:
+    except (
+        EOFError,
+        KeyError,
+        zlib.error,
+        gzip.BadGzipFile,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+    ) as error:
         raise ValueError(
             f"{path} is truncated or corrupt ({error}). Delete it and fetch it again."
         ) from error
@@ -37,7 +44,9 @@ def read_members(path: Path, members: list[str]) -> list[bytes]:
             with zipfile.ZipFile(path) as archive:
                 return [gzip.decompress(archive.read(f"{member}.gz")) for member in members]
         with tarfile.open(path) as tar:
-            files = {m.name: f.read() for m in tar if m.name in members and (f := tar.extractfile(m))}
+            files = {
+                m.name: f.read() for m in tar if m.name in members and (f := tar.extractfile(m))
+            }
         return [files[member] for member in members]
 
 

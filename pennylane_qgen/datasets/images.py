@@ -45,8 +45,20 @@ def load_images(
 
     images, labels = _parse(name, dict(zip(files, contents, strict=True)))
     if not 0 <= labels.min() <= labels.max() < len(source.class_names):
-        raise ValueError(f"{files[-1]} is corrupt, or is not {name}: it has labels of other classes.")
+        raise ValueError(
+            f"{files[-1]} is corrupt, or is not {name}: it has labels of other classes."
+        )
     return np.divide(images, 255, dtype=np.float32, order="C"), labels
+
+
+def data_sets_at_hand() -> list[str]:
+    """The data sets that `load_images` can give with no `root` and no download."""
+    return [
+        name
+        for name, source in SOURCES.items()
+        for folder in (SYSTEM_FOLDER / name, cache_folder(name))
+        if all((folder / file).is_file() for file in source.downloads)
+    ]
 
 
 def _parse(name: str, contents: dict[str, bytes]) -> tuple[np.ndarray, np.ndarray]:

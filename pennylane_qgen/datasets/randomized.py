@@ -8,7 +8,7 @@ import numpy as np
 from .._checks import Seed, TooLargeError, check_fraction, check_memory, to_numpy
 from ..states import States
 from ..states.batch import NORM_TOLERANCE
-from .task import ArrayTask, as_task, classes_of, probe
+from .task import ArrayTask, Task, as_task, classes_of, probe
 
 MOST_RANDOM_QUBITS = 20
 
@@ -21,6 +21,7 @@ class _Randomized:
         self.classes = classes_of(self.task)
         inputs = self.task.inputs if isinstance(self.task, ArrayTask) else self.task
         self.n_qubits: int | None = getattr(inputs, "n_qubits", None)
+        self.source: Task = self.task.source if isinstance(self.task, _Randomized) else self.task
         self._depth: int = 1 + getattr(self.task, "_depth", 0)
 
     def _noise_source(self, seed: Seed) -> np.random.Generator:
@@ -62,12 +63,14 @@ class RandomStates(_Randomized):
     """Keep the labels, and replace every input by Gaussian noise.
 
     A state gets new amplitudes with the mean and standard deviation of its old ones, and is then
-    normalized. Classical features get the mean and standard deviation that each has over the task.
+    normalized. Classical features get the mean and standard deviation that each has over the task,
+    or over `reference`, which lets a training set and a test set share one distribution.
     An array counts as states if its rows have 2ⁿ entries and norm 1.
     """
 
-    def __init__(self, task: Any) -> None:
+    def __init__(self, task: Any, *, reference: Any = None) -> None:
         super().__init__(task)
+        self._reference = self.task if reference is None else as_task(reference)
         _check_length(self.n_qubits or 0)
 
     def sample(self, n: int, seed: Seed = None) -> tuple[Any, np.ndarray]:
@@ -90,7 +93,7 @@ class RandomStates(_Randomized):
 
     @cached_property
     def _feature_statistics(self) -> tuple[np.ndarray, np.ndarray]:
-        inputs = to_numpy(probe(self.task)[0])
+        inputs = to_numpy(probe(self._reference)[0])
         return inputs.mean(0), inputs.std(0)
 
 

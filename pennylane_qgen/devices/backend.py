@@ -70,6 +70,13 @@ class Backend:
         """The shots of a circuit of this size, which may be the device's own."""
         return self._qnode(n_wires, single=False).shots.total_shots
 
+    def is_fast(self, n_wires: int) -> bool:
+        """Whether a batch of circuits costs little more than one."""
+        profile = profiles.profile_of(self.device(n_wires))
+        return (
+            profile.loading == "whole" and not profile.takes_chains and self.diff_method == "best"
+        )
+
     def takes_chains(self, n_wires: int) -> bool:
         """Whether the device works on matrix product states, one set of weights at a time."""
         return profiles.profile_of(self.device(n_wires)).takes_chains
@@ -87,7 +94,11 @@ class Backend:
         qnode = self._qnode(n_wires, single=like.dtype == torch.float32)
         wires = (qnode.device.wires or range(n_wires))[:n_wires]
         probs = qnode(circuit, wires, [wires[position] for position in measured])
-        if self.shots and isinstance(self.qdevice, str) and profiles.repeats_its_samples(self.qdevice):
+        if (
+            self.shots
+            and isinstance(self.qdevice, str)
+            and profiles.repeats_its_samples(self.qdevice)
+        ):
             self._qnodes.clear()
         return probs.to(like)
 
@@ -105,9 +116,7 @@ class Backend:
             device = self._open(n_wires, single)
             shots = self.shots or device.shots.total_shots
             profiles.check_device(device, n_wires, shots, self.noise is not None)
-            method = profiles.profile_of(device).gradient
-            if shots or self.diff_method == "parameter-shift":
-                method = "parameter-shift"
+            method = profiles.gradient_method(device, shots, self.diff_method)
             if method == "backprop":
                 qnode = qml.QNode(_measure, device, interface="torch", diff_method=method)
             else:

@@ -61,4 +61,6 @@ class Cost:
 
 
 def _is_elementary(op: qml.operation.Operator) -> bool:
-    return isinstance(op, qml.operation.Channel) or (is_hardware_gate(op) and op.name != "StatePrep")
+    return isinstance(op, qml.operation.Channel) or (
+        is_hardware_gate(op) and op.name != "StatePrep"
+    )

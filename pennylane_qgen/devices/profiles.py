@@ -4,14 +4,13 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import entry_points
 from typing import Any
 
 import numpy as np
 import pennylane as qml
 from pennylane.devices import Device
 
-from .._checks import missing_extra
+from .._checks import check_memory, missing_extra
 
 QDevice = str | Device | Callable[[int], Device] | None
 
@@ -31,6 +30,8 @@ class Profile:
     has_channels: bool = True
     takes_seed: bool = False
     takes_chains: bool = False
+    # The bytes of one sample's state are 16 times this to the power of the wires. 1 is no limit.
+    growth: int = 1
 
 
 _SIMULATOR = partial(
@@ -39,13 +40,13 @@ _SIMULATOR = partial(
 _PROFILES = {
     "qgen.statevector": _SIMULATOR("backprop", loading="whole"),
     "qgen.mps": _SIMULATOR("backprop", loading="whole", takes_chains=True),
-    "default.qubit": _SIMULATOR("backprop"),
+    "default.qubit": _SIMULATOR("backprop", growth=2),
     # Backprop through its probabilities gives NaN at an outcome of probability 0.
-    "default.mixed": _SIMULATOR("backprop", readout="density-matrix", has_channels=True),
+    "default.mixed": _SIMULATOR("backprop", readout="density-matrix", has_channels=True, growth=4),
     "default.tensor": _SIMULATOR(
         readout="z-strings", loading="gates", has_shots=False, takes_seed=False
     ),
-    "lightning.qubit": _SIMULATOR("adjoint"),
+    "lightning.qubit": _SIMULATOR("adjoint", growth=2),
     "lightning.gpu": _SIMULATOR("adjoint"),
     "lightning.kokkos": _SIMULATOR("adjoint"),
     "qiskit.aer": Profile(is_remote=False, has_channels=False),
@@ -62,15 +63,26 @@ def profile_of(device: Device) -> Profile:
     return _PROFILES.get(device_name(device), Profile())
 
 
+def gradient_method(device: Device, shots: int | None, diff_method: str) -> str:
+    profile = profile_of(device)
+    if profile.takes_chains and diff_method != "best":
+        raise ValueError(f"{device_name(device)!r} has no {diff_method}. Use 'qgen.statevector'.")
+    is_shifted = (shots and not profile.takes_chains) or diff_method == "parameter-shift"
+    return "parameter-shift" if is_shifted else profile.gradient
+
+
 def default_device(n_wires: int, has_noise: bool, is_chain: bool) -> str:
     if has_noise:
         return "default.mixed"
     return "qgen.mps" if is_chain and n_wires > 16 else "qgen.statevector"
 
 
+def _installed_devices() -> set[str]:
+    return set(qml.plugin_devices)
+
+
 def check_installed(name: str) -> None:
-    installed = entry_points(group="pennylane.plugins").names
-    if name not in installed:
+    if name not in (installed := _installed_devices()):
         if name in _EXTRAS:
             raise ImportError(missing_extra(f"The device {name!r}", _EXTRAS[name]))
         raise ValueError(f"qdevice {name!r} is unknown. Installed: {', '.join(sorted(installed))}.")
@@ -99,6 +111,8 @@ def repeats_its_samples(name: str) -> bool:
 def check_device(device: Device, n_wires: int, shots: int | None, has_noise: bool) -> None:
     """Refuse whatever `device` would get wrong, or reject with an obscure error."""
     name, profile = device_name(device), profile_of(device)
+    what = f"A state of {n_wires} qubits on {name!r}"
+    check_memory(what, 16 * profile.growth**n_wires, "Use fewer qubits, or the default device.")
     if device.wires and len(device.wires) < n_wires:
         raise ValueError(
             f"the model needs {n_wires} wires, but {name!r} has {len(device.wires)}. "
@@ -119,7 +133,9 @@ def check_device(device: Device, n_wires: int, shots: int | None, has_noise: boo
 
 def _is_exact(device: Device) -> bool:
     if device_name(device) == "qiskit.aer":
-        return "statevector" in device.backend_name or device.backend.options.method == "statevector"
+        return (
+            "statevector" in device.backend_name or device.backend.options.method == "statevector"
+        )
     return device_name(device) != "qiskit.remote"
 
 

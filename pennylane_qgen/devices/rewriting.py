@@ -81,7 +81,9 @@ def with_rotations_only(tape: QuantumScript) -> QuantumScript:
     return tape.copy(operations=[op for op in gates if op.name != "GlobalPhase"])
 
 
-def map_parameters(tape: QuantumScript, change: Callable[[TensorLike], TensorLike]) -> QuantumScript:
+def map_parameters(
+    tape: QuantumScript, change: Callable[[TensorLike], TensorLike]
+) -> QuantumScript:
     """Apply `change` to every torch parameter."""
 
     def rebuild(op: Operator) -> Operator:

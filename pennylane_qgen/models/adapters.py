@@ -100,12 +100,15 @@ class TorchModel(Model):
                     layer.reset_parameters()
 
     def prepare(self, inputs: Any) -> torch.Tensor:
-        return _as_tensor(inputs)
+        batch = _as_tensor(inputs)
+        return batch if batch.is_complex() else batch.to(self.like.dtype)
 
     def run(self, batch: torch.Tensor) -> torch.Tensor:
-        logits = self.module(batch.to(self.like.device) if batch.is_complex() else batch.to(self.like))
+        logits = self.module(batch.to(self.like.device))
         if tuple(logits.shape) != (expected := (len(batch), self.head.n_classes)):
-            raise ValueError(f"the module must give shape {expected}, but gave {tuple(logits.shape)}.")
+            raise ValueError(
+                f"the module must give shape {expected}, but gave {tuple(logits.shape)}."
+            )
         return logits.softmax(-1)
 
 

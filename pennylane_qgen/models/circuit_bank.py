@@ -10,7 +10,7 @@ import torch
 from .._checks import Seed, check_count, check_positive
 from ..devices.backend import Backend
 from ..templates import DataReuploading
-from .model import fill
+from .model import fill, gate_uses
 
 MOST_WIRES = 6
 
@@ -37,8 +37,11 @@ class CircuitBank(torch.nn.Module):
             raise ValueError(f"circuits have at most {MOST_WIRES} wires, but got {n_wires}.")
         self.backend, self.n_wires, self.options = backend, n_wires, options
         self.initial_scale = None if scale is None else check_positive("scale", scale)
-        shape = DataReuploading.shape(affine_shape[-1], n_wires, **options)
-        self.weights = torch.nn.Parameter(torch.empty(check_count("n_circuits", n_circuits), *shape))
+        self.n_features = affine_shape[-1]
+        shape = DataReuploading.shape(self.n_features, n_wires, **options)
+        self.weights = torch.nn.Parameter(
+            torch.empty(check_count("n_circuits", n_circuits), *shape)
+        )
         if scale is not None:
             self.scale = torch.nn.Parameter(torch.empty(n_circuits, *affine_shape))
             self.bias = torch.nn.Parameter(torch.empty(n_circuits, *affine_shape))
@@ -48,6 +51,13 @@ class CircuitBank(torch.nn.Module):
         if self.initial_scale is not None:
             fill(self.scale, self.initial_scale)
             fill(self.bias, 0)
+
+    def n_gates(self) -> int:
+        """The trainable gates of all the circuits."""
+        weights = 1.0 + np.arange(self.weights[0].numel()).reshape(self.weights.shape[1:])
+        inputs = np.full(self.n_features, np.nan)
+        circuit = DataReuploading(inputs, weights, range(self.n_wires), **self.options)
+        return len(self.weights) * len(gate_uses(circuit))
 
     def forward(self, features: torch.Tensor, n_measured: Sequence[int]) -> list[torch.Tensor]:
         """Circuit k measures its first `n_measured[k]` wires."""
@@ -63,7 +73,9 @@ class CircuitBank(torch.nn.Module):
             results.append(probs.view(*features.shape[:-1], -1))
         return results
 
-    def _circuit(self, angles: torch.Tensor, weights: torch.Tensor, wires: Sequence[Hashable]) -> None:
+    def _circuit(
+        self, angles: torch.Tensor, weights: torch.Tensor, wires: Sequence[Hashable]
+    ) -> None:
         DataReuploading(angles, weights, wires, **self.options)
 
 

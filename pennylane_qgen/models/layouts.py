@@ -31,7 +31,7 @@ class Layout:
 
 
 LAYOUTS = {
-    "default": Layout((QuanvSpec(12, 4, 4, 0, 0.8), QuanvSpec(16, 3, 2, 0, 0.3)), 4, 0.25, 60),
+    "default": Layout((QuanvSpec(12, 4, 4, 0, 0.8), QuanvSpec(16, 3, 2, 0, 0.15)), 4, 0.12, 60),
     "small": Layout((QuanvSpec(8, 4, 4, 0, 0.8), QuanvSpec(8, 3, 2, 0, 0.3)), 2, 0.25),
     "paper": Layout((QuanvSpec(3, 4, 3), QuanvSpec(3, 4, 3))),
 }

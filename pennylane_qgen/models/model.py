@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections import Counter
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from .._checks import Seed, real_array
 from ..devices.backend import Backend
 from ..devices.cost import Cost
 from ..devices.profiles import QDevice
-from ..templates import Head
+from ..templates import ControlledU3, Head
+from ..templates.template import Template
 
 
 class Model(torch.nn.Module, ABC):
@@ -46,7 +48,9 @@ class Model(torch.nn.Module, ABC):
         for row in weights:
             parts = zip(named.items(), row.split(sizes), strict=True)
             values = {name: part.view_as(old).to(old) for (name, old), part in parts}
-            outputs.append(torch.func.functional_call(self, values, (batch,), {"is_prepared": True}))
+            outputs.append(
+                torch.func.functional_call(self, values, (batch,), {"is_prepared": True})
+            )
         return torch.stack(outputs)
 
     def trainable_parameters(self) -> dict[str, torch.nn.Parameter]:
@@ -89,6 +93,10 @@ class CircuitModel(Model):
     #: Whether the output is the outcome frequencies of one circuit.
     is_single_circuit = False
 
+    @abstractmethod
+    def gate_counts(self) -> tuple[int, int]:
+        """The number of distinct trainable gates, and the most times that one acts on an input."""
+
     def on_device(
         self,
         qdevice: QDevice = None,
@@ -115,6 +123,14 @@ class CircuitModel(Model):
             self.run(batch[:1])
         one = sum((cost * (1 + 2 * n_angles * gradient) for cost, n_angles in runs), Cost())
         return one * len(batch)
+
+
+def gate_uses(op: qml.operation.Operator) -> Counter:
+    """How often each trainable gate occurs, where weights are distinct and inputs are NaN."""
+    if isinstance(op, Template) and not isinstance(op, ControlledU3):
+        return sum(map(gate_uses, op.decomposition()), Counter())
+    angles = tuple(map(float, op.data))
+    return Counter([(op.name, angles)] if angles and not np.isnan(angles).any() else [])
 
 
 def real_tensor(name: str, values: Any) -> torch.Tensor:

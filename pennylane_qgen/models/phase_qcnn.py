@@ -13,7 +13,7 @@ from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from ..states import States, as_states
 from ..templates import QCNN, LeastLikelyHead, PrepareStates
-from .model import CircuitModel, fill
+from .model import CircuitModel, fill, gate_uses
 
 
 class PhaseQCNN(CircuitModel):
@@ -29,8 +29,9 @@ class PhaseQCNN(CircuitModel):
         shots: Samples a circuit, or None for exact probabilities.
         noise: A ``qml.NoiseModel``.
         diff_method: ``"best"`` or ``"parameter-shift"``.
-        init: ``"normal"`` draws weights near 0, which trains at any size. ``"uniform"`` draws them
-            from [0, 2π) as the paper does, and leaves long chains with almost no signal.
+        init: ``"uniform"`` draws weights from [0, 2π) as the paper does, and is the default up to 10
+            qubits. It leaves long chains with almost no signal, so above that the default is
+            ``"normal"``, which draws them near 0.
         sharpness: The factor in the default softmax loss. A lower one makes training seek wider
             margins, which take fewer shots and survive more noise.
         seed: For the initial weights.
@@ -51,7 +52,7 @@ class PhaseQCNN(CircuitModel):
         *,
         noise: qml.NoiseModel | None = None,
         diff_method: str = "best",
-        init: str = "normal",
+        init: str | None = None,
         sharpness: float = 40,
         seed: Seed = 0,
         **options: Any,
@@ -60,6 +61,7 @@ class PhaseQCNN(CircuitModel):
         self.n_qubits = self.n_wires = check_count("n_qubits", n_qubits, 2)
         if n_qubits > MOST_QUBITS:
             raise TooLargeError(f"n_qubits is limited to {MOST_QUBITS}, but got {n_qubits}.")
+        init = init or ("uniform" if n_qubits <= 10 else "normal")
         check_choice("init", init, ["normal", "uniform"])
         for name in options:
             check_choice("an option", name, ["block", "boundary", "depth", "shared", "pooling"])
@@ -75,7 +77,15 @@ class PhaseQCNN(CircuitModel):
     def reset_parameters(self, seed: Seed = 0) -> None:
         rng, size = np.random.default_rng(seed), len(self.weights)
         is_uniform = self.config["init"] == "uniform"
-        fill(self.weights, rng.uniform(0, 2 * np.pi, size) if is_uniform else rng.normal(0, 0.3, size))
+        fill(
+            self.weights,
+            rng.uniform(0, 2 * np.pi, size) if is_uniform else rng.normal(0, 0.3, size),
+        )
+
+    def gate_counts(self) -> tuple[int, int]:
+        options = {**self.options, "pooling": "controlled"}
+        uses = gate_uses(QCNN(1.0 + np.arange(len(self.weights)), range(self.n_qubits), **options))
+        return len(uses), max(uses.values())
 
     def prepare(self, inputs: Any) -> States | torch.Tensor:
         states = as_states(inputs)

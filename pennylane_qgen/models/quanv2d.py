@@ -60,7 +60,9 @@ class Quanv2d(torch.nn.Module):
         self.out_channels = check_count("out_channels", out_channels)
         self.kernel_size, self.stride = _pair("kernel_size", kernel_size), _pair("stride", stride)
         self.dilation = _pair("dilation", dilation)
-        self._reach = [d * (k - 1) + 1 for d, k in zip(self.dilation, self.kernel_size, strict=True)]
+        self._reach = [
+            d * (k - 1) + 1 for d, k in zip(self.dilation, self.kernel_size, strict=True)
+        ]
         self.padding = padding if isinstance(padding, str) else _pair("padding", padding, 0)
         self._margins = self._find_margins()
         self.image_size = None if image_size is None else _pair("image_size", image_size)
@@ -80,7 +82,9 @@ class Quanv2d(torch.nn.Module):
 
     def output_size(self, image_size: tuple[int, ...]) -> tuple[int, int]:
         """The height and width of the output."""
-        padded = [size + sum(margin) for size, margin in zip(image_size, self._margins, strict=True)]
+        padded = [
+            size + sum(margin) for size, margin in zip(image_size, self._margins, strict=True)
+        ]
         if padded[0] < self._reach[0] or padded[1] < self._reach[1]:
             raise ValueError(
                 f"the image is {padded[0]}×{padded[1]} with its padding, which is smaller than the "

@@ -77,7 +77,9 @@ class QuanvNet(CircuitModel):
         channels, size = self.input_shape[0], (self.input_shape[1], self.input_shape[2])
         for spec in self.layout.layers:
             geometry = spec.channels, spec.kernel_size, spec.stride, spec.padding
-            layer = Quanv2d(channels, *geometry, scale=spec.scale, image_size=size, qdevice=self.backend)
+            layer = Quanv2d(
+                channels, *geometry, scale=spec.scale, image_size=size, qdevice=self.backend
+            )
             self.layers.append(layer)
             channels, size = spec.channels, layer.output_size(size)
         self.classifier = ClassifierCircuits(
@@ -101,6 +103,11 @@ class QuanvNet(CircuitModel):
         """The circuits' weights and the classical scales and biases, counted apart."""
         return count_parameters(self)
 
+    def gate_counts(self) -> tuple[int, int]:
+        n_gates = sum(part.circuits.n_gates() for part in (*self.layers, self.classifier))
+        positions = (math.prod(layer.output_size(layer.image_size)) for layer in self.layers)
+        return n_gates, max(positions, default=1)
+
     def prepare(self, inputs: Any) -> torch.Tensor:
         images = real_tensor("images", inputs)
         if self.input_shape[0] == 1 and images.shape[1:] == self.input_shape[1:]:
@@ -110,7 +117,8 @@ class QuanvNet(CircuitModel):
             raise ValueError(
                 f"images must have shape (N, {', '.join(map(str, self.input_shape))}), but got "
                 f"{tuple(images.shape)}."
-                + is_last * " They have channels last: pass np.moveaxis(images, 3, 1)."
+                + is_last
+                * " They have channels last: pass np.moveaxis(images, 3, 1)."
             )
         if images.dtype == torch.bool:
             return images.to(self.like.dtype)

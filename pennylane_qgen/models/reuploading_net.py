@@ -86,6 +86,9 @@ class ReuploadingNet(CircuitModel):
         """The circuits' weights and the classical scales and biases, counted apart."""
         return count_parameters(self)
 
+    def gate_counts(self) -> tuple[int, int]:
+        return self.classifier.circuits.n_gates(), 1
+
     def prepare(self, inputs: Any) -> torch.Tensor:
         features = real_tensor("features", inputs)
         if features.shape[1:] != (self.n_features,):

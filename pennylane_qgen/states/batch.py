@@ -36,7 +36,9 @@ class States:
            [0.6, 1. ]])
     """
 
-    def __init__(self, data: np.ndarray | Sequence[Mps], origin: ClusterOrigin | None = None) -> None:
+    def __init__(
+        self, data: np.ndarray | Sequence[Mps], origin: ClusterOrigin | None = None
+    ) -> None:
         if len(data) == 0:
             raise ValueError("states is empty. Pass at least one state.")
         self._data = data

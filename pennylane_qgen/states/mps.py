@@ -69,11 +69,14 @@ class Mps:
             env = bra.reshape(-1, bra.shape[2]).conj().T @ half
         return env.item()
 
-    def schmidt_form(self, cutoff: float = NOISE) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def schmidt_form(
+        self, cutoff: float = NOISE, max_bond: int | None = None
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Right-canonical tensors, and the Schmidt values of the bond to the left of each."""
         tensors, values, carry = [], [], np.ones((1, 1))
         for tensor in reversed(self.tensors):
             u, s, vh = svd((tensor @ carry).reshape(len(tensor), -1), cutoff)
+            u, s, vh = u[:, :max_bond], s[:max_bond], vh[:max_bond]
             s = s / np.linalg.norm(s)
             tensors.append(vh.reshape(len(s), 2, -1))
             values.append(s)

@@ -7,11 +7,13 @@ from .conv_layer import ConvLayer
 from .data_reuploading import DataReuploading
 from .head import Head
 from .least_likely_head import LeastLikelyHead
+from .memorizing_circuit import MemorizingCircuit
 from .pauli_z_head import PauliZHead
 from .pool_layer import PoolLayer
 from .prepare_states import PrepareStates
 from .pvm_head import PVMHead, probability_amplitude_regularizer
 from .qcnn import QCNN
+from .swap_test import SwapTest
 
 __all__ = [
     "QCNN",
@@ -22,9 +24,11 @@ __all__ = [
     "DataReuploading",
     "Head",
     "LeastLikelyHead",
+    "MemorizingCircuit",
     "PVMHead",
     "PauliZHead",
     "PoolLayer",
     "PrepareStates",
+    "SwapTest",
     "probability_amplitude_regularizer",
 ]

@@ -55,9 +55,9 @@ class Head(ABC):
         """The class with the highest score."""
         return self.scores(output).argmax(-1)
 
-    def loss(self, output: TensorLike, labels: Any) -> TensorLike:
+    def loss(self, output: TensorLike, labels: Any, sharpness: float | None = None) -> TensorLike:
         """The default loss: the cross-entropy of softmax(sharpness · scores)."""
-        logits = self.sharpness * self.scores(output)
+        logits = (sharpness or self.sharpness) * self.scores(output)
         return -sample_mean(one_hot(labels, logits) * log_softmax(logits))
 
     def __repr__(self) -> str:

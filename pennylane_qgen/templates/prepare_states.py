@@ -44,7 +44,9 @@ class PrepareStates(Template):
         if states.n_qubits != len(wires):
             raise ValueError(f"states have {states.n_qubits} qubits, but got {len(wires)} wires.")
         # The rows are the parameter, so PennyLane's transforms split the batch correctly.
-        super().__init__(np.arange(len(states)) if rows is None else rows, wires=wires, states=states)
+        super().__init__(
+            np.arange(len(states)) if rows is None else rows, wires=wires, states=states
+        )
 
     @classmethod
     def _unflatten(cls, data: Any, metadata: Any) -> "PrepareStates":

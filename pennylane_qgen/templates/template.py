@@ -34,7 +34,9 @@ class Template(Operation):
     @property
     def resource_params(self) -> dict[str, Any]:
         with qml.QueuingManager.stop_recording():
-            gates = [g.base if isinstance(g, qml.ops.Conditional) else g for g in self.decomposition()]
+            gates = [
+                g.base if isinstance(g, qml.ops.Conditional) else g for g in self.decomposition()
+            ]
         counts = Counter(qml.resource_rep(type(g), **g.resource_params) for g in gates)
         return {"gates": tuple(counts.items())}
 

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -102,7 +103,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         loss = self.loss_function(model)
         training = Objective(model, batch, targets, loss, train_rows)
         validation = Objective(model, batch, targets, loss, held_out) if len(held_out) else None
-        search = Search(optimizer, training, validation, seed, warm_start=self.warm_start)
+        sharpened = partial(self.loss_function, model) if self.loss in (None, "softmax") else None
+        search = Search(
+            optimizer, training, validation, sharpened, seed, warm_start=self.warm_start
+        )
         if self.checkpoint is not None:
             # The device is left out, so that a fit can be finished on another.
             shape = getattr(model, "config", model), model.like.dtype
@@ -113,6 +117,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.model_, self.classes_, self.outcomes_ = model.eval(), classes, outcomes
         self.optimizer_, self.seed_, self.history_ = optimizer, seed, search.history
         return self
+
+    def check_data(self, X: Any, y: Any) -> None:
+        """Raise whatever error a fit would raise about this data, without training."""
+        model = self._checked_model()
+        self._encode(label_array(y, len(model.prepare(X))), model)
+        find_optimizer(self.optimizer, model, len(y))
+        self.loss_function(model)
 
     @property
     def n_attempts_(self) -> int:
@@ -186,7 +197,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         train_rows, held_out = self._split(len(batch), 0)
         optimizer = find_optimizer(self.optimizer, model, len(train_rows))
         passes = optimizer.passes_per_epoch(len(model.flat_weights()))
-        epoch = model.cost(batch[:1], gradient=optimizer.uses_gradients) * (passes * len(train_rows))
+        epoch = model.cost(batch[:1], gradient=optimizer.uses_gradients) * (
+            passes * len(train_rows)
+        )
         if len(held_out):
             epoch += model.cost(batch[:1]) * len(held_out)
         return epoch * (optimizer.epochs * optimizer.attempts)
@@ -199,10 +212,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             moved.model_ = self.model_.on_device(*args, **kwargs)
         return moved
 
-    def loss_function(self, model: Model) -> Loss:
+    def loss_function(self, model: Model, sharpen: float = 1.0) -> Loss:
         """The loss, as a function that takes a population's outputs."""
         if not callable(loss := self.loss):
-            return named_loss(loss or "softmax", model.head)
+            return named_loss(loss or "softmax", model.head, sharpen)
         return lambda outputs, labels: torch.stack(
             [loss(output, torch.tensor(labels, device=output.device)) for output in outputs]
         )

@@ -21,6 +21,7 @@ class LBFGS(Optimizer):
         max_step: The longest step, in radians.
     """
 
+    attempts: int = 3
     memory: int = 20
     max_step: float = 1.0
 

@@ -24,6 +24,10 @@ class Optimizer(ABC):
         epochs: Passes over the training set, or generations.
         restarts: Starting points that are trained side by side, in one batch.
         attempts: How many times the whole search may run, from new starting points.
+        sharpen: The second attempt multiplies the softmax loss's sharpness by this, and later ones
+            by its square. A soft loss seeks wide margins, and a sharp one fits more. In the second
+            and third attempts, one restart carries on from the best weights of the attempt before.
+        patience: End an attempt after this many epochs without a 1% fall in the loss.
         target_error: No more attempts are made once the training error is this low.
         target_loss: Stop at once when `target_error` is met with a loss below this.
     """
@@ -31,6 +35,8 @@ class Optimizer(ABC):
     epochs: int = 200
     restarts: int = 1
     attempts: int = 1
+    sharpen: float = 4.0
+    patience: int | None = None
     target_error: float = 0.0
     target_loss: float | None = None
 
@@ -39,6 +45,9 @@ class Optimizer(ABC):
     def __post_init__(self) -> None:
         for name in ("epochs", "restarts", "attempts"):
             check_count(name, getattr(self, name))
+        check_positive("sharpen", self.sharpen)
+        if self.patience is not None:
+            check_count("patience", self.patience)
         check_fraction("target_error", self.target_error)
         if self.target_loss is not None:
             check_positive("target_loss", self.target_loss)

@@ -83,7 +83,9 @@ def load(
     try:
         clf = _rebuild(arrays, details)
     except (KeyError, TypeError, ValueError, RuntimeError, StopIteration) as error:
-        raise ValueError(f"{path} is corrupt: its contents don't fit together ({error}).") from error
+        raise ValueError(
+            f"{path} is corrupt: its contents don't fit together ({error})."
+        ) from error
     return clf.on_device(qdevice, shots, noise=noise)
 
 

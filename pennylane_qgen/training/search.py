@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import torch
 
 from .._files import PathLike, read_arrays, write_arrays
 from .._progress import progress_bar
+from ..losses import Loss
 from .objective import Candidate, Objective
 from .optimizer import Optimizer, State, Step
 
@@ -27,6 +29,8 @@ class Search:
     optimizer: Optimizer
     training: Objective
     validation: Objective | None
+    # The loss at a multiple of its sharpness, if it has one.
+    sharpened_loss: Callable[[float], Loss] | None
     seed: int
     checkpoint: PathLike | None = None
     key: str = ""
@@ -47,9 +51,11 @@ class Search:
                 start = last_epoch + 1 if attempt == first_attempt else 0
                 if start == 0:
                     self.state = {"weights": self._starting_points(attempt)}
+                if self.sharpened_loss:
+                    self.training.loss = self.sharpened_loss(settings.sharpen ** min(attempt, 2))
                 step = settings.stepper(self.training, self.state)
                 for epoch in range(start, settings.epochs):
-                    if self._is_good_enough():
+                    if epoch and (self._is_good_enough() or self._has_stalled(epoch)):
                         break
                     began = time.perf_counter()
                     rng = np.random.default_rng([self.seed, attempt, 1 + epoch])
@@ -72,6 +78,8 @@ class Search:
             if not (self.warm_start and attempt == restart == 0):
                 scratch.reset_parameters(rng)
             points.append(scratch.flat_weights())
+        if self.sharpened_loss and self.optimizer.sharpen > 1 and attempt in (1, 2):
+            points[0] = self.leaders[-1][3:]
         return np.array(points)
 
     def _run_epoch(self, step: Step, epoch: int, rng: np.random.Generator) -> Candidate:
@@ -86,10 +94,15 @@ class Search:
 
     def _is_good_enough(self) -> bool:
         target = self.optimizer.target_loss
-        if target is None or not self.leaders:
-            return False
         _, error, loss = self.leaders[-1][:3]
-        return bool(error <= self.optimizer.target_error and loss < target)
+        return bool(target and error <= self.optimizer.target_error and loss < target)
+
+    def _has_stalled(self, n_epochs: int) -> bool:
+        if (patience := self.optimizer.patience) is None or n_epochs <= patience:
+            return False
+        losses = [row[2] for row in self.rows[-n_epochs:]]
+        before = min(losses[:-patience])
+        return min(losses[-patience:]) > before - 0.01 * abs(before)
 
     def _record(self, attempt: int, epoch: int, candidate: Candidate, began: float) -> None:
         weights, loss, error = candidate
@@ -122,7 +135,9 @@ class Search:
                 "Delete it, or pass another checkpoint path."
             )
         self.rows, self.leaders = arrays["rows"].tolist(), list(arrays["leaders"])
-        self.state = {k.removeprefix("state."): v for k, v in arrays.items() if k.startswith("state.")}
+        self.state = {
+            k.removeprefix("state."): v for k, v in arrays.items() if k.startswith("state.")
+        }
         for name, buffer in self.training.model.named_buffers():
             buffer.copy_(torch.from_numpy(arrays[f"buffer.{name}"]))
 

@@ -51,6 +51,8 @@ class SPSA(Optimizer):
             state["weights"] = weights - rate * slopes[:, None] * signs
             best = np.argmin(plus + minus)
             error = result.errors.reshape(2, -1)[:, best].mean()
-            return Candidate(state["weights"][best], float(plus[best] + minus[best]) / 2, float(error))
+            return Candidate(
+                state["weights"][best], float(plus[best] + minus[best]) / 2, float(error)
+            )
 
         return step

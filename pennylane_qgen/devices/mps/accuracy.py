@@ -62,7 +62,9 @@ class Job:
     tolerance: float
     max_bond: int
 
-    def solve(self, operators: Sequence[torch.Tensor]) -> tuple[torch.Tensor, float, list[Subspace]]:
+    def solve(
+        self, operators: Sequence[torch.Tensor]
+    ) -> tuple[torch.Tensor, float, list[Subspace]]:
         """The probabilities, and the cutoff and subspaces that gave them."""
         cutoff, previous, change = min(self.tolerance, 0.03), None, None
         while cutoff >= SMALLEST_CUTOFF:
@@ -94,7 +96,9 @@ class Job:
     ) -> torch.Tensor:
         with torch.no_grad():
             chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
-        return self._run(chain.sites, operators, Compressor(cutoff, self.max_bond, iter(subspaces)))[0]
+        return self._run(
+            chain.sites, operators, Compressor(cutoff, self.max_bond, iter(subspaces))
+        )[0]
 
     def _run(
         self, ring: Ring, operators: Sequence[torch.Tensor], compressor: Compressor
@@ -124,7 +128,9 @@ class _Solved(torch.autograd.Function):
     """Holds no graph. The backward pass replays one state at a time, so memory stays flat."""
 
     @staticmethod
-    def forward(ctx: Any, jobs: Sequence[Job], keep: bool, *operators: torch.Tensor) -> torch.Tensor:
+    def forward(
+        ctx: Any, jobs: Sequence[Job], keep: bool, *operators: torch.Tensor
+    ) -> torch.Tensor:
         constants = [operator.detach() for operator in operators]
 
         def solve(job: Job) -> tuple[torch.Tensor, Any]:
@@ -149,4 +155,8 @@ class _Solved(torch.autograd.Function):
 
         # A Jacobian asks for one row at a time.
         rows = d_probs.any(1).nonzero().flatten().tolist() or [0]
-        return None, None, *(sum(each) for each in zip(*_side_by_side(pull_back, rows), strict=True))
+        return (
+            None,
+            None,
+            *(sum(each) for each in zip(*_side_by_side(pull_back, rows), strict=True)),
+        )

@@ -14,7 +14,9 @@ def coarse_grain(
     """The plan's results, up to the compressor's scale."""
     for index, stage in enumerate(stages):
         sites, cells = iter(ring), [operators[cell] for cell in stage]
-        ring = [_apply(cell, [next(sites) for _ in range(_n_wires(cell.shape[2]))]) for cell in cells]
+        ring = [
+            _apply(cell, [next(sites) for _ in range(_n_wires(cell.shape[2]))]) for cell in cells
+        ]
         ring = _absorb_empty_sites(ring)
         if index < len(stages) - 1:
             ring = compressor.compress(ring)

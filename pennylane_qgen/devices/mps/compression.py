@@ -16,6 +16,7 @@ Subspace = tuple[torch.Tensor, torch.Tensor]
 
 # Sites on each side from which the closing bond's Gram matrices are estimated.
 _WARM_UP = 3
+_SINGLE_PRECISION = 9e-4
 
 
 @dataclass
@@ -35,18 +36,24 @@ class Compressor:
 
     def compress(self, ring: Ring) -> Ring:
         carry, closer, gram = self._open_ring(ring)
-        weighted = []
+        # The sweep is most of the work. It only steers the choice of subspace, and the projection
+        # itself is in double precision, so a loose cutoff can afford single precision here.
+        dtype = torch.float32 if self.cutoff >= _SINGLE_PRECISION else torch.float64
+        weighted, gram = [], gram.to(dtype)
         for tensor in reversed(ring):
-            weighted.append(tensor @ gram)
-            gram = _normalized(weighted[-1].flatten(1) @ tensor.detach().flatten(1).T)
+            tensor = tensor.to(dtype)
+            weighted.append((tensor @ gram).flatten(1))
+            gram = _normalized(weighted[-1] @ tensor.detach().flatten(1).T)
         compressed = []
         for tensor in ring[:-1]:
             size, right = tensor.shape[1:]
             site = (carry @ tensor.flatten(1)).view(-1, right)
-            basis = self._left_basis(site, (carry @ weighted.pop().flatten(1)).view(-1, right))
+            basis = self._left_basis(
+                site, (carry.to(dtype) @ weighted.pop()).view(-1, right).double()
+            )
             compressed.append(basis.reshape(len(carry), size, -1))
             carry = self._rescaled(basis.T @ site)
-        return [*compressed, torch.tensordot(carry, ring[-1] @ closer, 1)]
+        return [*compressed, torch.tensordot(carry, ring[-1], 1) @ closer]
 
     def _left_basis(self, site: torch.Tensor, weighted: torch.Tensor) -> torch.Tensor:
         """The leading eigenvectors of the reduced density matrix, `weighted` · `site`ᵀ."""
@@ -87,7 +94,7 @@ class Compressor:
         return self.subspaces[-1]
 
     def _leading_of_product(self, weighted: torch.Tensor, site: torch.Tensor) -> Subspace:
-        if len(site) <= 1.5 * site.shape[1]:
+        if len(site) <= 2 * site.shape[1] + 16:
             return self._leading(weighted @ site.T)
         q, r = torch.linalg.qr(site)
         basis, values = self._leading(q.T @ weighted @ r.T)

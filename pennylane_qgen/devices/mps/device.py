@@ -39,7 +39,8 @@ class MPSDevice(Device):
 
     A circuit starts with ``PrepareStates``, ``ClusterGroundState``, ``qml.MPSPrep`` (in any gauge)
     or ``qml.StatePrep``. It goes on with ``QCNN``, ``ConvLayer`` and ``PoolLayer``, and returns
-    probabilities or expectation values on up to four wires. Gradients are torch's.
+    probabilities or expectation values on up to four wires. Gradients are torch's. With shots they
+    are still exact: the mean of what parameter-shift would give.
 
     Args:
         wires: The device's wires. By default they come from each circuit.

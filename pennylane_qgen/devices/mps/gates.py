@@ -9,9 +9,10 @@ import pennylane as qml
 import torch
 from pennylane.operation import Operator
 
+from ...states.paulis import PAULIS
 from ...templates import ConvLayer, PoolLayer
 from ...templates.blocks import find_block
-from .pauli import PAULIS, transfer_matrix
+from .pauli import transfer_matrix
 
 # Each is diagonal on its first wire, so it multiplies a bond by 4. Any other gate does so by 16.
 _CONTROLLED = {"IsingZZ", "CZ", "CY", "CNOT", "CRX", "CRY", "CRZ", "CRot", "ControlledU3"}
@@ -69,7 +70,9 @@ def layer_gates(layer: Operator, device: torch.device) -> Iterator[Gate]:
         for index, pair in enumerate(ConvLayer.pairs(len(layer.wires), options["boundary"])):
             if index == 0 or not options["shared"]:
                 weights = layer.data[0][index * size : (index + 1) * size]
-                gates = _block_gates(qml.tape.make_qscript(block)(weights, [0, 1]).operations, device)
+                gates = _block_gates(
+                    qml.tape.make_qscript(block)(weights, [0, 1]).operations, device
+                )
             for gate in gates:
                 yield Gate(gate.unitary, tuple(layer.wires[pair[k]] for k in gate.wires))
     elif isinstance(layer, PoolLayer):
@@ -78,7 +81,10 @@ def layer_gates(layer: Operator, device: torch.device) -> Iterator[Gate]:
                 unitary = _gate([op], device).unitary
             yield Gate(unitary, tuple(op.wires))
     else:
-        yield from (_gate([op], device) for op in (layer.decomposition() if len(layer.wires) > 2 else [layer]))
+        yield from (
+            _gate([op], device)
+            for op in (layer.decomposition() if len(layer.wires) > 2 else [layer])
+        )
 
 
 def _block_gates(ops: list[Operator], device: torch.device) -> list[Gate]:

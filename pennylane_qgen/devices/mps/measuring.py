@@ -8,8 +8,9 @@ import pennylane as qml
 import torch
 from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP
 
+from ...states.paulis import pauli_strings
 from ..readout import frequencies
-from .pauli import emphasis, pauli_strings
+from .pauli import emphasis
 from .stages import unsupported
 
 MOST_MEASURED_WIRES = 4
@@ -44,9 +45,8 @@ class Measurements:
             valid = part.detach().clamp(min=0)
             valid /= valid.sum(-1, keepdim=True)
             if shots:
-                part = part.new_tensor(frequencies(valid.numpy(force=True), shots, rng))
-            else:
-                part = valid + (part - part.detach())
+                valid = part.new_tensor(frequencies(valid.numpy(force=True), shots, rng))
+            part = valid + (part - part.detach())
             results.append(part if values is None else part @ part.new_tensor(values))
         return results[0] if len(results) == 1 else tuple(results)
 

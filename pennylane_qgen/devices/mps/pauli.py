@@ -9,18 +9,11 @@ import numpy as np
 import torch
 
 from ...states.mps import Mps
-
-PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+from ...states.paulis import pauli_strings
 
 # A QCNN reads few-body operators, so compression should favour them. Every stored tensor has this
 # factor on its Paulis, and the plain norm of the result is then the one to minimize.
 EMPHASIS = np.sqrt([1, 0.4, 0.4, 0.4])
-
-
-@cache
-def pauli_strings(n_wires: int) -> np.ndarray:
-    """Shape (4ⁿ, 2ⁿ, 2ⁿ)."""
-    return reduce(np.kron, [PAULIS] * n_wires, np.ones((1, 1, 1)))
 
 
 @cache

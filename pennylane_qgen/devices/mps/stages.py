@@ -74,7 +74,9 @@ class Planner:
             done += 1
         self._add_stage([live], [op for group in groups[done:] for op in group], measured, True)
         operators = [self._operator(*cell) for cell in self.cells]
-        return Plan(self.stages[:-1], [*operators, readout @ operators[self.stages[-1][0]][0, ..., 0]])
+        return Plan(
+            self.stages[:-1], [*operators, readout @ operators[self.stages[-1][0]][0, ..., 0]]
+        )
 
     def _add_stage(
         self, cells: list[Wires], layers: list[Operator], kept: Wires, reorder: bool = False
@@ -102,7 +104,9 @@ class Planner:
         self.is_weak |= gate.unitary.is_weak
         return self._nudged(gate.unitary) if self.nudge and gate.unitary.is_weak else gate.unitary
 
-    def _operator(self, size: int, actions: Sequence[_Action], outputs: Sequence[int]) -> torch.Tensor:
+    def _operator(
+        self, size: int, actions: Sequence[_Action], outputs: Sequence[int]
+    ) -> torch.Tensor:
         # Axes: each wire, then the input, the left bond and the right bond.
         tensor = torch.diag(torch.tensor(1 / emphasis(size), device=self.device))
         tensor = tensor.reshape(*[4] * size, -1, 1, 1)

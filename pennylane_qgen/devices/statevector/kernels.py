@@ -208,7 +208,9 @@ def _unbuild(
     start, stop = program.block_bounds[per_sample], program.block_bounds[1 + per_sample]
     for block in range(start, stop):
         steps = _block_steps(program, block)
-        _rewind(steps, matrices, d_matrices, 16 * block, _MATRIX, constants, phases, nothing, d_phases)
+        _rewind(
+            steps, matrices, d_matrices, 16 * block, _MATRIX, constants, phases, nothing, d_phases
+        )
     d_matrices[16 * start : 16 * stop].reshape(-1)[:] = 0
     flat, w = d_phases.reshape(-1), width(phases)
     first, last = program.phase_bounds[per_sample], program.phase_bounds[1 + per_sample]
@@ -339,6 +341,8 @@ def backward(
         _build(program, _PER_SAMPLE, batched, samples, constants, matrices, phases)
         _rewind(program.steps, psi, lam, _START, size, matrices, phases, d_matrices, d_phases)
         tile = d_batched[first:]
-        _unbuild(program, _PER_SAMPLE, tile, n_lanes, constants, matrices, phases, d_matrices, d_phases)
+        _unbuild(
+            program, _PER_SAMPLE, tile, n_lanes, constants, matrices, phases, d_matrices, d_phases
+        )
         _scatter(lam, d_initial[first : first + n_lanes])
     _unbuild(program, _SHARED, d_shared, w, constants, matrices, phases, d_matrices, d_phases)

@@ -99,6 +99,12 @@ class Simulation:
     def _apply_each(self, ops: Sequence[Operator]) -> None:
         state = self._as_tensor(as_complex(self.planes[self.rows]))
         for op in ops:
+            if self.interface == "torch" and op.batch_size:
+                # PennyLane can't multiply a torch state by a batch of NumPy values.
+                data = [
+                    qml.math.convert_like(p, state) if type(p) is np.ndarray else p for p in op.data
+                ]
+                op = qml.ops.functions.bind_new_parameters(op, data)
             state = apply_operation(op, state, is_state_batched=self.is_batched)
             self.is_batched |= op.batch_size is not None
         self._set_state(state, self.is_batched)

@@ -1,0 +1,171 @@
+"""The ``qgen`` command. Everything heavy is imported on use, so that ``--help`` is instant."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import pennylane_qgen as qg
+
+app = typer.Typer(
+    help="Does a quantum model learn, or only memorize?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Out = Annotated[Path, Option(help="The folder for the results.", file_okay=False)]
+Seed = Annotated[int, Option(help="Decides every random draw.", min=0)]
+Workers = Annotated[int | None, Option(help="Local processes. By default, one a core.", min=1)]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run fits on.")]
+Root = Annotated[Path | None, Option(help="A folder that already holds the images.")]
+
+
+class Experiment(StrEnum):
+    fig2 = "fig2"
+    fig3a = "fig3a"
+    fig3b = "fig3b"
+    pvm = "pvm"
+
+
+@app.command()
+def randomize(
+    out: Out = Path("runs/randomize"),
+    qubits: Annotated[int, Option(help="The length of the cluster chain.")] = 8,
+    n_train: Annotated[str, Option(help="Training set sizes, with commas.")] = "5,8,10,14,20",
+    n_test: Annotated[int, Option(help="The size of the test sets.")] = 1000,
+    repeats: Annotated[
+        int | None, Option(help="Data sets a size: 5, or 1 above 12 qubits.")
+    ] = None,
+    seed: Seed = 0,
+    optimizer: Annotated[
+        str | None, Option(help="lbfgs (the default), adam, cmaes or spsa.")
+    ] = None,
+    qdevice: Annotated[str | None, Option(help="A PennyLane device's name.")] = None,
+    shots: Annotated[int | None, Option(help="Samples a circuit. By default, exact.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Test whether a QCNN learns quantum phases, or memorizes noise."""
+    try:
+        sizes = [int(size) for size in n_train.replace(",", " ").split()]
+    except ValueError:
+        message = f"expected whole numbers such as 5,10, but got {n_train!r}."
+        raise typer.BadParameter(message, param_hint="--n-train") from None
+    with _plain_errors(), _executor(workers, scheduler) as executor:
+        task = qg.datasets.ClusterPhases(qubits)
+        clf = qg.Classifier(qg.models.PhaseQCNN(qubits, qdevice, shots), optimizer)
+        repeats = (5 if qubits <= 12 else 1) if repeats is None else repeats
+        report = qg.randomization_test(clf, task, sizes, n_test, repeats, seed, executor, out)
+        report.save(out)
+    print(f"{report}\n\nWrote {out / 'results.csv'} and {out / 'figure.png'}")
+    if len(report.failures):
+        raise typer.Exit(1)
+
+
+@app.command()
+def reproduce(
+    experiment: Annotated[Experiment, Argument(help="A figure, or the PVM paper's experiments.")],
+    out: Annotated[
+        Path | None, Option(help="By default, runs/EXPERIMENT.", file_okay=False)
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Tiny fits, to check that it runs.")] = False,
+    optimizer: Annotated[
+        str | None, Option(help="fig3a, fig3b: cmaes or lbfgs throughout.")
+    ] = None,
+    repeats: Annotated[int | None, Option(help="Data sets or seeds a point.", min=1)] = None,
+    data: Annotated[list[str] | None, Option(help="pvm: NAME=FOLDER, or NAME to download.")] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Rerun an experiment of the papers, with their own recipe."""
+    out = out or Path("runs") / experiment
+    options: dict[str, Any] = {"optimizer": optimizer, "repeats": repeats}
+    options["data"] = data and {k: v or None for k, _, v in (d.partition("=") for d in data)}
+    options = {name: value for name, value in options.items() if value}
+    takes = {"fig2": [], "pvm": ["repeats", "data"]}.get(experiment, ["repeats", "optimizer"])
+    if unused := [name for name in options if name not in takes]:
+        raise typer.BadParameter(f"{experiment} doesn't take it.", param_hint=f"--{unused[0]}")
+    with _plain_errors(), _executor(workers, scheduler) as executor:
+        if experiment == Experiment.fig2:
+            qg.experiments.fig2(out, quick=quick)
+        else:
+            run = getattr(qg.experiments, experiment)
+            print(_summarize(run(out, quick=quick, seed=seed, executor=executor, **options)))
+    print(f"Wrote {out / f'{experiment}.png'}")
+
+
+@app.command()
+def train(
+    dataset: Annotated[str, Argument(help="mnist, fashion-mnist, emnist-letters or cifar10.")],
+    out: Annotated[Path | None, Option(help="By default, runs/DATASET.", file_okay=False)] = None,
+    root: Root = None,
+    epochs: Annotated[int | None, Option(help="By default, the recipe's.")] = None,
+    layout: Annotated[
+        str, Option(help="default, small, or paper for the paper's recipe.")
+    ] = "default",
+    seed: Seed = 0,
+) -> None:
+    """Train a quanvolution network on images, and save it with its figures."""
+    out = out or Path("runs") / dataset
+    with _plain_errors():
+        options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
+        _, accuracy = qg.experiments.train_images(dataset, out, **options)
+    print(f"Test accuracy: {accuracy:.2%}\nWrote the model and its figures to {out}")
+
+
+@app.command()
+def zoo(
+    name: Annotated[str | None, Argument(help="Show this model's card.")] = None,
+    retrain: Annotated[bool, Option("--retrain", help="Train it again from scratch.")] = False,
+    out: Out = Path("runs/zoo"),
+    root: Root = None,
+) -> None:
+    """List the trained models that ship with the package."""
+    if retrain and name is None:
+        raise typer.BadParameter("it needs a model's name.", param_hint="--retrain")
+    with _plain_errors():
+        if name is None:
+            for card in map(qg.zoo.card, qg.zoo.list_models()):
+                print(f"{card['name']:<28}{card['accuracy']:>6.1%}  {card['architecture']}")
+        elif retrain:
+            print(f"{qg.experiments.retrain(name, out, root=root).card}\n\nWrote it to {out}")
+        else:
+            print(qg.zoo.card(name))
+
+
+def _summarize(table: Any) -> str:
+    if "variant" in table:
+        means = table.groupby(["data", "variant"])[["test_accuracy", "unused_probability"]]
+        return means.agg(["mean", "std"]).round(3).to_string()
+    keys = ["condition", "n_qubits", "optimizer", "n_train", "ratio"]
+    means = table.groupby(keys, sort=False)[["train_error", "test_error", "gap", "attempts"]].mean()
+    return means.round(2).to_string()
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """These errors name their cause, so a traceback would only hide it."""
+    try:
+        yield
+    except (ValueError, OSError, ImportError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from None
+
+
+@contextmanager
+def _executor(workers: int | None, scheduler: str | None) -> Iterator[Any]:
+    if scheduler is None:
+        yield workers
+        return
+    if workers is not None:
+        raise ValueError("--workers is for local processes. Leave it out with --scheduler.")
+    from ._checks import import_extra
+
+    with import_extra("distributed", "dask").Client(scheduler, set_as_default=False) as client:
+        yield client.get_executor(pure=False)

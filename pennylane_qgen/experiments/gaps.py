@@ -1,0 +1,56 @@
+"""Fig. 3 (a) of the generalization paper: the gap on real labels, random labels and random states."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from .._files import PathLike
+from ..datasets.cluster import ClusterPhases
+from ..generalization import randomization_test
+from ..generalization.figures import draw_gaps, new_figure, save_figure
+from ..generalization.sweep import Workers
+from .paper_recipe import paper_classifier
+
+# As published: an open chain for the labels, and a ring for the random states.
+_LABELS = ("real", "random_labels"), "open"
+_STATES = ("random_states",), "periodic"
+
+
+def fig3a(
+    out: PathLike,
+    *,
+    quick: bool = False,
+    optimizer: str | None = None,
+    repeats: int = 1,
+    seed: int = 0,
+    executor: Workers = None,
+) -> pd.DataFrame:
+    """Run the experiment, write ``results.csv`` and ``fig3a.png`` into `out`, and return the table.
+
+    As in the paper, the figure averages over the numbers of qubits.
+
+    Args:
+        out: The folder. Finished fits are kept there, and a rerun does only what is missing.
+        quick: Run a few tiny fits instead, to check that everything works.
+        optimizer: ``"cmaes"`` or ``"lbfgs"`` at every size. The default is the paper's CMA-ES at 8
+            qubits, and gradients above. The table says which was used.
+        repeats: Data sets for each size.
+        seed, executor: As for :func:`~pennylane_qgen.generalization.randomization_test`.
+    """
+    runs = [(n, *_LABELS) for n in ((8, 18) if quick else (8, 16, 32))]
+    runs += [(n, *_STATES) for n in ((8,) if quick else (8, 10, 12))]
+    sizes, n_test = ((2, 4), 6) if quick else ((5, 8, 10, 14, 20), 1000)
+    tables = []
+    for n_qubits, conditions, boundary in runs:
+        method = optimizer or ("cmaes" if n_qubits == 8 else "lbfgs")
+        clf = paper_classifier(n_qubits, method, quick)
+        task = ClusterPhases(n_qubits, boundary)
+        settings = sizes, n_test, repeats, 100 * seed + n_qubits, executor, out
+        report = randomization_test(clf, task, *settings, conditions=conditions)
+        tables.append(report.table.assign(n_qubits=n_qubits, optimizer=method))
+    table = pd.concat(tables, ignore_index=True)
+    table.to_csv(Path(out) / "results.csv", index=False)
+    figure, (ax,) = new_figure()
+    draw_gaps(ax, table, report.chance_error)
+    save_figure(figure, Path(out) / "fig3a.png")
+    return table

@@ -1,0 +1,28 @@
+"""How the generalization paper trains a QCNN."""
+
+from dataclasses import replace
+
+from .._checks import check_choice
+from ..models import PhaseQCNN
+from ..training import CMAES, LBFGS, Classifier, Optimizer
+
+
+def paper_classifier(n_qubits: int, optimizer: str, quick: bool) -> Classifier:
+    """Eq. 6 with its evening-out term, rerun from new weights until the training set is fitted.
+
+    Weights start uniform, as published. Only gradients above 12 qubits start near 0, because there
+    uniform weights leave almost no signal.
+    """
+    check_choice("optimizer", optimizer, ["cmaes", "lbfgs"])
+    search: Optimizer
+    if optimizer == "cmaes":
+        search = CMAES(epochs=300, attempts=10)
+    elif n_qubits <= 12:
+        search = LBFGS(epochs=80, restarts=4, attempts=5)
+    else:
+        search = LBFGS(epochs=40, attempts=6 if n_qubits <= 16 else 2)
+    if quick:
+        search = replace(search, epochs=3, attempts=1)
+    is_published = optimizer == "cmaes" or n_qubits <= 12
+    model = PhaseQCNN(n_qubits, init="uniform" if is_published else "normal")
+    return Classifier(model, search, "paper-even", classes=range(4))

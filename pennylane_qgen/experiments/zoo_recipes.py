@@ -1,0 +1,92 @@
+"""How each model of the zoo is trained."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pennylane as qml
+
+from .._checks import check_choice
+from .._files import PathLike
+from ..datasets.cluster import ClusterPhases
+from ..datasets.image_sources import SOURCES
+from ..models import PhaseQCNN
+from ..training import LBFGS, Adam, Classifier, save
+from ..zoo import Card
+from .images import train_images
+
+_TRAIN_SEED, _TEST_SEED = 1, 2
+
+
+def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classifier:
+    """Train a model of the zoo from scratch, and save it with a new card as ``out/NAME.safetensors``.
+
+    `root` is the folder of an image data set.
+    """
+    check_choice("name", name, [*_PHASE_RECIPES, *_IMAGE_RECIPES])
+    if name in _PHASE_RECIPES:
+        clf, facts = _phase_model(*_PHASE_RECIPES[name]())
+    else:
+        data_set, layout = _IMAGE_RECIPES[name]
+        clf, accuracy = train_images(data_set, Path(out) / name, root=root, layout=layout)
+        facts = image_facts(clf, data_set, layout, accuracy)
+    clf.card = Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
+    save(clf, Path(out) / f"{name}.safetensors")
+    return clf
+
+
+def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier, dict]:
+    model = clf.model
+    task = ClusterPhases(model.n_qubits)
+    clf = clf.fit(*task.sample(n_train, seed=_TRAIN_SEED)).on_device()
+    options = "".join(f", {name}={value!r}" for name, value in model.options.items())
+    return clf, {
+        "architecture": f"PhaseQCNN({model.n_qubits}{options}), {len(model.weights)} weights",
+        "data": f"{task!r}.sample({n_train}, seed={_TRAIN_SEED})",
+        "preprocessing": "None. It takes normalized ground states of the open chain.",
+        "class_names": list(task.class_names),
+        "accuracy": clf.score(*task.sample(n_test, seed=_TEST_SEED)),
+        "evaluation": {"n_states": n_test, "seed": _TEST_SEED},
+    }
+
+
+def image_facts(clf: Classifier, data_set: str, layout: str, accuracy: float) -> dict:
+    sizes = "{circuit:,} circuit weights, {classical:,} scales and biases"
+    return {
+        "architecture": f"QuanvNet(layout={layout!r}), {sizes.format(**clf.model_.count_parameters())}",
+        "data": f"The {data_set} training set, with a twelfth held out to choose the epoch",
+        "preprocessing": "Images of shape (N, 1, 28, 28): floats in [0, 1], or integers to 255.",
+        "class_names": list(SOURCES[data_set].class_names),
+        "accuracy": accuracy,
+        "evaluation": {"data_set": data_set, "split": "test"},
+    }
+
+
+def _small_chain() -> tuple[Classifier, int, int]:
+    return Classifier(PhaseQCNN(8), LBFGS(epochs=300, restarts=8, attempts=2), seed=0), 600, 2000
+
+
+def _small_chain_for_hardware() -> tuple[Classifier, int, int]:
+    # No ring to route, and a soft loss that is content only with wide margins.
+    model = PhaseQCNN(8, boundary="open", sharpness=15)
+    return Classifier(model, LBFGS(epochs=300, restarts=8, attempts=1), seed=0), 600, 2000
+
+
+def _long_chain(n_qubits: int, n_train: int, n_test: int) -> tuple[Classifier, int, int]:
+    # Mini-batches are noisier than this tolerance. The card's accuracy is at the default one.
+    device = qml.device("qgen.mps", tolerance=1e-2)
+    optimizer = Adam(epochs=6, batch_size=10, learning_rate=0.05, schedule="one-cycle")
+    return Classifier(PhaseQCNN(n_qubits, device), optimizer, seed=0), n_train, n_test
+
+
+_PHASE_RECIPES: dict[str, Callable[[], tuple[Classifier, int, int]]] = {
+    "qcnn-cluster-8q": _small_chain,
+    "qcnn-cluster-8q-hardware": _small_chain_for_hardware,
+    "qcnn-cluster-16q": partial(_long_chain, 16, 500, 1000),
+    "qcnn-cluster-32q": partial(_long_chain, 32, 400, 400),
+}
+_IMAGE_RECIPES = {
+    f"quanv-{data_set}{suffix}": (data_set, layout)
+    for data_set in ("fashion-mnist", "mnist")
+    for suffix, layout in [("", "default"), ("-paper", "paper")]
+}

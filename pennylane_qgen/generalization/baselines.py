@@ -1,0 +1,94 @@
+"""Classical estimators for quantum states, to set beside a quantum model."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import label_array
+from .._fingerprint import fingerprint
+from ..states import States, as_states
+from .pauli_features import pauli_expectations
+
+
+class _OnFeatures(ClassifierMixin, BaseEstimator, ABC):
+    """A scikit-learn classifier on features of the states."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on states `X` and labels `y`."""
+        self.states_ = as_states(X)
+        labels = label_array(y, len(self.states_))
+        # A tiny training set may hold a single class, which scikit-learn's models refuse.
+        model = self._model() if len(np.unique(labels)) > 1 else DummyClassifier()
+        self.model_ = model.fit(self._features(self.states_), labels)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each state."""
+        check_is_fitted(self)
+        if (states := as_states(X)).n_qubits != self.states_.n_qubits:
+            raise ValueError(
+                f"states have {states.n_qubits} qubits, but the fit had {self.states_.n_qubits}."
+            )
+        return self.model_.predict(self._features(states))
+
+    @abstractmethod
+    def _model(self) -> Any: ...
+
+    @abstractmethod
+    def _features(self, states: States) -> np.ndarray: ...
+
+
+class PauliLinearClassifier(_OnFeatures):
+    """Logistic regression on :func:`pauli_expectations`, exact or from classical shadows.
+
+    Args:
+        locality: The most neighbouring wires that a feature spans.
+        shots: Random Pauli measurements a state, or None for exact values.
+        C: The inverse strength of the penalty on the weights.
+        seed: For the measurements.
+
+    >>> task = qg.datasets.ClusterPhases(6)
+    >>> baseline = qg.generalization.PauliLinearClassifier().fit(*task.sample(40, seed=0))
+    >>> baseline.score(*task.sample(100, seed=1)) > 0.8
+    True
+    """
+
+    def __init__(
+        self, locality: int = 3, shots: int | None = None, C: float = 100.0, seed: int | None = 0
+    ) -> None:
+        self.locality, self.shots, self.C, self.seed = locality, shots, C, seed
+
+    def _model(self) -> Any:
+        return LogisticRegression(C=self.C, max_iter=2000)
+
+    def _features(self, states: States) -> np.ndarray:
+        # Tying the seed to the data keeps the shot noise of a test set apart from the training set's.
+        seed = (
+            None if self.seed is None else [self.seed, int(fingerprint(states[0]), 16), len(states)]
+        )
+        rng = np.random.default_rng(seed)
+        return pauli_expectations(states, self.locality, shots=self.shots, seed=rng)
+
+
+class FidelitySVM(_OnFeatures):
+    """A support vector machine with the kernel |⟨ψ|φ⟩|².
+
+    Args:
+        C: The inverse strength of the penalty on the weights.
+    """
+
+    def __init__(self, C: float = 100.0) -> None:
+        self.C = C
+
+    def _model(self) -> Any:
+        return SVC(C=self.C, kernel="precomputed")
+
+    def _features(self, states: States) -> np.ndarray:
+        return states.fidelities(self.states_)

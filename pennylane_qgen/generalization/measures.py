@@ -1,0 +1,150 @@
+"""Measures of one trained model, which unlike uniform bounds can tell learning from memorizing."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import scipy.linalg
+import scipy.stats
+
+from .._checks import Seed, check_count, check_positive, label_array, to_numpy
+from ..states import States
+from ..states.paulis import PAULIS
+
+if TYPE_CHECKING:
+    from ..training import Classifier
+    from .report import Report
+
+MEASURES = (
+    "margin_median",
+    "margin_low",
+    "sharpness",
+    "epochs_to_fit",
+    "input_robustness",
+    "weight_robustness",
+)
+
+
+def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
+    """For each sample, its class's score minus the best other score. Negative is a mistake."""
+    scores = clf.model_.head.scores(clf.outputs(X))
+    is_true = np.arange(scores.shape[1]) == _outcomes(clf, y, len(scores))[:, None]
+    return scores[is_true] - np.where(is_true, -np.inf, scores).max(1)
+
+
+def sharpness(
+    clf: "Classifier", X: Any, y: Any, *, radius: float = 0.05, steps: int = 10, seed: Seed = 0
+) -> float:
+    """The largest rise of the loss within `radius` of the weights, found by projected ascent."""
+    from ..training.objective import Objective
+
+    check_positive("radius", radius)
+    model = clf.model_
+    batch, weights = model.prepare(X), model.flat_weights()[None]
+    targets = _outcomes(clf, y, len(batch))
+    objective = Objective(model, batch, targets, clf.loss_function(model), np.arange(len(batch)))
+    start = objective(weights, gradient=True)
+    # At a minimum the gradient gives no direction, so a random one starts the ascent.
+    direction = start.gradients + 1e-9 * np.random.default_rng(seed).normal(size=weights.shape)
+    highest = start.losses[0]
+    for _ in range(check_count("steps", steps)):
+        if not direction.any():
+            break
+        result = objective(weights + radius * direction / np.linalg.norm(direction), gradient=True)
+        highest, direction = max(highest, result.losses[0]), result.gradients
+    return float(highest - start.losses[0])
+
+
+def epochs_to_fit(clf: "Classifier") -> int:
+    """The time to converge: epochs, over all attempts, until the training error was at its lowest."""
+    return int(clf.history_["train_error"].argmin()) + 1
+
+
+def weight_robustness(
+    clf: "Classifier", X: Any, *, noise: float = 0.05, draws: int = 20, seed: Seed = 0
+) -> float:
+    """The share of predictions that survive Gaussian noise of this size on every weight."""
+    rng, weights, clean = np.random.default_rng(seed), clf.model_.flat_weights(), clf.predict(X)
+    shaken, kept = copy.copy(clf), []
+    shaken.model_ = copy.deepcopy(clf.model_)
+    for _ in range(check_count("draws", draws)):
+        shaken.model_.set_flat_weights(rng.normal(weights, check_positive("noise", noise)))
+        kept.append(shaken.predict(X) == clean)
+    return float(np.mean(kept))
+
+
+def input_robustness(
+    clf: "Classifier", X: Any, *, noise: float = 0.1, draws: int = 20, seed: Seed = 0
+) -> float:
+    """The share of predictions that survive noise on the inputs.
+
+    Each qubit of a state is turned by Gaussian angles of this size about all three axes. Classical
+    features get Gaussian noise of this size, relative to their overall standard deviation.
+    """
+    check_positive("noise", noise)
+    rng, clean = np.random.default_rng(seed), clf.predict(X)
+    batch = X if isinstance(X, States) else clf.model_.prepare(X)
+    batch = batch if isinstance(batch, States) else to_numpy(batch)
+
+    def shaken() -> Any:
+        if isinstance(batch, States):
+            return _turned(batch, noise, rng)
+        noisy = batch + rng.normal(0, noise * batch.std(), batch.shape)
+        # Only images stay integers once they are prepared.
+        return noisy.round().clip(0, 255).astype(np.uint8) if batch.dtype.kind in "iu" else noisy
+
+    return float(
+        np.mean([clf.predict(shaken()) == clean for _ in range(check_count("draws", draws))])
+    )
+
+
+def all_measures(clf: "Classifier", X: Any, y: Any, *, seed: Seed = 0) -> dict[str, float]:
+    """Every one of `MEASURES`, on the training set. ``margin_low`` is the tenth percentile."""
+    median, low = np.quantile(margins(clf, X, y), [0.5, 0.1])
+    values = (
+        *(median, low, sharpness(clf, X, y, seed=seed), epochs_to_fit(clf)),
+        *(input_robustness(clf, X, seed=seed), weight_robustness(clf, X, seed=seed)),
+    )
+    return dict(zip(MEASURES, map(float, values), strict=True))
+
+
+def rank_measures(report: "Report") -> pd.DataFrame:
+    """The measures, ranked by how well they track the gap across a report's runs.
+
+    ``tau`` is Kendall's rank correlation with the gap over all runs. ``tau_at_fixed_n`` is its mean
+    over the training set sizes, which removes what N alone explains, and it decides the order.
+    """
+    table = report.table
+    if not set(MEASURES) <= set(table):
+        raise ValueError("this report has no measures. Run randomization_test with measures=True.")
+
+    def tau(rows: pd.DataFrame, name: str) -> float:
+        varies = rows[name].nunique() > 1 and rows["gap"].nunique() > 1
+        return scipy.stats.kendalltau(rows[name], rows["gap"]).statistic if varies else 0.0
+
+    by_size = [rows for _, rows in table.groupby("n_train")]
+    ranking = pd.DataFrame(
+        [(m, tau(table, m), np.mean([tau(rows, m) for rows in by_size])) for m in MEASURES],
+        columns=["measure", "tau", "tau_at_fixed_n"],
+    )
+    return ranking.sort_values("tau_at_fixed_n", key=lambda taus: -taus.abs(), ignore_index=True)
+
+
+def _outcomes(clf: "Classifier", y: Any, n_samples: int) -> np.ndarray:
+    labels = label_array(y, n_samples)
+    if not np.isin(labels, clf.classes_).all():
+        raise ValueError(f"labels must be among the classes that were fitted, {clf.classes_}.")
+    return clf.outcomes_[np.searchsorted(clf.classes_, labels)]
+
+
+def _turned(states: States, noise: float, rng: np.random.Generator) -> States:
+    angles = rng.normal(0, noise, (len(states), states.n_qubits, 3))
+    turns = scipy.linalg.expm(-0.5j * np.tensordot(angles, PAULIS[1:], 1))
+    if not states.is_dense:
+        chains = zip(turns, states.to_mps(), strict=True)
+        return States.from_mps([list(map(np.matmul, each, chain)) for each, chain in chains])
+    vectors = states.vectors
+    for wire in range(states.n_qubits):
+        vectors = turns[:, wire, None] @ vectors.reshape(len(states), 2**wire, 2, -1)
+    return States(vectors.reshape(len(states), -1))

@@ -1,0 +1,205 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import output_and_gradient, random_vectors, value_and_gradient
+
+import pennylane_qgen as qg
+from pennylane_qgen.devices.statevector import lowering
+
+# Each is (gate, wires, parameters). The last rows are ones that the kernels leave to PennyLane.
+GATES = [
+    *(
+        (gate, gate.num_wires or 2, gate.num_params)
+        for gate in sorted(lowering._SMALL_GATES, key=lambda gate: gate.__name__)
+    ),
+    (lambda a, b, c, wires: qml.adjoint(qml.Rot(a, b, c, wires)), 1, 3),
+    (lambda a, wires: qml.adjoint(qml.IsingXY(a, wires)), 2, 1),
+    (
+        lambda a, b, c, wires: qml.ctrl(qml.U3(a, b, c, wires[1]), wires[0], control_values=[0]),
+        2,
+        3,
+    ),
+    (lambda wires: qml.ctrl(qml.adjoint(qml.S(wires[1])), wires[0]), 2, 0),
+    (qml.Toffoli, 3, 0),
+    (qml.U2, 1, 2),
+    (qml.MultiRZ, 3, 1),
+    (lambda a, wires: qml.PauliRot(a, "XY", wires), 2, 1),
+]
+MEASUREMENTS = [
+    lambda n: [qml.probs([n - 1])],
+    lambda n: [qml.probs(range(n)[::-1]), qml.expval(qml.Z(0))],
+    lambda n: [qml.expval(qml.prod(*map(qml.Z, range(n)))), qml.expval(qml.Z(n - 1))],
+    lambda n: [qml.expval(0.5 * qml.Y(0) + qml.X(n - 1)), qml.var(qml.Z(0))],
+    lambda n: [qml.state()],
+]
+
+
+def random_cost(seed, n_wires, batch, device):
+    """A scalar function of (rows, 6) parameters. Row 0 is shared, and the rest are a batch."""
+
+    @qml.qnode(device)
+    def circuit(parameters):
+        rng = np.random.default_rng(seed)
+        if rng.random() < 0.3:
+            qml.StatePrep(random_vectors(1, n_wires, seed)[0], rng.permutation(n_wires).tolist())
+        batched_share = rng.choice([0.3, 1]) if batch else 0
+        qml.RX(parameters[0, 0], 0)
+        for index in rng.integers(len(GATES), size=16):
+            gate, size, n_params = GATES[index]
+            rows = slice(1, None) if rng.random() < batched_share else 0
+            if size <= n_wires:
+                angles = [parameters[rows, int(k)] for k in rng.integers(6, size=n_params)]
+                gate(*angles, wires=rng.permutation(n_wires)[:size].tolist())
+        return MEASUREMENTS[seed % len(MEASUREMENTS)](n_wires)
+
+    def cost(parameters):
+        total = 0
+        for result in circuit(parameters):
+            flat = qml.math.reshape(qml.math.real((1 + 2j) * result), (-1,))
+            mix = np.random.default_rng(seed).normal(size=qml.math.shape(flat))
+            total = total + qml.math.sum(flat * qml.math.convert_like(mix, flat))
+        return total
+
+    return cost
+
+
+@settings(max_examples=120)
+@given(
+    seed=st.integers(0, 10**6),
+    n_wires=st.sampled_from([1, 2, 3, 4, 5, 8, 11]),
+    batch=st.sampled_from([0, 1, 3, 9, 19]),
+    interface=st.sampled_from(["torch", "autograd"]),
+    kernels=st.sampled_from([True, True, False]),
+)
+def test_random_circuits_match_default_qubit(seed, n_wires, batch, interface, kernels):
+    point = np.random.default_rng(seed).uniform(-20, 20, (1 + batch, 6))
+    ours = random_cost(
+        seed, n_wires, batch, qml.device("qgen.statevector", n_wires, kernels=kernels)
+    )
+    theirs = random_cost(seed, n_wires, batch, qml.device("default.qubit", n_wires))
+    value, gradient = value_and_gradient(ours, point, interface)
+    expected = value_and_gradient(theirs, point, "torch")
+    assert value == pytest.approx(expected[0], abs=1e-9)
+    assert ours(point) == pytest.approx(expected[0], abs=1e-9)
+    assert np.allclose(gradient, expected[1], atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_single_precision_and_jax(seed):
+    point = np.random.default_rng(seed).uniform(-4, 4, (21, 6))
+    expected = value_and_gradient(
+        random_cost(seed, 4, 20, qml.device("default.qubit", 4)), point, "torch"
+    )
+    for options, interface in [({"c_dtype": np.complex64}, "torch"), ({}, "jax-jit")]:
+        cost = random_cost(seed, 4, 20, qml.device("qgen.statevector", 4, **options))
+        assert np.allclose(value_and_gradient(cost, point, interface)[1], expected[1], atol=2e-4)
+
+
+def on_both(circuit, **options):
+    return [
+        qml.QNode(circuit, qml.device(n), **options) for n in ("qgen.statevector", "default.qubit")
+    ]
+
+
+def test_pennylanes_own_templates():
+    def circuit(weights):
+        qml.AngleEmbedding(weights[:, 0, :2], wires=[2, 0, 1], rotation="Y")
+        qml.StronglyEntanglingLayers(weights, wires=range(3), imprimitive=qml.CZ)
+        qml.adjoint(qml.BasicEntanglerLayers(weights[0], wires=[1, 2, 0], rotation=qml.RY))
+        qml.QFT(range(3))
+        return qml.expval(qml.Z(1))
+
+    point = np.random.default_rng(0).normal(size=(2, 3, 3))
+    ours, theirs = (
+        value_and_gradient(lambda w, q=q: q(w).sum(), point, "torch") for q in on_both(circuit)
+    )
+    assert ours[0] == pytest.approx(theirs[0])
+    assert np.allclose(ours[1], theirs[1])
+
+
+@pytest.mark.parametrize("interface", ["torch", "autograd"])
+@pytest.mark.parametrize("batched_state", [False, True])
+def test_gradients_reach_the_input_state(batched_state, interface):
+    def circuit(x):
+        qml.StatePrep(x[:, 0] + 1j * x[:, 1] if batched_state else x[0, 0], [1, 0], normalize=True)
+        qml.IsingXX(x[:, 0, 0], [0, 1])
+        return qml.probs([0])
+
+    point = np.random.default_rng(0).normal(size=(3, 2, 4))
+    ours, theirs = (
+        value_and_gradient(lambda x, q=q: q(x)[:, 0].sum(), point, interface)
+        for q in on_both(circuit)
+    )
+    assert np.allclose(ours[1], theirs[1])
+
+
+def test_second_derivatives():
+    def circuit(w):
+        qml.Rot(*w, wires=0)
+        qml.Toffoli([0, 1, 2])
+        qml.CRY(w[0] * w[1], [0, 1])
+        return qml.expval(qml.Z(1))
+
+    point, (ours, theirs) = np.array([0.3, 1.1, -0.7]), on_both(circuit)
+    expected = torch.autograd.functional.hessian(theirs, torch.tensor(point))
+    assert torch.allclose(torch.autograd.functional.hessian(ours, torch.tensor(point)), expected)
+    assert np.allclose(qml.jacobian(qml.grad(ours))(qml.numpy.array(point)), expected)
+
+
+def test_results_do_not_depend_on_the_number_of_threads():
+    model, vectors, results = qg.models.PhaseQCNN(12), random_vectors(30, 12), []
+    before = torch.get_num_threads()
+    for n_threads in (1, 3):
+        torch.set_num_threads(n_threads)
+        results.append(output_and_gradient(model, vectors))
+    torch.set_num_threads(before)
+    np.testing.assert_equal(*results)
+
+
+def test_shots_are_seeded_and_have_the_binomial_spread():
+    def run(seed):
+        @qml.set_shots(100)
+        @qml.qnode(qml.device("qgen.statevector", seed=seed))
+        def circuit():
+            qml.RY(np.full(4000, 1.0), 0)
+            return qml.expval(qml.Z(0))
+
+        return circuit()
+
+    assert np.array_equal(run(0), run(0))
+    assert run(0).mean() == pytest.approx(np.cos(1), abs=0.005)
+    assert run(1).std() == pytest.approx(np.sin(1) / 10, rel=0.05)
+
+
+def test_dynamic_circuits():
+    def circuit(x):
+        qml.RX(x, 0)
+        qml.CNOT([0, 1])
+        qml.cond(qml.measure(0, reset=True), qml.RY)(x, 1)
+        qml.H(0)
+        qml.measure(0, postselect=1)
+        return qml.probs([1])
+
+    ours, theirs = on_both(circuit)
+    assert np.allclose(ours(0.9), theirs(0.9))
+
+
+def test_refusals():
+    with pytest.raises(MemoryError, match="50 qubits"):
+        qml.QNode(lambda: qml.probs(range(50)), qml.device("qgen.statevector"))()
+    with pytest.raises(ValueError, match="must be real"):
+        on_both(lambda: (qml.RX(1j, 0), qml.probs(0))[1])[0]()
+
+
+def test_pennylanes_conformance_suite():
+    command = [Path(sys.executable).with_name("pl-device-test"), "--device", "qgen.statevector"]
+    result = subprocess.run([*command, "-q", "--benchmark-disable"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-4000:]
+    assert " passed" in result.stdout and " failed" not in result.stdout

@@ -1,0 +1,180 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pandas as pd
+import pennylane as qml
+import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+import pennylane_qgen as qg
+from pennylane_qgen._fingerprint import fingerprint
+
+TASK = qg.datasets.ClusterPhases(4)
+
+# No main guard, and a class of the script's own: users write scripts like this.
+SCRIPT = """
+import os, signal, sys, time, uuid
+from pathlib import Path
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+import pennylane_qgen as qg
+
+class Watched(KNeighborsClassifier):
+    def fit(self, X, y):
+        Path(f"fit-{uuid.uuid4().hex}").touch()
+        if len(X) == 6 and Path("hang").exists():
+            time.sleep(100)
+        if len(X) == 6 and Path("crash").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().fit(X, y)
+
+X = np.random.default_rng(0).normal(size=(99, 2))
+report = qg.randomization_test(Watched(1), (X, X[:, 0] > 0), [6, 9], repeats=1, executor=2, out="out")
+report.table.to_csv("table.csv", index=False)
+print(report.failures["error"].tolist())
+"""
+
+
+def count_fits():
+    """Since the last call."""
+    return len([path.unlink() for path in Path().glob("fit-*")])
+
+
+def uninterrupted():
+    X = np.random.default_rng(0).normal(size=(99, 2))
+    return qg.randomization_test(
+        KNeighborsClassifier(1), (X, X[:, 0] > 0), [6, 9], repeats=1, executor=1
+    )
+
+
+def rerun():
+    Path("script.py").write_text(SCRIPT)
+    result = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_a_killed_sweep_resumes():
+    Path("script.py").write_text(SCRIPT)
+    Path("hang").touch()
+    with subprocess.Popen([sys.executable, "script.py"], start_new_session=True) as process:
+        deadline = time.monotonic() + 120
+        while len(list(Path().glob("out/fits/*.json"))) < 3 and time.monotonic() < deadline:
+            time.sleep(0.1)
+        os.killpg(process.pid, signal.SIGKILL)
+    Path("hang").unlink()
+    count_fits()
+    rerun()
+    assert count_fits() == 3
+    pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
+
+
+def test_a_killed_worker_sinks_only_its_own_fits():
+    Path("crash").touch()
+    assert rerun().count("TerminatedWorkerError") == 3
+    assert pd.read_csv("table.csv")["n_train"].tolist() == [9, 9, 9]
+    Path("crash").unlink()
+    count_fits()
+    assert rerun().strip() == "[]"
+    assert count_fits() == 3
+    pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
+
+
+def test_every_executor_gives_the_same_table():
+    def table(executor):
+        clf = qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=20, restarts=2))
+        return qg.randomization_test(
+            clf, TASK, [4, 8], 100, 2, executor=executor, measures=True
+        ).table
+
+    expected = table("serial")
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        for executor in (2, ThreadPoolExecutor(2), client.get_executor()):
+            pd.testing.assert_frame_equal(table(executor), expected, check_exact=True)
+
+
+def test_a_failed_fit_is_reported_and_the_rest_go_on():
+    with pytest.warns(UserWarning, match="3 of 6 fits failed"):
+        report = qg.randomization_test(KNeighborsClassifier(5), TASK, [3, 9], 20, 1, executor=1)
+    assert set(report.table["n_train"]) == {9} and set(report.failures["n_train"]) == {3}
+    assert "n_neighbors" in report.failures["error"][0] and "3 fits failed" in report.verdict
+
+
+def test_changed_settings_never_reuse_a_result(tmp_path):
+    X, y = np.eye(30), np.arange(30) % 2
+    base = {"estimator": DummyClassifier(), "data": (X, y), "n_train": 4, "n_test": 9, "seed": 0}
+    changes = [
+        *({}, {"estimator": DummyClassifier(strategy="uniform")}, {"n_train": 5}, {"n_test": 8}),
+        *({"seed": 1}, {"data": (X, 1 - y)}, {"data": (2 * X, y)}, {"data": TASK}),
+        {"data": qg.datasets.ClusterPhases(4, "periodic")},
+    ]
+    for _ in range(2):
+        for change in changes:
+            options = {"repeats": 1, "executor": 1, "out": tmp_path, "conditions": ["real"]}
+            qg.randomization_test(**{**base, **change}, **options)
+        files = list((tmp_path / "fits").iterdir())
+        assert len(files) == len(changes)
+        files[0].write_text("{")
+
+
+def test_the_key_covers_the_users_code_but_not_what_has_run():
+    def key(source):
+        namespace = {"__name__": "__main__", "qml": qml}
+        exec(source, namespace)
+        return fingerprint(namespace["f"])
+
+    sources = [
+        "k = 1\ndef f(x): return k * x",
+        "k = 2\ndef f(x): return k * x",
+        "k = 1\ndef f(x): return k + x",
+        "class A:\n def g(self): return 1\nf = A()",
+        "class A:\n def g(self): return 2\nf = A()",
+        "f = qml.NoiseModel({qml.noise.op_eq('RX'): qml.noise.partial_wires(qml.BitFlip, 0.1)})",
+        "f = qml.NoiseModel({qml.noise.op_eq('RX'): qml.noise.partial_wires(qml.BitFlip, 0.2)})",
+        "f = qml.NoiseModel({qml.noise.op_eq('RY'): qml.noise.partial_wires(qml.BitFlip, 0.2)})",
+        "f = qml.device('qgen.mps', tolerance=1e-3)",
+        "f = qml.device('qgen.mps', tolerance=1e-2)",
+        "f = qml.QNode(lambda: qml.probs(0), qml.device('default.qubit'))",
+        "f = qml.QNode(lambda: qml.probs(1), qml.device('default.qubit'))",
+    ]
+    assert len(set(map(key, sources))) == len(sources)
+    assert list(map(key, sources)) == list(map(key, sources))
+    for device in (
+        "default.qubit",
+        qml.device("lightning.qubit", wires=4),
+        qml.device("default.qubit"),
+    ):
+        model = qg.models.PhaseQCNN(4, device)
+        before = fingerprint(model)
+        model(np.eye(16)[:1])
+        assert fingerprint(model) == before
+
+
+def test_the_parents_memory_does_not_grow_with_the_sweep():
+    X = np.random.default_rng(0).normal(size=(1200, 500))
+
+    def peak(repeats):
+        tracemalloc.start()
+        qg.randomization_test(DummyClassifier(), (X, X[:, 0] > 0), 50, repeats=repeats, executor=2)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    peak(1)
+    # Each fit's data takes 4 MB, so holding on to them would add 216 MB.
+    assert peak(20) < peak(2) + 15e6

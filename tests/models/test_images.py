@@ -1,0 +1,122 @@
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+from support import output_and_gradient
+
+from pennylane_qgen.models import Layout, Quanv2d, QuanvNet, QuanvSpec, ReuploadingNet
+
+RNG = np.random.default_rng(0)
+IMAGES = RNG.random((2, 1, 13, 16))
+
+
+@qml.qnode(qml.device("default.qubit"))
+def gate_by_gate(values, weights):
+    """The paper's circuit on one input, from PennyLane's own gates."""
+    for chunk, row in zip(values.split(4), weights, strict=True):
+        for wire, value in enumerate(chunk):
+            qml.RY(value, wire)
+        for wire, angles in enumerate(row.view(8, 3)[:4]):
+            qml.U3(*angles, wire)
+        for wire, angles in enumerate(row.view(8, 3)[4:]):
+            qml.ctrl(qml.U3, wire)(*angles, (wire + 1) % 4)
+    return qml.probs(range(4)), *(qml.expval(qml.Z(wire)) for wire in range(3))
+
+
+def test_the_papers_model_matches_default_qubit_gate_by_gate():
+    model = QuanvNet((1, 13, 16), 10, "paper").double()
+    features = torch.tensor(IMAGES[0])
+    for layer in model.layers:
+        rows, columns = (range(0, size - 3, 3) for size in features.shape[1:])
+        patches = [features[:, r : r + 4, c : c + 4].flatten() for r in rows for c in columns]
+        values = [torch.stack(gate_by_gate(p, layer.circuits.weights[0])[1:]) for p in patches]
+        features = torch.stack(values).T.view(3, len(rows), len(columns))
+    expected = gate_by_gate(features.flatten(), model.classifier.circuits.weights[0])[0]
+    results = [model(IMAGES[:1])[0], expected]
+    grads = [torch.autograd.grad(r[3] - r[7], list(model.parameters())) for r in results]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*grads)
+
+
+def test_parameter_shift_matches_backprop_through_both_layers():
+    layout = Layout((QuanvSpec(2, 2, 2, scale=0.8), QuanvSpec(2, 2, 1)), 1, 0.5)
+    model, images = QuanvNet((1, 4, 6), 3, layout).double(), IMAGES[..., :4, :6]
+    shifted = model.on_device(diff_method="parameter-shift")
+    assert np.allclose(
+        output_and_gradient(shifted, images)[1], output_and_gradient(model, images)[1]
+    )
+
+
+@pytest.mark.parametrize(
+    "geometry",
+    [
+        {"kernel_size": 2},
+        {"kernel_size": (3, 2), "stride": (2, 3), "padding": (2, 0)},
+        {"kernel_size": (1, 3), "dilation": 2, "padding": 1},
+        {"kernel_size": (2, 3), "padding": "same"},
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_quanv2d_reads_the_same_patches_as_conv2d(geometry):
+    layer, images = Quanv2d(2, 6, **geometry).double(), torch.tensor(RNG.random((2, 2, 5, 7)))
+    size = 2 * np.prod(layer.kernel_size)
+    picker = torch.nn.Conv2d(2, size, **geometry, bias=False).double()
+    picker.weight.data = torch.eye(size, dtype=torch.float64).view_as(picker.weight)
+    patches, output = picker(images), layer(images)
+    assert output.shape == (2, 6, *patches.shape[2:])
+    for row, column in [(0, 0), (-1, -1), (1, 1)]:
+        halves = [gate_by_gate(patches[1, :, row, column], w)[1:] for w in layer.circuits.weights]
+        torch.testing.assert_close(output[1, :, row, column], torch.stack([*halves[0], *halves[1]]))
+    torch.testing.assert_close(layer(images[0]), output[0])
+
+
+def test_quanv2d_passes_gradients_to_its_input():
+    images = torch.tensor(RNG.random((1, 2, 3, 3)), requires_grad=True)
+    assert torch.autograd.gradcheck(Quanv2d(2, 2, 2, scale=0.7).double(), images)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "head", "n_outcomes", "n_wires"),
+    [
+        (2, "pvm", 2, 4),
+        (10, "pvm", 16, 4),
+        (26, "pvm", 32, 5),
+        (4, "pauli-z", 4, 4),
+        (13, "pauli-z", 13, 5),
+    ],
+)
+def test_the_head_is_sized_from_the_classes(n_classes, head, n_outcomes, n_wires):
+    colour = QuanvNet((3, 12, 16), n_classes, "small", head=head), RNG.random((2, 3, 12, 16))
+    for model, inputs in [colour, (ReuploadingNet(5, n_classes, head=head), RNG.random((2, 5)))]:
+        assert model(inputs).shape == (2, n_outcomes)
+        assert torch.allclose(model(inputs).sum(1), torch.ones(2), atol=1e-4)
+        assert model.n_wires == n_wires
+
+
+def test_every_form_of_the_images_gives_the_same_answer():
+    model, pixels = QuanvNet((1, 13, 16), 3, "paper"), (255 * IMAGES).astype(np.uint8)
+    for form in (pixels, pixels.astype(int), pixels[:, 0], pixels.tolist(), torch.tensor(pixels)):
+        assert torch.allclose(model(form), model(pixels / 255), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m(255 * IMAGES), "Divide 0–255 values by 255"),
+        (lambda m: m(np.moveaxis(IMAGES, 1, 3)), "channels last"),
+        (lambda m: m(IMAGES[..., :12]), r"shape \(N, 1, 13, 16\)"),
+        (lambda m: m(IMAGES * np.nan), "finite"),
+        (lambda m: m((1000 * IMAGES).astype(int)), "0 to 255"),
+        (lambda m: QuanvNet((28, 28, 3), 10), "channels first"),
+        (lambda m: QuanvNet((1, 8, 8), 10, "paper"), "smaller than the 4×4 kernel"),
+        (lambda m: QuanvNet((1, 28, 28), 65), "too many for the head"),
+        (lambda m: QuanvNet((1, 28, 28), 10, "big"), "'default', 'small', 'paper'"),
+        (lambda m: Quanv2d(1, 1, 3)(torch.zeros(1, 1, 2, 5)), "smaller than the 3×3 kernel"),
+        (lambda m: Quanv2d(1, 1, 3, n_wires=7), "at most 6 wires"),
+        (lambda m: ReuploadingNet(2, 2)([[1e4, 0]]), "Standardize"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(QuanvNet((1, 13, 16), 3, "paper"))

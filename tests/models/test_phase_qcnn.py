@@ -1,0 +1,70 @@
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+from support import published_model, published_names, qcnn_with, random_vectors
+
+import pennylane_qgen as qg
+from pennylane_qgen.models import PhaseQCNN, QNodeModel
+
+
+@pytest.mark.parametrize("device", ["qgen.statevector", "default.qubit"])
+@pytest.mark.parametrize("name", published_names([8, 10, 12, 16]))
+def test_published_models(name, device):
+    states, weights, probs = published_model(name)
+    with torch.no_grad():
+        assert (
+            np.abs(qcnn_with(weights, states.n_qubits, device)(states).numpy() - probs).max() < 1e-6
+        )
+
+
+def test_every_form_of_the_states_gives_the_same_answer():
+    states, _ = qg.datasets.ClusterPhases(5).sample(3, seed=0)
+    vectors, model = states.to_vectors(), PhaseQCNN(5)
+    read_only = vectors.copy()
+    read_only.flags.writeable = False
+    forms = [
+        *(vectors.tolist(), list(states), qg.States.from_mps(states.to_mps()), read_only),
+        *(np.asfortranarray(vectors), vectors[::-1].copy()[::-1], list(torch.tensor(vectors))),
+        *(vectors.astype(dtype) for dtype in (np.float32, np.complex64, np.complex128)),
+        *(torch.tensor(vectors, dtype=dtype) for dtype in (torch.float32, torch.complex128)),
+        torch.tensor(1j * vectors).conj(),
+    ]
+    for form in forms:
+        assert torch.allclose(model(form), model(states), atol=1e-6)
+
+
+@pytest.mark.parametrize("device", [None, "qgen.mps", "default.qubit"])
+def test_a_population_is_its_members_one_by_one(device):
+    weights, model = np.random.default_rng(0).normal(size=(3, 29)), PhaseQCNN(4, device)
+    states = model.prepare(random_vectors(5, 4))
+    expected = torch.stack([qcnn_with(row, 4)(states) for row in weights])
+    assert torch.allclose(model.run_population(torch.tensor(weights), states), expected)
+
+
+def test_the_default_device_follows_the_size():
+    names = [PhaseQCNN(n).backend.device(n).name for n in (16, 17)]
+    assert names == ["qgen.statevector", "qgen.mps"]
+
+
+def test_bad_input():
+    with pytest.raises(ValueError, match=r"have 10 qubits, but this model takes 8.*n_qubits=10"):
+        PhaseQCNN(8)(random_vectors(1, 10))
+    with pytest.raises(ValueError, match="norm 2"):
+        PhaseQCNN(2)([[1, 1, 1, 1]])
+    with pytest.raises(ValueError, match="but got 'blocks'"):
+        PhaseQCNN(4, blocks="general")
+    with pytest.raises(MemoryError, match="40 qubits"):
+        PhaseQCNN(40, "qgen.statevector")(qg.datasets.ClusterPhases(40).sample(1, seed=0)[0])
+
+
+def test_a_qnode_that_reads_a_sample_as_a_feature_is_refused():
+    head = qg.templates.PVMHead([0])
+
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(inputs, weights):
+        qml.RY(inputs[0] + weights[0] * inputs[1], 0)
+        return head.measure()
+
+    with pytest.raises(ValueError, match=r"inputs\[\.\.\., j\]"):
+        QNodeModel(circuit, 1, head)([[0.1, 0.2], [0.3, 0.4]])

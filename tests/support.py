@@ -1,0 +1,118 @@
+"""Independent references, and the published data."""
+
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+
+import pennylane_qgen as qg
+from pennylane_qgen.datasets.images import data_sets_at_hand
+
+jax.config.update("jax_enable_x64", True)
+
+ROOT = Path(__file__).parents[1]
+INTERFACES = ["autograd", "torch", "jax", "jax-jit"]
+
+
+def published(name):
+    if not (folder := os.environ.get("QGEN_TEST_DATA")):
+        pytest.skip("QGEN_TEST_DATA is not set")
+    return Path(folder) / name
+
+
+def published_names(sizes):
+    kinds = {"real_labels": (8, 16, 32), "random_labels": (8, 16, 32), "random_states": (8, 10, 12)}
+    return [f"{k}_{n}q_{m}" for k in kinds for n in kinds[k] if n in sizes for m in (5, 10, 20)]
+
+
+def published_model(name):
+    """The states, the weights and the expected probabilities."""
+    file = np.load(published("reference") / f"{name}.npz")
+    if "vectors" in file:
+        return qg.States.from_vectors(file["vectors"]), file["weights"], file["probs"]
+    n = int(name.split("_")[2][:-1])
+    chains = [[file[f"mps_{i}_{j}"] for j in range(n)] for i in range(len(file["probs"]))]
+    return qg.States.from_mps(chains), file["weights"], file["probs"]
+
+
+def image_root(name):
+    if name == "mnist":
+        return published("mnist")
+    if not data_sets_at_hand():
+        pytest.skip("Debian's dataset-fashion-mnist is not installed")
+    return None
+
+
+def random_vectors(n_states, n_qubits, seed=0):
+    vectors = np.random.default_rng(seed).normal(size=(n_states, 2**n_qubits, 2)) @ [1, 1j]
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def random_chain(n_qubits, bond, rng):
+    """Complex tensors in no particular gauge, and not normalized."""
+    bonds = [1, *[bond] * (n_qubits - 1), 1]
+    return [rng.normal(size=(bonds[k], 2, bonds[k + 1], 2)) @ [1, 1j] for k in range(n_qubits)]
+
+
+def cluster_hamiltonian(j1, j2, n, boundary):
+    wraps = boundary == "periodic"
+    terms = [qml.Z(j) for j in range(n)]
+    terms += [-j1 * qml.X(j) @ qml.X((j + 1) % n) for j in range(n if wraps else n - 1)]
+    terms += [
+        -j2 * qml.X(j) @ qml.Z((j + 1) % n) @ qml.X((j + 2) % n)
+        for j in range(n if wraps else n - 2)
+    ]
+    return qml.sum(*terms)
+
+
+def chain_energy(tensors, hamiltonian):
+    """⟨H⟩ of left-canonical tensors, one Pauli word at a time."""
+    paulis = {"I": np.eye(2), **{name: getattr(qml, name)(0).matrix() for name in "XYZ"}}
+
+    def step(env, tensor, letter):
+        return np.tensordot(
+            np.tensordot(tensor, env, 1), (paulis[letter] @ tensor).conj(), ([1, 2], [1, 2])
+        )
+
+    rights = [np.ones((1, 1))]
+    for tensor in tensors[::-1]:
+        rights.insert(0, step(rights[0], tensor, "I"))
+    total = 0
+    for word, coefficient in hamiltonian.pauli_rep.items():
+        env = rights[max(word) + 1]
+        for site in range(max(word), min(word) - 1, -1):
+            env = step(env, tensors[site], word[site])
+        total += coefficient * env.trace()
+    return total.real
+
+
+def value_and_gradient(function, point, interface):
+    """Of a scalar function, as NumPy values."""
+    if interface == "torch":
+        tensor = torch.tensor(point, requires_grad=True)
+        value = function(tensor)
+        return value.item(), torch.autograd.grad(value, tensor)[0].numpy()
+    if interface == "autograd":
+        tensor = qml.numpy.array(point, requires_grad=True)
+        return float(function(tensor)), np.asarray(qml.grad(function)(tensor))
+    both = jax.value_and_grad(function)
+    value, gradient = (jax.jit(both) if interface == "jax-jit" else both)(jax.numpy.asarray(point))
+    return float(value), np.asarray(gradient)
+
+
+def output_and_gradient(model, inputs):
+    """A model's output, and the gradient of a fixed random combination of it."""
+    output = model(inputs)
+    mix = torch.tensor(np.random.default_rng(0).normal(size=output.shape)).to(output)
+    grads = torch.autograd.grad((output * mix).sum(), list(model.trainable_parameters().values()))
+    return output.numpy(force=True), torch.cat([g.flatten() for g in grads]).numpy(force=True)
+
+
+def qcnn_with(weights, n_qubits, *args, **options):
+    model = qg.models.PhaseQCNN(n_qubits, *args, **options)
+    model.set_flat_weights(weights)
+    return model
