@@ -1,6 +1,8 @@
-"""Independent references, and the published data."""
+"""Independent references, the published data, and small inputs."""
 
 import os
+import shlex
+import struct
 from pathlib import Path
 
 import jax
@@ -8,8 +10,10 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
+from typer.testing import CliRunner
 
 import pennylane_qgen as qg
+from pennylane_qgen.cli import app
 from pennylane_qgen.datasets.images import data_sets_at_hand
 
 jax.config.update("jax_enable_x64", True)
@@ -45,6 +49,33 @@ def image_root(name):
     if not data_sets_at_hand():
         pytest.skip("Debian's dataset-fashion-mnist is not installed")
     return None
+
+
+def idx(array):
+    return (
+        bytes([0, 0, 8, array.ndim])
+        + struct.pack(f">{array.ndim}I", *array.shape)
+        + array.tobytes()
+    )
+
+
+def write_tiny_images(folder):
+    """A data set in MNIST's format, in which class k has bright rows from row 2k on."""
+    folder.mkdir(exist_ok=True)
+    for split, n in [("train", 240), ("t10k", 50)]:
+        labels = np.arange(n, dtype=np.uint8) % 10
+        pixels = np.random.default_rng(n).integers(0, 50, (n, 28, 28), np.uint8)
+        pixels[np.arange(28) // 2 == labels[:, None]] = 255
+        (folder / f"{split}-images-idx3-ubyte").write_bytes(idx(pixels))
+        (folder / f"{split}-labels-idx1-ubyte").write_bytes(idx(labels))
+    return folder
+
+
+def qgen(command, exit_code=0):
+    """What the command prints."""
+    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result.output
 
 
 def random_vectors(n_states, n_qubits, seed=0):

@@ -20,8 +20,8 @@ class HamiltonianPhases(PhaseTask):
     """A task from your own Hamiltonian and labelling function.
 
     Chains of up to 16 qubits are solved by SciPy's sparse eigensolver, and longer ones by quimb's
-    DMRG, from the ``dmrg`` extra. Both start from a fixed state, so results repeat. Where the ground
-    state is degenerate they return some state of that space. A small field picks one.
+    DMRG, from the ``dmrg`` extra. Both start from a fixed state, so results repeat. Where the
+    ground state is degenerate they return some state of that space. A small field picks one.
 
     Args:
         n_qubits: The length of the chain. The Hamiltonian acts on wires 0 to n_qubits − 1.

@@ -107,7 +107,8 @@ def _download(name: str, files: list[str], mirror: str | None) -> list[bytes]:
             return Path(pooch.retrieve(url, checksum, fname=file, path=cache_folder(name)))
         except (OSError, ValueError) as error:
             raise OSError(
-                f"could not download {url}: {error} If you have the files, pass their folder as root."
+                f"could not download {url}: {error} "
+                "If you have the files, pass their folder as root."
             ) from error
 
     if source.archive_folder:

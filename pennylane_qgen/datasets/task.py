@@ -51,7 +51,8 @@ def as_task(data: Any) -> Task:
     if isinstance(data, Task):
         return data
     raise TypeError(
-        f"data must be a task with sample(n, seed=), or a pair (X, y), but got {type(data).__name__}."
+        f"data must be a task with sample(n, seed=), or a pair (X, y), "
+        f"but got {type(data).__name__}."
     )
 
 

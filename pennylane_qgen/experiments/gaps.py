@@ -1,4 +1,4 @@
-"""Fig. 3 (a) of the generalization paper: the gap on real labels, random labels and random states."""
+"""Fig. 3 (a) of the generalization paper: the gap on real labels, and on noise."""
 
 from pathlib import Path
 

@@ -19,17 +19,17 @@ _TRAIN_SEED, _TEST_SEED = 1, 2
 
 
 def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classifier:
-    """Train a model of the zoo from scratch, and save it with a new card as ``out/NAME.safetensors``.
+    """Train a model of the zoo anew, and save it with its card as ``out/NAME.safetensors``.
 
     `root` is the folder of an image data set.
     """
-    check_choice("name", name, [*_PHASE_RECIPES, *_IMAGE_RECIPES])
-    if name in _PHASE_RECIPES:
-        clf, facts = _phase_model(*_PHASE_RECIPES[name]())
+    check_choice("name", name, [*PHASE_RECIPES, *IMAGE_RECIPES])
+    if name in PHASE_RECIPES:
+        clf, facts = _phase_model(*PHASE_RECIPES[name]())
     else:
-        data_set, layout = _IMAGE_RECIPES[name]
+        data_set, layout = IMAGE_RECIPES[name]
         clf, accuracy = train_images(data_set, Path(out) / name, root=root, layout=layout)
-        facts = image_facts(clf, data_set, layout, accuracy)
+        facts = _image_facts(clf, data_set, layout, accuracy)
     clf.card = Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
     save(clf, Path(out) / f"{name}.safetensors")
     return clf
@@ -50,10 +50,11 @@ def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier
     }
 
 
-def image_facts(clf: Classifier, data_set: str, layout: str, accuracy: float) -> dict:
-    sizes = "{circuit:,} circuit weights, {classical:,} scales and biases"
+def _image_facts(clf: Classifier, data_set: str, layout: str, accuracy: float) -> dict:
+    counts = clf.model_.count_parameters()
+    sizes = "{circuit:,} circuit weights, {classical:,} scales and biases".format(**counts)
     return {
-        "architecture": f"QuanvNet(layout={layout!r}), {sizes.format(**clf.model_.count_parameters())}",
+        "architecture": f"QuanvNet(layout={layout!r}), {sizes}",
         "data": f"The {data_set} training set, with a twelfth held out to choose the epoch",
         "preprocessing": "Images of shape (N, 1, 28, 28): floats in [0, 1], or integers to 255.",
         "class_names": list(SOURCES[data_set].class_names),
@@ -79,13 +80,13 @@ def _long_chain(n_qubits: int, n_train: int, n_test: int) -> tuple[Classifier, i
     return Classifier(PhaseQCNN(n_qubits, device), optimizer, seed=0), n_train, n_test
 
 
-_PHASE_RECIPES: dict[str, Callable[[], tuple[Classifier, int, int]]] = {
+PHASE_RECIPES: dict[str, Callable[[], tuple[Classifier, int, int]]] = {
     "qcnn-cluster-8q": _small_chain,
     "qcnn-cluster-8q-hardware": _small_chain_for_hardware,
     "qcnn-cluster-16q": partial(_long_chain, 16, 500, 1000),
     "qcnn-cluster-32q": partial(_long_chain, 32, 400, 400),
 }
-_IMAGE_RECIPES = {
+IMAGE_RECIPES = {
     f"quanv-{data_set}{suffix}": (data_set, layout)
     for data_set in ("fashion-mnist", "mnist")
     for suffix, layout in [("", "default"), ("-paper", "paper")]

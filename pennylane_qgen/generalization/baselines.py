@@ -69,7 +69,7 @@ class PauliLinearClassifier(_OnFeatures):
         return LogisticRegression(C=self.C, max_iter=2000)
 
     def _features(self, states: States) -> np.ndarray:
-        # Tying the seed to the data keeps the shot noise of a test set apart from the training set's.
+        # Tying the seed to the data keeps a test set's shot noise apart from the training set's.
         seed = (
             None if self.seed is None else [self.seed, int(fingerprint(states[0]), 16), len(states)]
         )

@@ -57,7 +57,7 @@ def sharpness(
 
 
 def epochs_to_fit(clf: "Classifier") -> int:
-    """The time to converge: epochs, over all attempts, until the training error was at its lowest."""
+    """The time to converge: epochs, over all attempts, until the lowest training error."""
     return int(clf.history_["train_error"].argmin()) + 1
 
 

@@ -55,7 +55,7 @@ class Report:
 
     @property
     def largest_fitted_n(self) -> int | None:
-        """The largest N at which random labels were fitted without error, in at least half the runs."""
+        """The largest N at which at least half the runs fitted random labels without error."""
         fitted = self._fitted_random_labels().mean()
         return int(fitted[fitted >= 0.5].index.max()) if (fitted >= 0.5).any() else None
 
@@ -132,8 +132,8 @@ class Report:
         if self.gate_counts:
             shown["scaling"] = summary["uniform_scaling"].map("{:.1f}".format)
             notes += (
-                " 'scaling' is sqrt(T log(MT) / N) with T = {}, M = {}: the scaling law of a uniform "
-                "bound, without its constants.".format(*self.gate_counts)
+                " 'scaling' is sqrt(T log(MT) / N) with T = {}, M = {}: the scaling law of a "
+                "uniform bound, without its constants.".format(*self.gate_counts)
             )
         for name, other in self.baselines.items():
             errors = summary[_KEYS].merge(other.summary(), how="left")

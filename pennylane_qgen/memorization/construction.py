@@ -37,8 +37,8 @@ def memorize(
         targets: One real number a state.
         method: ``"swap"`` for Theorem 1, where σ_k is ρ_k. ``"pqc"`` for Theorem 2, where σ_k is an
             approximation that a circuit prepares.
-        approximation: For Theorem 2: a protocol, or the result of :func:`find_mixtures`. The default
-            is ``MPSCircuit(max_bond=16)``, which is exact up to nine qubits.
+        approximation: For Theorem 2: a protocol, or the result of :func:`find_mixtures`. The
+            default is ``MPSCircuit(max_bond=16)``, which is exact up to nine qubits.
         shots, qdevice: Estimate W from SWAP tests, as :func:`gram_matrix` does.
         max_condition: A worse-conditioned W is an error that names the states at fault.
         seed: For the protocol and the shots.
@@ -89,8 +89,8 @@ def _check_distinct(gram: np.ndarray) -> None:
     is_parallel = np.triu(gram > (1 - _PARALLEL) * np.sqrt(np.outer(purities, purities)), 1)
     if pairs := [f"{i} and {j}" for i, j in np.argwhere(is_parallel)]:
         raise ValueError(
-            f"states {'; '.join(pairs[:10])} are duplicates or nearly parallel, so no observable of "
-            "reasonable size tells them apart. Keep one of each."
+            f"states {'; '.join(pairs[:10])} are duplicates or nearly parallel, so no observable "
+            "of reasonable size tells them apart. Keep one of each."
         )
 
 
@@ -100,15 +100,16 @@ def _solve(
     left, values, _ = np.linalg.svd(matrix)
     weights = np.abs(left[:, -1])
     at_fault = ", ".join(map(str, np.flatnonzero(weights > 0.1 * weights.max())))
-    if values[0] >= max_condition * values[-1]:
-        raise ValueError(
-            f"states {at_fault}, or their approximations, are nearly parallel or linearly dependent: "
-            f"the condition number is above max_condition={max_condition:g}. Drop one of them."
-        )
     # Independent noise of variance up to 1 / shots in each entry has about this norm.
     if shots and values[-1] < 2 * np.sqrt(len(matrix) / shots):
         raise ValueError(
             f"the shot noise is too large to tell states {at_fault} apart: it exceeds the smallest "
             f"singular value, {values[-1]:.2g}. Use more shots, or drop one of them."
+        )
+    if values[0] >= max_condition * values[-1]:
+        raise ValueError(
+            f"states {at_fault}, or their approximations, are nearly parallel or linearly "
+            f"dependent: the condition number is above max_condition={max_condition:g}. "
+            "Drop one of them."
         )
     return np.linalg.solve(matrix, targets), float(values[0] / values[-1])

@@ -33,7 +33,8 @@ def as_any_states(states: Any) -> AnyStates:
         faults = abs(matrix.trace() - 1), np.abs(matrix - matrix.conj().T).max()
         if max(*faults, -np.linalg.eigvalsh(matrix)[0]) > NORM_TOLERANCE:
             raise ValueError(
-                f"state {row} is not a density matrix: it must be Hermitian and positive, with trace 1."
+                f"state {row} is not a density matrix: it must be Hermitian and positive, "
+                "with trace 1."
             )
     return array
 

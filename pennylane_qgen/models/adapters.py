@@ -50,8 +50,8 @@ class QNodeModel(Model):
         output = self.head.output(self.qnode(batch.to(self.weights.device), self.weights))
         if tuple(output.shape) != (expected := (len(batch), self.head.n_outcomes)):
             raise ValueError(
-                f"the QNode must give shape {expected} here, but gave {tuple(output.shape)}. Return "
-                "head.measure(), and read feature j as inputs[..., j]."
+                f"the QNode must give shape {expected} here, but gave {tuple(output.shape)}. "
+                "Return head.measure(), and read feature j as inputs[..., j]."
             )
         return output
 

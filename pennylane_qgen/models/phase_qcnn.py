@@ -29,8 +29,8 @@ class PhaseQCNN(CircuitModel):
         shots: Samples a circuit, or None for exact probabilities.
         noise: A ``qml.NoiseModel``.
         diff_method: ``"best"`` or ``"parameter-shift"``.
-        init: ``"uniform"`` draws weights from [0, 2π) as the paper does, and is the default up to 10
-            qubits. It leaves long chains with almost no signal, so above that the default is
+        init: ``"uniform"`` draws weights from [0, 2π) as the paper does, and is the default up to
+            10 qubits. It leaves long chains with almost no signal, so above that the default is
             ``"normal"``, which draws them near 0.
         sharpness: The factor in the default softmax loss. A lower one makes training seek wider
             margins, which take fewer shots and survive more noise.

@@ -122,7 +122,8 @@ class Quanv2d(torch.nn.Module):
         if self.padding == "same" and self.stride == (1, 1):
             return [((reach - 1) // 2, reach // 2) for reach in self._reach]
         raise ValueError(
-            f"padding must be a size, 'valid', or 'same' with a stride of 1, but got {self.padding!r}."
+            f"padding must be a size, 'valid', or 'same' with a stride of 1, "
+            f"but got {self.padding!r}."
         )
 
     def extra_repr(self) -> str:

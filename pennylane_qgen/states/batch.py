@@ -106,6 +106,11 @@ class States:
         return len(self._data[0].tensors)
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of `to_vectors`, so that scikit-learn takes the batch as an array."""
+        return len(self), 2**self.n_qubits
+
+    @property
     def vectors(self) -> np.ndarray:
         """As `to_vectors`, without a copy. Don't write to it."""
         if isinstance(self._data, np.ndarray):
@@ -185,6 +190,10 @@ class States:
         return len(self._data)
 
     def __getitem__(self, index: Any) -> "States":
+        if isinstance(index, tuple):
+            index, *rest = index
+            if rest != [...]:
+                raise IndexError("States are indexed by row. For amplitudes, use to_vectors().")
         index = index if isinstance(index, slice) else to_numpy(index)
         rows = np.atleast_1d(np.arange(len(self))[index])
         origin = self.origin and ClusterOrigin(self.origin.couplings[rows], self.origin.boundary)

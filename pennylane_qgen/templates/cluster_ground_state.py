@@ -30,8 +30,8 @@ class ClusterGroundState(Template):
     ... def order(j1, j2):
     ...     qg.templates.ClusterGroundState(j1, j2, wires=range(8))
     ...     return qml.expval(qml.X(0) @ qml.X(7))
-    >>> order(np.array([0.0, 3.0]), 0.0).round(2)
-    array([0.  , 0.89])
+    >>> order(np.array([0.5, 3.0]), 0.0).round(2)
+    array([0.01, 0.89])
     """
 
     num_params = 2

@@ -11,10 +11,11 @@ from .._checks import check_choice, check_count
 from .template import Template, check_weights, recorded
 
 
-class _ConditionalRotation(qml.ops.Conditional):
+class Conditional(qml.ops.Conditional):
     """A rotation on a measured bit. It obeys the shift rule of its base.
 
-    PennyLane's own falls back to finite differences, which shot noise ruins.
+    PennyLane's own falls back to finite differences, which shot noise ruins. The name must stay,
+    because ``qml.defer_measurements`` looks for it.
     """
 
     grad_method = "A"
@@ -88,6 +89,6 @@ class PoolLayer(PoolingTemplate):
                     continue
                 outcome = qml.measure(control)
                 for gate, angle in zip([qml.RZ, qml.RY, qml.RZ], angles, strict=True):
-                    _ConditionalRotation(outcome, gate(angle, target))
+                    Conditional(outcome, gate(angle, target))
 
         return recorded(circuit)

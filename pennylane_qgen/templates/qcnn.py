@@ -38,7 +38,7 @@ class QCNN(PoolingTemplate):
     ... def circuit(weights):
     ...     QCNN(weights, wires=range(4))
     ...     return qml.probs(QCNN.output_wires(range(4)))
-    >>> circuit(np.zeros(QCNN.shape(4)))
+    >>> circuit(np.zeros(QCNN.shape(4))).round(6)
     array([1., 0., 0., 0.])
     >>> layers = QCNN(np.zeros(29), wires=range(4)).decomposition()
     >>> print(qml.drawer.tape_text(qml.tape.QuantumScript(layers), show_matrices=False))

@@ -1,7 +1,6 @@
 import gzip
 import hashlib
 import io
-import struct
 import tarfile
 import threading
 import zipfile
@@ -10,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from support import image_root
+from support import idx, image_root
 
 from pennylane_qgen._files import cache_folder
 from pennylane_qgen.datasets import load_images
@@ -18,14 +17,6 @@ from pennylane_qgen.datasets.image_sources import SOURCES
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 3, 32, 32), np.uint8)
 GREY, LABELS = PIXELS[:, 0, :28, :28], np.array([3, 0, 9, 1, 1], np.uint8)
-
-
-def idx(array):
-    return (
-        bytes([0, 0, 8, array.ndim])
-        + struct.pack(f">{array.ndim}I", *array.shape)
-        + array.tobytes()
-    )
 
 
 def unpacked(name):

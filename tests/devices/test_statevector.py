@@ -85,7 +85,7 @@ def test_random_circuits_match_default_qubit(seed, n_wires, batch, interface, ke
     )
     theirs = random_cost(seed, n_wires, batch, qml.device("default.qubit", n_wires))
     value, gradient = value_and_gradient(ours, point, interface)
-    expected = value_and_gradient(theirs, point, "torch")
+    expected = value_and_gradient(theirs, point, "autograd")
     assert value == pytest.approx(expected[0], abs=1e-9)
     assert ours(point) == pytest.approx(expected[0], abs=1e-9)
     assert np.allclose(gradient, expected[1], atol=1e-8)
@@ -95,7 +95,7 @@ def test_random_circuits_match_default_qubit(seed, n_wires, batch, interface, ke
 def test_single_precision_and_jax(seed):
     point = np.random.default_rng(seed).uniform(-4, 4, (21, 6))
     expected = value_and_gradient(
-        random_cost(seed, 4, 20, qml.device("default.qubit", 4)), point, "torch"
+        random_cost(seed, 4, 20, qml.device("default.qubit", 4)), point, "autograd"
     )
     for options, interface in [({"c_dtype": np.complex64}, "torch"), ({}, "jax-jit")]:
         cost = random_cost(seed, 4, 20, qml.device("qgen.statevector", 4, **options))
@@ -203,3 +203,13 @@ def test_pennylanes_conformance_suite():
     result = subprocess.run([*command, "-q", "--benchmark-disable"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-4000:]
     assert " passed" in result.stdout and " failed" not in result.stdout
+
+
+def test_a_freshly_compiled_kernel_rounds_like_a_cached_one(tmp_path, monkeypatch):
+    code = (
+        "import numpy as np, pennylane_qgen as qg; m = qg.models.PhaseQCNN(4);"
+        "m(np.eye(16)).square().sum().backward(); print(m.weights.grad.tolist())"
+    )
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(2))
+    assert list(tmp_path.rglob("*.nbc")) and fresh == cached

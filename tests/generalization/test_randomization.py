@@ -104,7 +104,7 @@ def test_under_noise():
 def test_a_quanvolution_network_on_fashion_mnist():
     images, labels = qg.datasets.load_images("fashion-mnist", "test", image_root("fashion-mnist"))
     clf = qg.Classifier(
-        qg.models.QuanvNet((1, 28, 28), 10, "small"), qg.Adam(epochs=30, learning_rate=0.02)
+        qg.models.QuanvNet((1, 28, 28), 10, "small"), qg.Adam(epochs=120, learning_rate=0.02)
     )
     report = run(clf, (images[:400], labels[:400]), 40, n_test=200, repeats=1)
     real, *noise = report.table["test_error"]

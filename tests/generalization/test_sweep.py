@@ -38,7 +38,8 @@ class Watched(KNeighborsClassifier):
         return super().fit(X, y)
 
 X = np.random.default_rng(0).normal(size=(99, 2))
-report = qg.randomization_test(Watched(1), (X, X[:, 0] > 0), [6, 9], repeats=1, executor=2, out="out")
+data = X, X[:, 0] > 0
+report = qg.randomization_test(Watched(1), data, [6, 9], repeats=1, executor=2, out="out")
 report.table.to_csv("table.csv", index=False)
 print(report.failures["error"].tolist())
 """

@@ -158,13 +158,14 @@ def test_cluster_ground_state(boundary, device):
     couplings, wires = RNG.uniform(-4, 4, (3, 2)), list("edcba")
 
     @qml.qnode(qml.device(device, wires=sorted(wires)))
-    def energy(j1, j2, pair):
+    def energy(j1, j2, hamiltonian):
         ClusterGroundState(j1, j2, wires, boundary=boundary)
-        return qml.expval(cluster_hamiltonian(*pair, 5, boundary).map_wires(dict(enumerate(wires))))
+        return qml.expval(hamiltonian)
 
     for row, exact in enumerate(qg.datasets.ClusterPhases(5, boundary).energies(couplings)):
-        assert energy(*couplings.T, couplings[row])[row] == pytest.approx(exact)
-        assert energy(*couplings[row], couplings[row]) == pytest.approx(exact)
+        h = cluster_hamiltonian(*couplings[row], 5, boundary).map_wires(dict(enumerate(wires)))
+        assert energy(*couplings.T, h)[row] == pytest.approx(exact)
+        assert energy(*couplings[row], h) == pytest.approx(exact)
 
 
 @pytest.mark.parametrize("boundary", ["open", "periodic"])

@@ -20,7 +20,7 @@ OPTIMIZERS = [
     qg.Adam(epochs=80, restarts=3, learning_rate=0.1),
     qg.Adam(epochs=60, batch_size=3, schedule="one-cycle"),
     qg.LBFGS(epochs=40, restarts=3),
-    qg.CMAES(epochs=80),
+    qg.CMAES(epochs=150),
     qg.SPSA(epochs=500, attempts=3),
 ]
 

@@ -6,19 +6,19 @@ from threading import Lock
 from typing import Any
 
 import cachetools
+import numpy as np
 import torch
 
 from ..._threads import one_thread, thread_limit, thread_map
 from ...states.mps import Mps
 from .coarse_graining import coarse_grain
-from .compression import Compressor, Ring, Subspace
+from .compression import Compressor, Ring, Subspace, rank_at
 from .pauli import density_chain
 
-# A probability's error is about in proportion to the cutoff, and rarely above half of it. A result
+# A probability's error grows with the cutoff, and is rarely above half of it. A result
 # is accepted once it is within the tolerance of the one at the cutoff before, `_STEP` times larger.
-_STEP = 2.5
-# Gram matrices hold squared singular values, so double precision resolves none below this.
-SMALLEST_CUTOFF = 1e-7
+_STEP = 8
+_SMALLEST_CUTOFF = 1e-7
 
 
 class BondLimitError(RuntimeError):
@@ -30,12 +30,12 @@ class _Chain:
     """A state's density operator, with the singular values of each bond in rising order."""
 
     sites: Ring
-    values: list[torch.Tensor]
+    values: list[np.ndarray]
     log_scale: torch.Tensor | float
     is_capped: bool
 
     def coarsened(self, cutoff: float) -> Ring:
-        ranks = [1, *(int((v > cutoff**2 * v[-1]).sum()) for v in self.values), 1]
+        ranks = [1, *(rank_at(cutoff, values) for values in self.values), 1]
         return [s[-a:, :, -b:] for s, a, b in zip(self.sites, ranks, ranks[1:], strict=False)]
 
 
@@ -46,10 +46,10 @@ def _size(chain: _Chain) -> int:
 # Training meets the same states at every step.
 @cachetools.cached(cachetools.LRUCache(2**28, _size), lock=Lock())
 def _chain(state: Mps, cutoff: float, max_bond: int, device: torch.device) -> _Chain:
-    tensors, is_capped = density_chain(state, cutoff / 2, 8 * max_bond)
+    tensors, is_capped = density_chain(state, cutoff / 8, 8 * max_bond)
     compressor = Compressor(cutoff, max_bond)
     sites = compressor.compress([torch.as_tensor(t, device=device) for t in tensors])
-    values = [values for _, values in compressor.subspaces]
+    values = [values.numpy(force=True) for _, values in compressor.subspaces]
     return _Chain(sites, values, compressor.log_scale, is_capped or compressor.is_capped)
 
 
@@ -67,7 +67,7 @@ class Job:
     ) -> tuple[torch.Tensor, float, list[Subspace]]:
         """The probabilities, and the cutoff and subspaces that gave them."""
         cutoff, previous, change = min(self.tolerance, 0.03), None, None
-        while cutoff >= SMALLEST_CUTOFF:
+        while cutoff >= _SMALLEST_CUTOFF:
             chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
             if previous is None:
                 coarse = Compressor(cutoff * _STEP, self.max_bond)
@@ -77,7 +77,7 @@ class Job:
             fine = Compressor(cutoff, self.max_bond, log_scale=chain.log_scale)
             probs, log_trace = self._run(chain.sites, operators, fine)
             change = float((probs - previous).abs().max())
-            # Two runs could agree after both lost a branch of the state, but the trace would show it.
+            # Two runs could agree after both lost a branch of the state. The trace would show it.
             drift = abs(log_trace) / len(chain.sites)
             if change <= self.tolerance and drift <= self.tolerance and not chain.is_capped:
                 return probs, cutoff, fine.subspaces

@@ -8,12 +8,16 @@ found without a gradient, and then given its first-order motion as a term whose 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 
 Ring = list[torch.Tensor]
 # Orthonormal columns, and the squared singular value of each.
 Subspace = tuple[torch.Tensor, torch.Tensor]
 
+_TYPICAL_BOND = 40
+# Gram matrices hold squared singular values, so double precision resolves none below this.
+_RESOLUTION = 1e-7
 # Sites on each side from which the closing bond's Gram matrices are estimated.
 _WARM_UP = 3
 _SINGLE_PRECISION = 9e-4
@@ -21,7 +25,7 @@ _SINGLE_PRECISION = 9e-4
 
 @dataclass
 class Compressor:
-    """Drops the singular values below `cutoff` times the largest, at each bond.
+    """Drops the singular values that `rank_at` finds negligible, at each bond.
 
     It records the subspaces that it keeps. Given them as `replay`, it repeats that run cheaply.
     """
@@ -37,8 +41,9 @@ class Compressor:
     def compress(self, ring: Ring) -> Ring:
         carry, closer, gram = self._open_ring(ring)
         # The sweep is most of the work. It only steers the choice of subspace, and the projection
-        # itself is in double precision, so a loose cutoff can afford single precision here.
-        dtype = torch.float32 if self.cutoff >= _SINGLE_PRECISION else torch.float64
+        # itself is in double precision, so large bonds at a loose cutoff can afford single here.
+        is_rough = self.cutoff >= _SINGLE_PRECISION and max(map(len, ring)) > 128
+        dtype = torch.float32 if is_rough else torch.float64
         weighted, gram = [], gram.to(dtype)
         for tensor in reversed(ring):
             tensor = tensor.to(dtype)
@@ -64,7 +69,7 @@ class Compressor:
         return basis + motion - basis @ (basis.T @ motion)
 
     def _open_ring(self, ring: Ring) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """A projector `closer` · `carry` for the closing bond, and that bond's right Gram matrix."""
+        """A projector `closer` · `carry` for the closing bond, and its right Gram matrix."""
         if len(ring[0]) == 1:
             one = ring[0].new_ones((1, 1))
             return one, one, one
@@ -102,15 +107,26 @@ class Compressor:
 
     def _leading(self, matrix: torch.Tensor) -> Subspace:
         values, vectors = torch.linalg.eigh(matrix)
-        rank = int((values > self.cutoff**2 * values[-1]).sum())
+        rank = rank_at(self.cutoff, values.numpy(force=True))
         self.is_capped |= rank > self.max_bond
-        rank = max(1, min(rank, self.max_bond))
+        rank = min(rank, self.max_bond)
         return vectors[:, -rank:].contiguous(), values[-rank:]
 
     def _rescaled(self, tensor: torch.Tensor) -> torch.Tensor:
         norm = tensor.detach().norm()
         self.log_scale = self.log_scale + norm.log()
         return tensor / norm
+
+
+def rank_at(cutoff: float, squares: np.ndarray) -> int:
+    """How many singular values to keep, given their squares in rising order.
+
+    The k-th largest must exceed `cutoff` · (k / 40)² times the first. A loss from a small bond
+    hurts most and is cheapest to avoid, so this is both safer and faster than a flat threshold.
+    """
+    thresholds = cutoff * (np.arange(len(squares), 0, -1) / _TYPICAL_BOND) ** 2
+    kept = squares > np.maximum(thresholds, _RESOLUTION) ** 2 * squares[-1]
+    return max(1, int(np.count_nonzero(kept)))
 
 
 def _motion(tensor: torch.Tensor) -> torch.Tensor:

@@ -20,7 +20,7 @@ from ...templates import QCNN, ClusterGroundState, ConvLayer, PoolLayer, Prepare
 from ...templates.cluster_ground_state import as_couplings
 from ...templates.three_wire_top import ThreeWireTop
 from ..rewriting import is_trainable, one_sample
-from .accuracy import SMALLEST_CUTOFF, Job, solve_all
+from .accuracy import Job, solve_all
 from .measuring import Measurements
 from .stages import Planner, unsupported
 
@@ -30,6 +30,7 @@ _LAYERS = (QCNN, ConvLayer, PoolLayer, ThreeWireTop)
 _POOLING_GATES = ("CRZ", "CRY")
 # The angle by which weak gates are turned, both ways, to find their gradient.
 _NUDGE = 0.01
+_TIGHTEST = 1e-6
 
 
 @simulator_tracking
@@ -72,8 +73,8 @@ class MPSDevice(Device):
         seed: Seed = None,
     ) -> None:
         super().__init__(wires=wires, shots=shots)
-        if check_positive("tolerance", tolerance) < SMALLEST_CUTOFF:
-            raise ValueError(f"tolerance must be at least {SMALLEST_CUTOFF}, but got {tolerance}.")
+        if check_positive("tolerance", tolerance) < _TIGHTEST:
+            raise ValueError(f"tolerance must be at least {_TIGHTEST}, but got {tolerance}.")
         self.tolerance, self.max_bond = tolerance, check_count("max_bond", max_bond)
         self._rng = np.random.default_rng(seed)
 

@@ -10,6 +10,7 @@ import torch
 
 from ...states.mps import Mps
 from ...states.paulis import pauli_strings
+from .compression import rank_at
 
 # A QCNN reads few-body operators, so compression should favour them. Every stored tensor has this
 # factor on its Paulis, and the plain norm of the result is then the one to minimize.
@@ -31,17 +32,18 @@ def transfer_matrix(unitary: torch.Tensor) -> torch.Tensor:
 def density_chain(state: Mps, cutoff: float, most_pairs: int) -> tuple[list[np.ndarray], bool]:
     """|ψ⟩⟨ψ| as real tensors (left, 4, right), and whether `most_pairs` limited them.
 
-    A bond is a pair of the state's Schmidt vectors. Pairs whose values multiply to less than
-    `cutoff` are left out, except those of a vector with itself, which carry the trace.
+    A bond is a pair of the state's Schmidt vectors. Pairs whose values have a negligible product
+    are left out, except those of a vector with itself, which carry the trace.
     """
-    tensors, values = state.schmidt_form(cutoff)
+    tensors, values = state.schmidt_form(cutoff / 2)
     bonds, is_capped = [], False
     for schmidt in [*values, np.ones(1)]:
         products = np.outer(schmidt, schmidt)
-        floor = cutoff
-        if np.count_nonzero(products > floor) > most_pairs:
-            floor, is_capped = np.sort(products, None)[-1 - most_pairs], True
-        bonds.append(np.nonzero((products > floor) | np.eye(len(schmidt), dtype=bool)))
+        ordered = np.sort(products, None)
+        count = rank_at(cutoff, ordered**2)
+        is_capped |= count > most_pairs
+        floor = ordered[-min(count, most_pairs)]
+        bonds.append(np.nonzero((products >= floor) | np.eye(len(schmidt), dtype=bool)))
     chain = []
     for tensor, (i, j), (k, m) in zip(tensors, bonds, bonds[1:], strict=False):
         kets, bras = tensor[:, :, k].swapaxes(0, 1), tensor[:, :, m].swapaxes(0, 1).conj()

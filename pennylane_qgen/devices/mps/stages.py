@@ -13,6 +13,7 @@ from pennylane.exceptions import DeviceError
 from pennylane.operation import Operator
 
 from ...templates import ConvLayer, PoolLayer
+from ...templates.template import Template
 from .gates import Gate, Unitary, layer_gates
 from .pauli import emphasis
 
@@ -131,7 +132,7 @@ def _group(layers: Sequence[Operator]) -> list[list[Operator]]:
     groups: list[list[Operator]] = []
     for layer in layers:
         pools_last = groups and isinstance(layer, PoolLayer) and layer.wires == groups[-1][0].wires
-        if groups and (pools_last or not isinstance(layer, ConvLayer | PoolLayer)):
+        if groups and (pools_last or not isinstance(layer, Template)):
             groups[-1].append(layer)
         else:
             groups.append([layer])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from .lanes import cis, conj, load, store, width
+from .lanes import cis, conj, load, mul_add, store, width
 from .program import DENSE, Program
 
 Array = np.ndarray
@@ -50,9 +50,13 @@ def _store4(psi: Array, i: int, a: int, b: int, x: Any) -> None:
 
 
 @_inline
+def _dot(m: Any, x: Any) -> Any:
+    return mul_add(m[3], x[3], mul_add(m[2], x[2], mul_add(m[1], x[1], m[0] * x[0])))
+
+
+@_inline
 def _row_times(matrices: Array, start: int, x: Any) -> Any:
-    m = _load4(matrices, start, 2, 1)
-    return m[0] * x[0] + m[1] * x[1] + m[2] * x[2] + m[3] * x[3]
+    return _dot(_load4(matrices, start, 2, 1), x)
 
 
 @_inline
@@ -68,7 +72,7 @@ def _times(matrices: Array, m: int, x: Any) -> Any:
 @_inline
 def _column_times(matrices: Array, start: int, x: Any) -> Any:
     m = _load4(matrices, start, 8, 4)
-    return conj(m[0]) * x[0] + conj(m[1]) * x[1] + conj(m[2]) * x[2] + conj(m[3]) * x[3]
+    return _dot((conj(m[0]), conj(m[1]), conj(m[2]), conj(m[3])), x)
 
 
 @_inline
@@ -84,7 +88,7 @@ def _adjoint_times(matrices: Array, m: int, x: Any) -> Any:
 @_inline
 def _add_row(sums: Array, start: int, factor: Any, x: Any) -> None:
     for column in range(4):
-        store(sums, start + column, load(sums, start + column) + factor * conj(x[column]))
+        store(sums, start + column, mul_add(factor, conj(x[column]), load(sums, start + column)))
 
 
 @_inline

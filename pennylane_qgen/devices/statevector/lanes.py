@@ -20,9 +20,6 @@ from numba.extending import intrinsic, models, overload, register_model
 
 CACHE_LINE = 64
 
-# These let LLVM fuse a sum of products into multiply-adds. NaNs and infinities keep their meaning.
-_FUSE = ("contract", "reassoc", "nsz")
-
 
 def empty_lanes(count: int, dtype: np.dtype, wide: bool) -> np.ndarray:
     """Room for `count` values, aligned so that no load straddles two cache lines."""
@@ -85,33 +82,48 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 class _Plane:
-    """A real vector whose arithmetic emits LLVM instructions."""
+    """A real vector whose arithmetic emits LLVM instructions.
+
+    Multiply-adds are spelled out. Left to fast-math flags, they would round differently in a
+    freshly compiled kernel and in a cached one, and a seed would no longer decide a fit.
+    """
 
     def __init__(self, builder: Any, value: Any) -> None:
         self.builder, self.value = builder, value
 
-    def _emit(self, instruction: str, other: "_Plane | float") -> "_Plane":
+    def _emit(self, instruction: Callable[..., Any], *others: "_Plane | float") -> "_Plane":
         vector = self.value.type
-        operand = other.value if isinstance(other, _Plane) else vector([other] * vector.count)
-        emit = getattr(self.builder, instruction)
-        return _Plane(self.builder, emit(self.value, operand, flags=_FUSE))
+        operands = [
+            o.value if isinstance(o, _Plane) else vector([o] * vector.count) for o in others
+        ]
+        return _Plane(self.builder, instruction(self.value, *operands))
+
+    def _intrinsic(self, name: str, *others: "_Plane | float") -> "_Plane":
+        vector = self.value.type
+        function = cgutils.get_or_insert_function(
+            self.builder.module,
+            ir.FunctionType(vector, [vector] * (1 + len(others))),
+            f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}",
+        )
+        return self._emit(lambda *operands: self.builder.call(function, operands), *others)
 
     def __add__(self, other: "_Plane | float") -> "_Plane":
-        return self._emit("fadd", other)
+        return self._emit(self.builder.fadd, other)
 
     def __sub__(self, other: "_Plane | float") -> "_Plane":
-        return self._emit("fsub", other)
+        return self._emit(self.builder.fsub, other)
 
     def __mul__(self, other: "_Plane | float") -> "_Plane":
-        return self._emit("fmul", other)
+        return self._emit(self.builder.fmul, other)
+
+    def __neg__(self) -> "_Plane":
+        return self._emit(self.builder.fneg)
+
+    def fma(self, factor: "_Plane", addend: "_Plane | float") -> "_Plane":
+        return self._intrinsic("fmuladd", factor, addend)
 
     def rint(self) -> "_Plane":
-        vector = self.value.type
-        name = f"llvm.rint.v{vector.count}{vector.element.intrinsic_name}"
-        function = cgutils.get_or_insert_function(
-            self.builder.module, ir.FunctionType(vector, [vector]), name
-        )
-        return _Plane(self.builder, self.builder.call(function, [self.value]))
+        return self._intrinsic("rint")
 
 
 def _lanewise(formula: Callable[..., tuple[_Plane, _Plane]], n_operands: int) -> Any:
@@ -121,9 +133,12 @@ def _lanewise(formula: Callable[..., tuple[_Plane, _Plane]], n_operands: int) ->
         planes = [_Plane(builder, builder.extract_value(a, part)) for a in args for part in (0, 1)]
         return cgutils.pack_struct(builder, [plane.value for plane in formula(*planes)])
 
-    if n_operands == 1:
-        return intrinsic(lambda _, z: (z(z), generate))
-    return intrinsic(lambda _, z, w: (z(z, w), generate))
+    signatures = [
+        lambda _, z: (z(z), generate),
+        lambda _, z, w: (z(z, w), generate),
+        lambda _, z, w, t: (z(z, w, t), generate),
+    ]
+    return intrinsic(signatures[n_operands - 1])
 
 
 def _cis(angle: _Plane, _: _Plane) -> tuple[_Plane, _Plane]:
@@ -132,19 +147,22 @@ def _cis(angle: _Plane, _: _Plane) -> tuple[_Plane, _Plane]:
     turns = angle * (0.5 / math.pi)
     x = (turns - turns.rint()) * (math.pi / 2)
     square = x * x
-    cos, sin = square * (1 / math.factorial(16)), square * (1 / math.factorial(17))
-    for power in range(14, 0, -2):
+    cos = square * (1 / math.factorial(16)) - 1 / math.factorial(14)
+    sin = square * (1 / math.factorial(17)) - 1 / math.factorial(15)
+    for power in range(12, -1, -2):
         sign = (-1) ** (power // 2)
-        cos = (cos + sign / math.factorial(power)) * square
-        sin = (sin + sign / math.factorial(power + 1)) * square
-    cos, sin = cos + 1.0, (sin + 1.0) * x
+        cos = cos.fma(square, sign / math.factorial(power))
+        sin = sin.fma(square, sign / math.factorial(power + 1))
+    sin = sin * x
     for _step in range(2):
-        cos, sin = cos * cos - sin * sin, cos * sin * 2.0
+        cos, sin = cos.fma(cos, -sin * sin), cos * (sin + sin)
     return cos, sin
 
 
 cis = _lanewise(_cis, 1)  # exp(i · real part)
-conj = _lanewise(lambda a, b: (a, b * -1.0), 1)
+conj = _lanewise(lambda a, b: (a, -b), 1)
+# z · w + t
+mul_add = _lanewise(lambda a, b, c, d, e, f: (a.fma(c, b.fma(-d, e)), a.fma(d, b.fma(c, f))), 3)
 
 
 def _overload(function: Callable[..., Any], implementation: Any) -> None:
@@ -160,5 +178,4 @@ def _overload(function: Callable[..., Any], implementation: Any) -> None:
 
 
 _overload(operator.add, _lanewise(lambda a, b, c, d: (a + c, b + d), 2))
-_overload(operator.sub, _lanewise(lambda a, b, c, d: (a - c, b - d), 2))
-_overload(operator.mul, _lanewise(lambda a, b, c, d: (a * c - b * d, a * d + b * c), 2))
+_overload(operator.mul, _lanewise(lambda a, b, c, d: (a.fma(c, -b * d), a.fma(d, b * c)), 2))

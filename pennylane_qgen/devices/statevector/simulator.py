@@ -158,7 +158,7 @@ class Simulation:
 def _checked(value: Any) -> Any:
     if "complex" not in str(getattr(value, "dtype", type(value))):
         return value
-    if not qml.math.is_abstract(value) and np.imag(qml.math.unwrap([value])[0]).any():
+    if not qml.math.is_abstract(value) and np.iscomplex(qml.math.unwrap([value])[0]).any():
         raise ValueError("gate angles must be real, but got complex ones.")
     return qml.math.real(value)
 

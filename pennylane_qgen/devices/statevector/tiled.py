@@ -89,7 +89,7 @@ class TiledRun:
         table = 16 * program.block_bounds[2] + program.phase_bounds[2]
         count = n_tables * table + n_amplitudes + self._n_marginal
         scratch = empty_lanes(count, self._constants.dtype, self._wide)
-        samples = np.zeros(scratch[0, 0].size, np.intp)
+        samples = np.zeros(self._constants[0, 0].size, np.intp)
         return program, self._constants, scratch, samples, *self._angles
 
 

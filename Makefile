@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint docs wheel-check benchmarks
+
+demo: $(VENV)/.core
+	$(BIN)/qgen randomize --qubits 8 --out runs/demo
+
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# This runs every tutorial that has changed since the last build.
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build --fail-on-warning --keep-going docs docs/_build
+
+wheel-check: $(VENV)/.dev
+	$(BIN)/python .ci/check_wheel.py
+
+benchmarks: $(VENV)/.dev
+	$(PIP) --editable ".[benchmarks]"
+	for name in small_qcnn long_chains images sweep gpu; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+$(VENV)/.core: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) torch
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.core
+	$(PIP) --editable ".[dev]"
+	touch $@

@@ -1,0 +1,48 @@
+"""Capacity against size, the ranking of the measures, the classical baselines, and the SDP."""
+
+import time
+
+import pennylane_qgen as qg
+from pennylane_qgen import generalization as gen
+from pennylane_qgen.memorization import BrickworkSnapshots, MPSCircuit, find_mixtures
+
+OUT = "runs/generalization"
+
+
+def capacities():
+    optimizer = qg.LBFGS(epochs=200, restarts=8, attempts=4, patience=15, target_loss=0.1)
+    for n_qubits, options in [(4, {}), (8, {}), (8, {"depth": 2}), (8, {"shared": False})]:
+        model = qg.models.PhaseQCNN(n_qubits, **options)
+        found = gen.capacity(
+            qg.Classifier(model, optimizer), qg.datasets.ClusterPhases(n_qubits), out=OUT
+        )
+        print(f"{n_qubits} qubits {options}, {len(model.weights)} weights: {found}", flush=True)
+
+
+def measures_and_baselines():
+    baselines = {
+        "Paulis": gen.PauliLinearClassifier(),
+        "Shadows": gen.PauliLinearClassifier(shots=1000),
+        "SVM": gen.FidelitySVM(),
+    }
+    clf, task = qg.Classifier(qg.models.PhaseQCNN(8)), qg.datasets.ClusterPhases(8)
+    options = {"out": OUT, "conditions": ["real", "random_labels"], "repeats": 5}
+    print(qg.randomization_test(clf, task, [5, 10, 20], baselines=baselines, **options))
+    options |= {"conditions": ["corrupted_labels"], "ratios": [0, 0.25, 0.5, 0.75, 1]}
+    report = qg.randomization_test(clf, task, [8, 12, 16], measures=True, **options)
+    print(gen.rank_measures(report).round(2), flush=True)
+
+
+def semidefinite_program():
+    states, _ = qg.datasets.ClusterPhases(8).sample(50, seed=0)
+    protocols = [MPSCircuit(1), MPSCircuit(2), MPSCircuit(16), BrickworkSnapshots()]
+    for kappa in (1e-4, 0.1):
+        start = time.perf_counter()
+        found = find_mixtures(states, protocols, kappa)
+        print(f"N = 50, κ = {kappa}: {found} in {time.perf_counter() - start:.0f} s")
+
+
+if __name__ == "__main__":
+    semidefinite_program()
+    measures_and_baselines()
+    capacities()

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from support import qgen, write_tiny_images
+
+import pennylane_qgen as qg
+from pennylane_qgen.datasets import images
+
+
+def reproduce(experiment, options=""):
+    printed = qgen(f"reproduce {experiment} --quick --workers 1 --out out {options}")
+    assert plt.imread(f"out/{experiment}.png").std() > 0
+    return printed
+
+
+def test_fig3a_says_which_optimizer_each_size_used():
+    assert "lbfgs" in reproduce("fig3a")
+    table = pd.read_csv("out/results.csv")
+    assert set(zip(table["n_qubits"], table["optimizer"], strict=True)) == {
+        (8, "cmaes"),
+        (18, "lbfgs"),
+    }
+    assert set(table["condition"]) == {"real", "random_labels", "random_states"}
+    assert np.allclose(table["gap"], abs(table["test_error"] - table["train_error"]))
+
+
+def test_fig3b_covers_every_count_of_corrupted_labels():
+    reproduce("fig3b")
+    assert pd.read_csv("out/results.csv")["ratio"].tolist() == [0, 0.5, 1]
+    assert set(pd.read_csv("out/curves.csv")["corrupted"]) == {0, 2, 4, 6}
+
+
+def test_pvm_runs_on_the_data_at_hand(monkeypatch):
+    monkeypatch.setattr(images, "SYSTEM_FOLDER", Path("nowhere"))
+    assert "no image data" in qgen("reproduce pvm", exit_code=2)
+    root = write_tiny_images(Path("images"))
+    reproduce("pvm", f"--data mnist={root} --data fashion-mnist={root}")
+    table = pd.read_csv("out/results.csv").set_index(["data", "variant"])
+    assert len(table) == 7
+    assert table.loc[("mnist + fashion-mnist", "PVM with regularizer"), "wires"] == 5
+    unused = table.loc["mnist", "unused_probability"]
+    assert 0 == unused["Pauli-Z"] < unused["PVM with regularizer"] != unused.iloc[1]
+
+
+def test_the_phase_diagram_has_j1_across_and_j2_up():
+    task = qg.datasets.ClusterPhases(3)
+
+    class Oracle:
+        def predict(self, states):
+            return task.phases(states.origin.couplings)
+
+    (ax,) = qg.experiments.plot_phase_diagram(Oracle(), task, resolution=9).axes
+    grid = ax.images[0].get_array()
+    assert [grid[8, 4], grid[4, 8], grid[4, 0], grid[4, 4]] == [0, 1, 2, 3]
+    assert "100.0%" in ax.get_title()
+    plt.close()
+    reproduce("fig2")
+    with pytest.raises(ValueError, match="two couplings"):
+        qg.experiments.plot_phase_diagram(Oracle(), qg.datasets.IsingPhases(3))

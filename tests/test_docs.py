@@ -1,0 +1,58 @@
+"""Every code block of the README and the docs. The tutorials run when the site is built."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+from support import ROOT, qgen, write_tiny_images
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+# A later option overrides an earlier one, so these shrink a command without replacing it.
+SHRUNK = {
+    "randomize": "--n-train 1 --n-test 2 --repeats 1 --workers 1",
+    "reproduce": "--quick --workers 1",
+    "train": "--root images --epochs 1",
+    "zoo": "",
+}
+
+
+def blocks(page):
+    return re.findall(r"^```(\S*)\n(.*?)^```$", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def run_command(line):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "qgen":
+        write_tiny_images(Path("images"))
+        qgen(f"{shlex.join(arguments)} {SHRUNK[arguments[0]]}")
+        return
+    # These install things or run this suite, so they are only rehearsed. CI runs them whole.
+    rehearsal = {
+        "make": ["make", "--dry-run", *arguments],
+        "pip": [sys.executable, "-m", "pip", *arguments, "--dry-run", "--no-deps", "--quiet"],
+    }
+    subprocess.run(rehearsal[program], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
+def test_code_blocks_run(page):
+    namespace = {"__name__": "__main__"}
+    for language, code in blocks(page):
+        assert language in ("python", "bash", "text") or language.startswith("{")
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        for line in code.splitlines() if language == "bash" else []:
+            run_command(line)
+    plt.close("all")
+
+
+def test_the_map_of_the_papers_names_real_tests():
+    cited = re.findall(r"`(tests/\S+\.py)::(\w+)`", (ROOT / "docs/papers.md").read_text("utf-8"))
+    assert len(cited) > 20
+    for file, name in cited:
+        assert f"def {name}(" in (ROOT / file).read_text("utf-8"), name

@@ -1,0 +1,57 @@
+import numpy as np
+import pennylane as qml
+import pytest
+from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
+from support import image_root
+
+import pennylane_qgen as qg
+from pennylane_qgen.experiments import zoo_recipes
+from pennylane_qgen.zoo.catalog import FOLDER
+
+
+def test_every_recipe_is_shipped_in_under_2_mb():
+    assert qg.zoo.list_models() == sorted([*zoo_recipes.PHASE_RECIPES, *zoo_recipes.IMAGE_RECIPES])
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 2e6
+
+
+@pytest.mark.parametrize("name", qg.zoo.list_models())
+def test_a_cards_accuracy_is_what_the_model_scores(name):
+    clf = qg.zoo.load(name)
+    source = clf.card["evaluation"]
+    if "data_set" in source:
+        data = qg.datasets.load_images(source["data_set"], "test", image_root(source["data_set"]))
+    else:
+        task = qg.datasets.ClusterPhases(clf.model.n_qubits)
+        data = task.sample(source["n_states"], seed=source["seed"])
+        assert clf.card["accuracy"] >= 0.92
+    # Another processor's rounding may tip a tie.
+    assert clf.score(*data) == pytest.approx(
+        clf.card["accuracy"], abs=max(1.5 / len(data[1]), 5e-4)
+    )
+    assert len(clf.card["class_names"]) == len(clf.classes_)
+
+
+def test_retraining_writes_a_model_with_its_card(monkeypatch, tmp_path):
+    def tiny():
+        return qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=20), seed=0), 30, 50
+
+    monkeypatch.setitem(zoo_recipes.PHASE_RECIPES, "tiny", tiny)
+    qg.experiments.retrain("tiny", tmp_path)
+    clf = qg.load(tmp_path / "tiny.safetensors")
+    assert clf.card["accuracy"] == clf.score(*qg.datasets.ClusterPhases(4).sample(50, seed=2))
+    assert set(clf.card) == set(qg.zoo.card("qcnn-cluster-8q"))
+
+
+def test_the_hardware_model_holds_up_on_a_noisy_backend():
+    backend = FakeGuadalupeV2()
+    device = qml.device("qiskit.remote", wires=8, backend=backend, seed_transpiler=0)
+    states = qg.datasets.ClusterPhases(8).ground_states([[0.0, 3.0], [3.5, 0.0], [-3.5, 0.0]])
+    clf = qg.zoo.load("qcnn-cluster-8q-hardware", device, shots=1000)
+    estimate = clf.estimate(states)
+    assert estimate.labels.tolist() == [0, 1, 2]
+    assert np.abs(estimate.probabilities - clf.on_device().outputs(states)).max() > 0.02
+
+
+def test_an_unknown_name_lists_the_choices():
+    with pytest.raises(ValueError, match=r"'qcnn-cluster-8q'.*but got '../weights/quanv-mnist'"):
+        qg.zoo.load("../weights/quanv-mnist")
