@@ -87,8 +87,8 @@ def _parts(value: Any) -> list[Any]:
 
 def _device_settings(device: Any) -> dict[str, Any]:
     attributes = vars(getattr(device, "target_device", device))
-    settings = {k: v for k, v in attributes.items() if isinstance(v, _ATOMS) and v is not None}
-    settings["shots"] = device.shots
+    settings = {"shots": device.shots}
+    settings |= {k: v for k, v in attributes.items() if isinstance(v, _ATOMS) and v is not None}
     if backend := getattr(device, "backend", None):
         noise = getattr(backend.options, "noise_model", None)
         errors = noise and [{**error, "id": None} for error in noise.to_dict()["errors"]]

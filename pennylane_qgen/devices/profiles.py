@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pennylane as qml
@@ -12,7 +12,7 @@ from pennylane.devices import Device
 
 from .._checks import check_memory, missing_extra
 
-QDevice = str | Device | Callable[[int], Device] | None
+QDevice: TypeAlias = str | Device | Callable[[int], Device] | None
 
 
 @dataclass(frozen=True)

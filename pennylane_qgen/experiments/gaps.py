@@ -12,8 +12,8 @@ from ..generalization.sweep import Workers
 from .paper_recipe import paper_classifier
 
 # As published: an open chain for the labels, and a ring for the random states.
-_LABELS = ("real", "random_labels"), "open"
-_STATES = ("random_states",), "periodic"
+_LABELS = ["real", "random_labels"], "open"
+_STATES = ["random_states"], "periodic"
 
 
 def fig3a(

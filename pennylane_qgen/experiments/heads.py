@@ -94,10 +94,8 @@ def _load(sets: Roots, quick: bool) -> list[np.ndarray]:
 
 def _fit(sets: Roots, variant: str, seed: int, quick: bool) -> dict[str, Any]:
     images, labels, test_images, test_labels = _load(sets, quick)
-    n_classes, (head, loss) = (
-        sum(len(SOURCES[name].class_names) for name in sets),
-        _VARIANTS[variant],
-    )
+    n_classes = sum(len(SOURCES[name].class_names) for name in sets)
+    head, loss = _VARIANTS[variant]
     model = QuanvNet(images.shape[1:], n_classes, "paper", head=head)
     optimizer = replace(PAPER_OPTIMIZER, epochs=2) if quick else PAPER_OPTIMIZER
     clf = Classifier(model, optimizer, loss, seed, validation_fraction=VALIDATION_FRACTION)

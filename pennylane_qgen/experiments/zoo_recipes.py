@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import pennylane as qml
 
@@ -10,7 +11,7 @@ from .._checks import check_choice
 from .._files import PathLike
 from ..datasets.cluster import ClusterPhases
 from ..datasets.image_sources import SOURCES
-from ..models import PhaseQCNN
+from ..models import PhaseQCNN, QuanvNet
 from ..training import LBFGS, Adam, Classifier, save
 from ..zoo import Card
 from .images import train_images
@@ -36,7 +37,7 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
 
 
 def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier, dict]:
-    model = clf.model
+    model = cast(PhaseQCNN, clf.model)
     task = ClusterPhases(model.n_qubits)
     clf = clf.fit(*task.sample(n_train, seed=_TRAIN_SEED)).on_device()
     options = "".join(f", {name}={value!r}" for name, value in model.options.items())
@@ -51,7 +52,7 @@ def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier
 
 
 def _image_facts(clf: Classifier, data_set: str, layout: str, accuracy: float) -> dict:
-    counts = clf.model_.count_parameters()
+    counts = cast(QuanvNet, clf.model_).count_parameters()
     sizes = "{circuit:,} circuit weights, {classical:,} scales and biases".format(**counts)
     return {
         "architecture": f"QuanvNet(layout={layout!r}), {sizes}",

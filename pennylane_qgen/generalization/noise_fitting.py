@@ -64,7 +64,8 @@ def capacity(
     True
     """
     task, estimator = as_task(data), fresh_copy(estimator)
-    classes, trials = classes_of(task), []
+    classes = classes_of(task)
+    trials: list[dict[str, float]] = []
     check_count("repeats", repeats)
     max_n = min(check_count("max_n", max_n), len(task) if isinstance(task, ArrayTask) else max_n)
 
@@ -135,9 +136,8 @@ def _fit_noise(
 
 def _train_error(estimator: Any, inputs: Any, labels: np.ndarray, seed: int) -> dict[str, float]:
     if len(np.unique(labels)) == 1:
-        return {
-            "train_error": 0.0
-        }  # A constant fits it, and many estimators refuse a single class.
+        # A constant fits it, and many estimators refuse a single class.
+        return {"train_error": 0.0}
     fitted = fresh_copy(estimator, seed)
     fitted.fit(inputs, labels)
     return {"train_error": error_rate(fitted, inputs, labels)}

@@ -136,7 +136,8 @@ def _on_local_processes(
 ) -> Iterator[tuple[int, Any]]:
     """A dead worker breaks the pool, so its jobs are retried alone, to tell which was at fault."""
     while todo:
-        pool, suspects = _local_pool(n_workers), []
+        pool = _local_pool(n_workers)
+        suspects: list[int] = []
         try:
             yield from _stream(jobs, todo, pool, n_workers + 1, suspects)
         except BaseException:

@@ -134,8 +134,7 @@ def _verified(traces: np.ndarray, alpha: np.ndarray, kappa: float) -> np.ndarray
     for weights in (alpha * (np.abs(alpha) > 1e-6 * np.abs(alpha).max()), alpha):
         matrix = (traces * weights).sum(-1)
         lowest = np.linalg.eigvalsh((matrix + matrix.T) / 2)[0]
-        if lowest > 0.99 * kappa and np.linalg.norm(matrix, 2) * kappa / lowest <= 1.001 * len(
-            matrix
-        ):
+        norm = np.linalg.norm(matrix, 2)
+        if lowest > 0.99 * kappa and norm * kappa / lowest <= 1.001 * len(matrix):
             return weights * kappa / lowest
     return None

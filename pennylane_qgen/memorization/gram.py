@@ -83,9 +83,8 @@ def gram_matrix(
     else:
         backend = Backend(qdevice, shots)
         backend.reseed(rng)
-        p_zero = np.array(
-            [_swap_test(backend, first, second, *pair) for pair in zip(rows, columns, strict=True)]
-        )
+        pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+        p_zero = np.array([_swap_test(backend, first, second, i, j) for i, j in pairs])
     gram[rows, columns] = 2 * p_zero - 1
     return gram + np.triu(gram, 1).T if other is None else gram
 

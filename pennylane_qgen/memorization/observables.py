@@ -97,14 +97,13 @@ class SwapObservable(Observable):
             p_zero = np.clip((1 + gram_matrix(states, self.terms)) / 2, 0, 1)
             totals = 2 * rng.binomial(counts, p_zero) - counts
         else:
-            totals = np.zeros(counts.shape)
+            totals = np.zeros_like(counts)
             for i, k in zip(*np.nonzero(counts), strict=True):
                 pair = states[i : i + 1], self.terms[k : k + 1]
                 trace = gram_matrix(*pair, shots=counts[i, k], qdevice=qdevice, seed=rng).item()
-                totals[i, k] = counts[i, k] * trace
-        return totals @ np.sign(self.z) * self.l1_norm / shots, np.full(
-            len(states), self.l1_norm**2
-        )
+                totals[i, k] = round(counts[i, k] * trace)
+        mean = totals @ np.sign(self.z) * self.l1_norm / shots
+        return mean, np.full(len(states), self.l1_norm**2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,9 +132,8 @@ class CircuitObservable(Observable):
         self, states: Any, *, shots: int | None = None, qdevice: QDevice = None, seed: Seed = None
     ) -> np.ndarray:
         if shots is None and qdevice is not None:
-            return MemorizingCircuit.read_out(
-                self._run(as_any_states(states), Backend(qdevice)), self.z
-            )
+            probs = self._run(as_any_states(states), Backend(qdevice))
+            return MemorizingCircuit.read_out(probs, self.z)
         return super().predict(states, shots=shots, qdevice=qdevice, seed=seed)
 
     def _sample(

@@ -10,7 +10,7 @@ import torch
 from .._checks import Seed, check_count, finite_array
 from ..templates import Head, PVMHead
 from ..templates.outcomes import safe_log
-from .model import Model, fill
+from .model import Model, fill, shared_tensor
 
 
 class QNodeModel(Model):
@@ -96,8 +96,8 @@ class TorchModel(Model):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(np.random.default_rng(seed).integers(2**62)))
             for layer in self.module.modules():
-                if hasattr(layer, "reset_parameters"):
-                    layer.reset_parameters()
+                if callable(reset := getattr(layer, "reset_parameters", None)):
+                    reset()
 
     def prepare(self, inputs: Any) -> torch.Tensor:
         batch = _as_tensor(inputs)
@@ -114,6 +114,4 @@ class TorchModel(Model):
 
 def _as_tensor(inputs: Any) -> torch.Tensor:
     array = finite_array("inputs", inputs)
-    if isinstance(inputs, torch.Tensor):
-        return inputs
-    return torch.from_numpy(np.require(array, requirements="CW"))
+    return inputs if isinstance(inputs, torch.Tensor) else shared_tensor(array)

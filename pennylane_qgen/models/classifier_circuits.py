@@ -46,10 +46,8 @@ class ClassifierCircuits(torch.nn.Module):
         else:
             measured = share_out(n_classes, MOST_WIRES)
             self.head = PauliZHead(range(n_classes), beta=beta)
-        self._n_measured, self.n_circuits = (
-            measured * check_count("n_circuits", n_circuits),
-            n_circuits,
-        )
+        self.n_circuits = check_count("n_circuits", n_circuits)
+        self._n_measured = measured * n_circuits
         self.circuits = CircuitBank(
             backend, len(self._n_measured), max(n_wires, *measured), (n_features,), scale, **options
         )
@@ -58,6 +56,5 @@ class ClassifierCircuits(torch.nn.Module):
         results = self.circuits(features, self._n_measured)
         if isinstance(self.head, PauliZHead):
             results = [z_expectations(probs) for probs in results]
-        return self.head.output(
-            torch.cat(results, -1).unflatten(-1, (self.n_circuits, -1)).mean(-2)
-        )
+        by_circuit = torch.cat(results, -1).unflatten(-1, (self.n_circuits, -1))
+        return self.head.output(by_circuit.mean(-2))

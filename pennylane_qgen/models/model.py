@@ -48,9 +48,8 @@ class Model(torch.nn.Module, ABC):
         for row in weights:
             parts = zip(named.items(), row.split(sizes), strict=True)
             values = {name: part.view_as(old).to(old) for (name, old), part in parts}
-            outputs.append(
-                torch.func.functional_call(self, values, (batch,), {"is_prepared": True})
-            )
+            output = torch.func.functional_call(self, values, (batch,), {"is_prepared": True})
+            outputs.append(output)
         return torch.stack(outputs)
 
     def trainable_parameters(self) -> dict[str, torch.nn.Parameter]:
@@ -136,10 +135,12 @@ def gate_uses(op: qml.operation.Operator) -> Counter:
 def real_tensor(name: str, values: Any) -> torch.Tensor:
     """`values` as a finite real tensor. A tensor keeps its graph, and an array isn't copied."""
     array = real_array(name, values)
-    if isinstance(values, torch.Tensor):
-        return values.real
+    return values.real if isinstance(values, torch.Tensor) else shared_tensor(array)
+
+
+def shared_tensor(array: np.ndarray) -> torch.Tensor:
     # torch takes neither read-only nor reversed arrays.
-    return torch.from_numpy(np.require(array, requirements="CW"))
+    return torch.from_numpy(np.require(array, requirements=["C", "W"]))
 
 
 def fill(parameter: torch.Tensor, values: np.ndarray | float) -> None:

@@ -10,7 +10,7 @@ import torch
 from .._checks import Seed, check_count
 from ..devices.backend import Backend
 from ..devices.profiles import QDevice
-from .circuit_bank import count_parameters, initialize_banks
+from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
 from .layouts import Layout, find_layout
 from .model import CircuitModel, real_tensor
@@ -75,6 +75,7 @@ class QuanvNet(CircuitModel):
         }
         self.layers = torch.nn.Sequential()
         channels, size = self.input_shape[0], (self.input_shape[1], self.input_shape[2])
+        self._most_patches = 1
         for spec in self.layout.layers:
             geometry = spec.channels, spec.kernel_size, spec.stride, spec.padding
             layer = Quanv2d(
@@ -82,6 +83,7 @@ class QuanvNet(CircuitModel):
             )
             self.layers.append(layer)
             channels, size = spec.channels, layer.output_size(size)
+            self._most_patches = max(self._most_patches, math.prod(size))
         self.classifier = ClassifierCircuits(
             self.backend,
             channels * math.prod(size),
@@ -104,9 +106,8 @@ class QuanvNet(CircuitModel):
         return count_parameters(self)
 
     def gate_counts(self) -> tuple[int, int]:
-        n_gates = sum(part.circuits.n_gates() for part in (*self.layers, self.classifier))
-        positions = (math.prod(layer.output_size(layer.image_size)) for layer in self.layers)
-        return n_gates, max(positions, default=1)
+        n_gates = sum(bank.n_gates() for bank in self.modules() if isinstance(bank, CircuitBank))
+        return n_gates, self._most_patches
 
     def prepare(self, inputs: Any) -> torch.Tensor:
         images = real_tensor("images", inputs)
@@ -114,11 +115,10 @@ class QuanvNet(CircuitModel):
             images = images[:, None]
         if images.shape[1:] != self.input_shape:
             is_last = images.ndim == 4 and images.movedim(3, 1).shape[1:] == self.input_shape
+            hint = " They have channels last: pass np.moveaxis(images, 3, 1)." if is_last else ""
             raise ValueError(
                 f"images must have shape (N, {', '.join(map(str, self.input_shape))}), but got "
-                f"{tuple(images.shape)}."
-                + is_last
-                * " They have channels last: pass np.moveaxis(images, 3, 1)."
+                f"{tuple(images.shape)}.{hint}"
             )
         if images.dtype == torch.bool:
             return images.to(self.like.dtype)

@@ -24,7 +24,7 @@ class GivensCircuit:
     @classmethod
     def for_cluster(cls, couplings: np.ndarray, n: int, boundary: str, tolerance: float) -> Self:
         """Each site is split off with an amplitude of at most `tolerance` left behind."""
-        g = np.stack([free_fermions.ground_state(*pair, n, boundary)[1] for pair in couplings])
+        g = np.stack([free_fermions.ground_state(j1, j2, n, boundary)[1] for j1, j2 in couplings])
         sites, alpha, beta, width = [], [], [], 1
         for start in range(n - 1):
             rest = g[:, start:, start:]
@@ -51,7 +51,8 @@ class GivensCircuit:
         n_states, n = self.bits.shape
         basis, gates = np.eye(2)[self.bits.astype(int)], self.gates()
         # The gates work from the last site to the first, so most of them see a short vector.
-        state, first = np.ones((n_states, 1)), n
+        state: np.ndarray = np.ones((n_states, 1))
+        first = n
         for index, site in enumerate([*self.sites, 0]):
             while first > site:
                 first -= 1

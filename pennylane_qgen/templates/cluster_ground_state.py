@@ -31,7 +31,7 @@ class ClusterGroundState(Template):
     ...     qg.templates.ClusterGroundState(j1, j2, wires=range(8))
     ...     return qml.expval(qml.X(0) @ qml.X(7))
     >>> order(np.array([0.5, 3.0]), 0.0).round(2)
-    array([0.01, 0.89])
+    array([0.  , 0.89])
     """
 
     num_params = 2
@@ -59,7 +59,8 @@ class ClusterGroundState(Template):
 
     def givens_circuit(self) -> GivensCircuit:
         """The circuit as numbers, for simulators that prepare the state themselves."""
-        return _solve(*self.data, len(self.wires), **self.hyperparameters)
+        j1, j2 = self.data
+        return _solve(j1, j2, len(self.wires), **self.hyperparameters)
 
     @staticmethod
     def compute_decomposition(

@@ -197,9 +197,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         train_rows, held_out = self._split(len(batch), 0)
         optimizer = find_optimizer(self.optimizer, model, len(train_rows))
         passes = optimizer.passes_per_epoch(len(model.flat_weights()))
-        epoch = model.cost(batch[:1], gradient=optimizer.uses_gradients) * (
-            passes * len(train_rows)
-        )
+        epoch = model.cost(batch[:1], gradient=optimizer.uses_gradients) * passes * len(train_rows)
         if len(held_out):
             epoch += model.cost(batch[:1]) * len(held_out)
         return epoch * (optimizer.epochs * optimizer.attempts)
@@ -207,9 +205,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def on_device(self, *args: Any, **kwargs: Any) -> Self:
         """A copy that runs elsewhere. It takes the arguments of the model's ``on_device``."""
         moved = copy.copy(self)
-        moved.model = self.model.on_device(*args, **kwargs)
-        if hasattr(self, "model_"):
-            moved.model_ = self.model_.on_device(*args, **kwargs)
+        for name in {"model", "model_"} & set(vars(self)):
+            if not isinstance(model := getattr(self, name), CircuitModel):
+                raise TypeError(f"a {type(model).__name__} keeps its own device. Change it there.")
+            setattr(moved, name, model.on_device(*args, **kwargs))
         return moved
 
     def loss_function(self, model: Model, sharpen: float = 1.0) -> Loss:

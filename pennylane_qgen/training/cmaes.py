@@ -76,6 +76,6 @@ class CMAES(Optimizer):
             import cma
 
         # A NaN seed leaves NumPy's global generator alone.
-        options = {"popsize": size, "verbose": -9, "seed": np.nan, "CMA_mirrors": 0}
+        options: dict[str, Any] = {"popsize": size, "verbose": -9, "seed": np.nan, "CMA_mirrors": 0}
         options["randn"] = lambda *shape: rng.standard_normal(shape)
         return cma.CMAEvolutionStrategy(start, self.sigma, options)

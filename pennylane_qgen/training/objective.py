@@ -39,13 +39,8 @@ class Objective:
     def __init__(
         self, model: Model, batch: Any, targets: np.ndarray, loss: Loss, rows: np.ndarray
     ) -> None:
-        self.model, self.batch, self.targets, self.loss, self.rows = (
-            model,
-            batch,
-            targets,
-            loss,
-            rows,
-        )
+        self.model, self.loss = model, loss
+        self.batch, self.targets, self.rows = batch, targets, rows
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,9 +61,8 @@ class Objective:
             if gradient:
                 values.backward(torch.full_like(values, share))
             losses += share * values.numpy(force=True)
-            errors += (self.model.head.predict(output.detach()).numpy(force=True) != targets).sum(
-                -1
-            )
+            predicted = self.model.head.predict(output.detach()).numpy(force=True)
+            errors += (predicted != targets).sum(-1)
         gradients = np.empty(0) if population.grad is None else population.grad.numpy()
         if not (np.isfinite(losses).all() and np.isfinite(gradients).all()):
             raise FloatingPointError("the loss or its gradient is not finite. Check a custom loss.")

@@ -96,9 +96,8 @@ class Job:
     ) -> torch.Tensor:
         with torch.no_grad():
             chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
-        return self._run(
-            chain.sites, operators, Compressor(cutoff, self.max_bond, iter(subspaces))
-        )[0]
+        compressor = Compressor(cutoff, self.max_bond, iter(subspaces))
+        return self._run(chain.sites, operators, compressor)[0]
 
     def _run(
         self, ring: Ring, operators: Sequence[torch.Tensor], compressor: Compressor
@@ -155,8 +154,5 @@ class _Solved(torch.autograd.Function):
 
         # A Jacobian asks for one row at a time.
         rows = d_probs.any(1).nonzero().flatten().tolist() or [0]
-        return (
-            None,
-            None,
-            *(sum(each) for each in zip(*_side_by_side(pull_back, rows), strict=True)),
-        )
+        by_operator = zip(*_side_by_side(pull_back, rows), strict=True)
+        return None, None, *map(sum, by_operator)

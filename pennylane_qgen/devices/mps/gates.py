@@ -67,24 +67,23 @@ def layer_gates(layer: Operator, device: torch.device) -> Iterator[Gate]:
     options = layer.hyperparameters
     if isinstance(layer, ConvLayer):
         block, size = find_block(options["block"]), find_block(options["block"]).n_weights
-        for index, pair in enumerate(ConvLayer.pairs(len(layer.wires), options["boundary"])):
+        for index, (a, b) in enumerate(ConvLayer.pairs(len(layer.wires), options["boundary"])):
             if index == 0 or not options["shared"]:
                 weights = layer.data[0][index * size : (index + 1) * size]
                 gates = _block_gates(
                     qml.tape.make_qscript(block)(weights, [0, 1]).operations, device
                 )
+            placing: dict[Hashable, Hashable] = {0: layer.wires[a], 1: layer.wires[b]}
             for gate in gates:
-                yield Gate(gate.unitary, tuple(layer.wires[pair[k]] for k in gate.wires))
+                yield Gate(gate.unitary, tuple(placing[wire] for wire in gate.wires))
     elif isinstance(layer, PoolLayer):
         for index, op in enumerate(layer.decomposition()):
             if index == 0 or not options["shared"]:
                 unitary = _gate([op], device).unitary
             yield Gate(unitary, tuple(op.wires))
     else:
-        yield from (
-            _gate([op], device)
-            for op in (layer.decomposition() if len(layer.wires) > 2 else [layer])
-        )
+        ops = layer.decomposition() if len(layer.wires) > 2 else [layer]
+        yield from (_gate([op], device) for op in ops)
 
 
 def _block_gates(ops: list[Operator], device: torch.device) -> list[Gate]:

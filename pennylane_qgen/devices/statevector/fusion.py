@@ -92,7 +92,8 @@ def _group(factors: list[Factor], keep_apart: bool) -> list[_Group]:
 def _pair_up(groups: list[_Group]) -> list[_Group]:
     """Let one-wire blocks share a step, two at a time."""
     paired: list[_Group] = []
-    host, busy = None, set()
+    busy: set[int] = set()
+    host = None
     for group in groups:
         if group.is_block and len(group.wires) == 1:
             if host and group.wires[0] not in busy:

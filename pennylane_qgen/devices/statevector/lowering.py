@@ -5,7 +5,7 @@ operation is lowered once, from PennyLane's own definition of it.
 """
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from threading import Lock
 
@@ -59,7 +59,7 @@ class Lowered:
     sizes: tuple[int, ...]
 
 
-def layout_key(op: Operator) -> Hashable | None:
+def layout_key(op: Operator) -> tuple | None:
     """Everything that decides the factors of `op`, or None if it can't be lowered."""
     kind = type(op)
     if kind in _SMALL_GATES:

@@ -111,7 +111,8 @@ class Simulation:
 
     def _run(self, ops: Sequence[Operator], measured: tuple[int, ...] = ()) -> TensorLike:
         placed = []
-        shared, batched = [], []
+        shared: list[TensorLike] = []
+        batched: list[TensorLike] = []
         for op in ops:
             flags = _batch_flags(op)
             placed.append(Placed(lower(op), op.wires.labels, flags))
@@ -145,7 +146,7 @@ class Simulation:
             import torch
 
             if not isinstance(value, torch.Tensor):
-                value = torch.from_numpy(np.require(_checked(value), self.dtype, "CW"))
+                value = torch.from_numpy(np.require(_checked(value), self.dtype, ["C", "W"]))
             return _checked(value).to(self.torch_device, getattr(torch, self.dtype.name))
         if self.interface == "jax":
             # JAX picks the precision: double only if the user has enabled it.

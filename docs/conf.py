@@ -1,0 +1,46 @@
+"""Sphinx settings."""
+
+from importlib.metadata import version as installed_version
+
+project = "pennylane-qgen"
+release = installed_version(project)
+
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+    "matplotlib.sphinxext.plot_directive",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build", "_templates"]
+templates_path = ["_templates"]
+default_role = "py:obj"
+myst_heading_anchors = 3
+
+html_theme = "furo"
+html_title = project
+html_show_copyright = False
+
+autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False
+autodoc_typehints = "none"
+napoleon_use_ivar = True
+
+plot_formats = [("png", 70)]
+plot_html_show_formats = False
+plot_html_show_source_link = False
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../tutorials",
+    "gallery_dirs": "tutorials",
+    "filename_pattern": r"\.py$",
+    "within_subsection_order": "FileNameSortKey",
+    "abort_on_example_error": True,
+}
+
+# These would share a file name with a function, on a disk that ignores case.
+autosummary_filename_map = {
+    "pennylane_qgen.generalization.Capacity": "capacity-result",
+    "pennylane_qgen.zoo.Card": "card-result",
+}
