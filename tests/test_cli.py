@@ -30,7 +30,12 @@ def test_randomize_on_a_long_chain():
 
 
 def test_a_dask_scheduler_gives_the_same_table():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "processes": False,
+        "protocol": "tcp",
+    }
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
         qgen(f"{SMALL} --scheduler {cluster.scheduler_address}")
         assert any(worker.state.executed_count for worker in cluster.workers.values())
@@ -40,7 +45,7 @@ def test_a_dask_scheduler_gives_the_same_table():
 
 def test_train_saves_the_model_that_it_scored():
     root = write_tiny_images(Path("images"))
-    printed = qgen(f"train mnist --root {root} --layout small --epochs 8 --out out")
+    printed = qgen(f"train mnist --root {root} --layout small --epochs 30 --out out")
     accuracy = qg.load("out/model.safetensors").score(
         *qg.datasets.load_images("mnist", "test", root)
     )

@@ -38,7 +38,7 @@ _SIMULATOR = partial(
     Profile, loading="amplitudes", is_remote=False, has_channels=False, takes_seed=True
 )
 _PROFILES = {
-    "qgen.statevector": _SIMULATOR("backprop", loading="whole"),
+    "qgen.statevector": _SIMULATOR("backprop", loading="whole", growth=2),
     "qgen.mps": _SIMULATOR("backprop", loading="whole", takes_chains=True),
     "default.qubit": _SIMULATOR("backprop", growth=2),
     # Backprop through its probabilities gives NaN at an outcome of probability 0.

@@ -58,7 +58,7 @@ def fig3b(
     for colour, (count, rows) in zip(_CURVE_COLOURS, curves.groupby("corrupted"), strict=True):
         draw_band(inset, rows, "epoch", "train_error", color=colour, label=f"{count}/{_CURVE_SIZE}")
     inset.set_xlabel("Generation" if method == "cmaes" else "Step", fontsize=7, labelpad=1)
-    inset.set_ylabel("Training error", fontsize=7, labelpad=1)
+    inset.set_ylabel("Lowest training error", fontsize=7, labelpad=1)
     inset.tick_params(labelsize=7)
     inset.legend(frameon=False, fontsize=6, ncols=2)
     save_figure(figure, Path(out) / "fig3b.png")
@@ -68,11 +68,12 @@ def fig3b(
 def _learning_curves(
     clf: Classifier, task: ClusterPhases, n_runs: int, seed: int, executor: Workers, out: PathLike
 ) -> pd.DataFrame:
-    """One training set for each level of corruption, fitted from several starting points."""
+    """The lowest training error so far in a fit's last attempt, for each level of corruption."""
     jobs = []
     for count in range(0, _CURVE_SIZE + 1, 2):
-        data = CorruptedLabels(task, count / _CURVE_SIZE).sample(_CURVE_SIZE, seed=seed)
+        corrupted = CorruptedLabels(task, count / _CURVE_SIZE)
         for run in range(n_runs):
+            data = corrupted.sample(_CURVE_SIZE, seed=derive_seed(seed, run, 1))
             seeded = fresh_copy(clf, derive_seed(seed, run))
             label = {"corrupted": count, "run": run}
             jobs.append(Job(partial(_curve, seeded, *data), fingerprint((seeded, data)), label))
@@ -83,4 +84,4 @@ def _learning_curves(
 def _curve(clf: Classifier, states: Any, labels: np.ndarray) -> dict[str, Any]:
     history = clf.fit(states, labels).history_
     last = history[history["attempt"] == history["attempt"].max()]
-    return {"epoch": last["epoch"].tolist(), "train_error": last["train_error"].tolist()}
+    return {"epoch": last["epoch"].tolist(), "train_error": last["train_error"].cummin().tolist()}

@@ -1,19 +1,18 @@
 """How each model of the zoo is trained."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import cast
 
 import pennylane as qml
 
+from .. import zoo
 from .._checks import check_choice
 from .._files import PathLike
 from ..datasets.cluster import ClusterPhases
 from ..datasets.image_sources import SOURCES
 from ..models import PhaseQCNN, QuanvNet
 from ..training import LBFGS, Adam, Classifier, save
-from ..zoo import Card
 from .images import train_images
 
 _TRAIN_SEED, _TEST_SEED = 1, 2
@@ -31,7 +30,7 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
         data_set, layout = IMAGE_RECIPES[name]
         clf, accuracy = train_images(data_set, Path(out) / name, root=root, layout=layout)
         facts = _image_facts(clf, data_set, layout, accuracy)
-    clf.card = Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
+    clf.card = zoo.Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
     save(clf, Path(out) / f"{name}.safetensors")
     return clf
 
@@ -39,11 +38,12 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
 def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier, dict]:
     model = cast(PhaseQCNN, clf.model)
     task = ClusterPhases(model.n_qubits)
+    start = ", after qcnn-cluster-16q" if clf.warm_start else ""
     clf = clf.fit(*task.sample(n_train, seed=_TRAIN_SEED)).on_device()
     options = "".join(f", {name}={value!r}" for name, value in model.options.items())
     return clf, {
         "architecture": f"PhaseQCNN({model.n_qubits}{options}), {len(model.weights)} weights",
-        "data": f"{task!r}.sample({n_train}, seed={_TRAIN_SEED})",
+        "data": f"{task!r}.sample({n_train}, seed={_TRAIN_SEED}){start}",
         "preprocessing": "None. It takes normalized ground states of the open chain.",
         "class_names": list(task.class_names),
         "accuracy": clf.score(*task.sample(n_test, seed=_TEST_SEED)),
@@ -74,18 +74,24 @@ def _small_chain_for_hardware() -> tuple[Classifier, int, int]:
     return Classifier(model, LBFGS(epochs=300, restarts=8, attempts=1), seed=0), 600, 2000
 
 
-def _long_chain(n_qubits: int, n_train: int, n_test: int) -> tuple[Classifier, int, int]:
+def _middle_chain() -> tuple[Classifier, int, int]:
+    optimizer = Adam(epochs=20, batch_size=16, learning_rate=0.05, schedule="one-cycle")
+    return Classifier(PhaseQCNN(16, sharpness=80), optimizer, seed=0), 800, 1000
+
+
+def _long_chain() -> tuple[Classifier, int, int]:
     # Mini-batches are noisier than this tolerance. The card's accuracy is at the default one.
     device = qml.device("qgen.mps", tolerance=1e-2)
-    optimizer = Adam(epochs=6, batch_size=10, learning_rate=0.05, schedule="one-cycle")
-    return Classifier(PhaseQCNN(n_qubits, device), optimizer, seed=0), n_train, n_test
+    model = cast(PhaseQCNN, zoo.load("qcnn-cluster-16q").model_).lengthened(32).on_device(device)
+    optimizer = Adam(epochs=3, batch_size=20, learning_rate=0.01, schedule="one-cycle")
+    return Classifier(model, optimizer, seed=0, warm_start=True), 800, 500
 
 
 PHASE_RECIPES: dict[str, Callable[[], tuple[Classifier, int, int]]] = {
     "qcnn-cluster-8q": _small_chain,
     "qcnn-cluster-8q-hardware": _small_chain_for_hardware,
-    "qcnn-cluster-16q": partial(_long_chain, 16, 500, 1000),
-    "qcnn-cluster-32q": partial(_long_chain, 32, 400, 400),
+    "qcnn-cluster-16q": _middle_chain,
+    "qcnn-cluster-32q": _long_chain,
 }
 IMAGE_RECIPES = {
     f"quanv-{data_set}{suffix}": (data_set, layout)

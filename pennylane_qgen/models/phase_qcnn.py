@@ -82,6 +82,33 @@ class PhaseQCNN(CircuitModel):
             rng.uniform(0, 2 * np.pi, size) if is_uniform else rng.normal(0, 0.3, size),
         )
 
+    def lengthened(self, n_qubits: int) -> "PhaseQCNN":
+        """This model for a longer chain. New levels below the top start by doing nothing.
+
+        A model that has learned local order on a few dozen qubits is often right as it is, and is
+        otherwise a start for ``Classifier(warm_start=True)``. Both lengths must be powers of two.
+        The new model is on the default device.
+
+        >>> len(qg.models.PhaseQCNN(32).lengthened(1024).weights)
+        157
+        """
+        if (
+            check_count("n_qubits", n_qubits, self.n_qubits).bit_count() > 1
+            or self.n_qubits.bit_count() > 1
+        ):
+            raise ValueError(
+                f"both lengths must be powers of two, but got {self.n_qubits} and {n_qubits}."
+            )
+        if not (
+            self.options.get("shared", True) and isinstance(self.options.get("block", ""), str)
+        ):
+            raise ValueError("only a model with shared weights and a built-in block can lengthen.")
+        longer = PhaseQCNN(**{**self.config, "n_qubits": n_qubits}).to(self.weights)
+        weights, (n_top,) = self.weights.numpy(force=True), QCNN.shape(2, **self.options)
+        idle = np.zeros(len(longer.weights) - len(weights))
+        fill(longer.weights, np.insert(weights, len(weights) - n_top, idle))
+        return longer
+
     def gate_counts(self) -> tuple[int, int]:
         options = {**self.options, "pooling": "controlled"}
         uses = gate_uses(QCNN(1.0 + np.arange(len(self.weights)), range(self.n_qubits), **options))

@@ -47,6 +47,20 @@ def test_the_default_device_follows_the_size():
     assert names == ["qgen.statevector", "qgen.mps"]
 
 
+@pytest.mark.parametrize("options", [{}, {"block": "general", "depth": 2}], ids=str)
+def test_a_lengthened_model_only_adds_levels_that_do_nothing(options):
+    short, (first, second) = PhaseQCNN(2, **options), random_vectors(2, 4)
+    # The outputs of 8 wires are 3 and 7. Here each is the end of its own entangled half.
+    ends = [
+        np.einsum("ai,aj->ij", v.reshape(8, 2), v.reshape(8, 2).conj()) for v in (first, second)
+    ]
+    shares, vectors = np.linalg.eigh(np.kron(*ends))
+    expected = shares @ short(vectors.T).numpy(force=True)
+    assert np.allclose(short.lengthened(8)(np.kron(first, second)).detach(), expected)
+    with pytest.raises(ValueError, match="powers of two"):
+        short.lengthened(12)
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match=r"have 10 qubits, but this model takes 8.*n_qubits=10"):
         PhaseQCNN(8)(random_vectors(1, 10))

@@ -152,7 +152,8 @@ class Simulation:
             # JAX picks the precision: double only if the user has enabled it.
             return qml.math.asarray(_checked(value), dtype=float, like="jax")
         if qml.math.get_interface(value) == "autograd":
-            return _checked(value).astype(self.dtype)
+            # The sum makes an array of a traced Python float, which has no astype.
+            return (_checked(value) + np.zeros((), self.dtype)).astype(self.dtype)
         return np.require(_checked(value), self.dtype, "W")
 
 
