@@ -9,7 +9,8 @@ neural network (QCNN) to name the phase of a ground state, from 40 examples.
 # %%
 # The data
 # --------
-# A *task* draws labelled samples. These are exact ground states at random couplings.
+# A *task* draws labelled samples. These are exact ground states at random couplings. The trivial
+# phase covers only 6% of them, so we ask for a balanced training set.
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -17,7 +18,7 @@ import numpy as np
 import pennylane_qgen as qg
 
 task = qg.datasets.ClusterPhases(n_qubits=8)
-states, labels = task.sample(40, seed=1)
+states, labels = qg.datasets.ClusterPhases(n_qubits=8, balanced=True).sample(40, seed=1)
 print(states, dict(zip(task.class_names, np.bincount(labels).tolist(), strict=True)))
 
 # %%

@@ -59,10 +59,11 @@ print(fresh.fit(*train).history_[["epoch", "loss", "train_error"]].iloc[::3])
 # %%
 # Longer chains
 # -------------
-# The cost grows about in step with the length.
+# A trained model can be lengthened, with new levels that start by doing nothing. The cost grows
+# about in step with the length.
 
 for n in (32, 128, 512):
     state = qg.datasets.ClusterPhases(n).ground_states([[3.0, 0.5]])
     start = time.perf_counter()
-    probs = qg.models.PhaseQCNN(n)(state).numpy(force=True).round(3)
-    print(f"{n} qubits: {probs} in {time.perf_counter() - start:.2f} s")
+    probs = clf.model_.lengthened(n)(state)
+    print(f"{n} qubits: {task.class_names[probs.argmin()]}, in {time.perf_counter() - start:.2f} s")

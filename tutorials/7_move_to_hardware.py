@@ -11,6 +11,8 @@ else. This needs the ``qiskit`` extra.
 # The device
 # ----------
 
+import logging
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pennylane as qml
@@ -18,6 +20,7 @@ from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
 
 import pennylane_qgen as qg
 
+logging.getLogger("qiskit_ibm_runtime").setLevel(logging.WARNING)  # It logs every job.
 backend = FakeGuadalupeV2()
 device = qml.device("qiskit.remote", wires=8, backend=backend, seed_transpiler=0)
 

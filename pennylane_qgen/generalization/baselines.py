@@ -78,7 +78,7 @@ class PauliLinearClassifier(_OnFeatures):
 
 
 class FidelitySVM(_OnFeatures):
-    """A support vector machine with the kernel |⟨ψ|φ⟩|².
+    """A support vector machine with the kernel ``|⟨ψ|φ⟩|²``.
 
     Args:
         C: The inverse strength of the penalty on the weights.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 
 from .._checks import label_array, to_numpy
 from ..datasets.task import ArrayTask, Task
@@ -30,6 +31,18 @@ def fresh_copy(estimator: Any, seed: int | None = None) -> Any:
         if seed is not None and name.rpartition("__")[2] in ("seed", "random_state"):
             fresh.set_params(**{name: derive_seed(seed, own if isinstance(own, int) else 0)})
     return fresh
+
+
+def fitted_copy(estimator: Any, seed: int, inputs: Any, labels: Any) -> Any:
+    """A small sample may hold a single class. If the estimator refuses that, a constant fits it."""
+    fitted = fresh_copy(estimator, seed)
+    try:
+        fitted.fit(inputs, labels)
+    except ValueError as error:
+        if len(np.unique(to_numpy(labels))) > 1 or "class" not in str(error):
+            raise
+        return DummyClassifier().fit(inputs, labels)
+    return fitted
 
 
 def error_rate(estimator: Any, inputs: Any, labels: Any) -> float:

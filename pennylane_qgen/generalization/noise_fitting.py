@@ -12,7 +12,7 @@ from .._checks import check_count
 from .._files import PathLike
 from .._fingerprint import fingerprint
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
-from .fits import derive_seed, error_rate, fresh_copy
+from .fits import derive_seed, error_rate, fitted_copy, fresh_copy
 from .sweep import Job, Workers, run_jobs, successes
 
 
@@ -135,11 +135,7 @@ def _fit_noise(
 
 
 def _train_error(estimator: Any, inputs: Any, labels: np.ndarray, seed: int) -> dict[str, float]:
-    if len(np.unique(labels)) == 1:
-        # A constant fits it, and many estimators refuse a single class.
-        return {"train_error": 0.0}
-    fitted = fresh_copy(estimator, seed)
-    fitted.fit(inputs, labels)
+    fitted = fitted_copy(estimator, seed, inputs, labels)
     return {"train_error": error_rate(fitted, inputs, labels)}
 
 

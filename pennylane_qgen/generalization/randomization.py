@@ -17,7 +17,7 @@ from ..datasets.phases import MOST_DENSE_QUBITS
 from ..datasets.randomized import CorruptedLabels, RandomStates
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
 from .bounds import known_gate_counts
-from .fits import derive_seed, error_rate, fresh_copy, stand_in, subset
+from .fits import derive_seed, error_rate, fitted_copy, fresh_copy, stand_in, subset
 from .measures import all_measures
 from .report import CONDITIONS, Report
 from .sweep import Failure, Job, Workers, package_versions, run_jobs, successes
@@ -44,7 +44,7 @@ def randomization_test(
     """Train on real data and on noise, and compare the generalization gaps.
 
     Each fit trains a fresh copy of `estimator`, and is tested on the distribution that it was
-    trained on. The gap is |test error − training error|.
+    trained on. The gap is the distance between the test and training errors.
 
     Args:
         estimator: Anything with ``fit(X, y)`` and ``predict(X)``.
@@ -127,8 +127,7 @@ class _Fit:
         train_seed = derive_seed(self.seed, self.repeat, _TRAIN, self.n_train)
         test_seed = derive_seed(self.seed, self.repeat, _TEST)
         train = self._randomized(train_task, test_task).sample(self.n_train, seed=train_seed)
-        fitted = fresh_copy(estimator, seed)
-        fitted.fit(*train)
+        fitted = fitted_copy(estimator, seed, *train)
         test = self._randomized(test_task, test_task).sample(self.n_test, seed=test_seed)
         train_error, test_error = error_rate(fitted, *train), error_rate(fitted, *test)
         counts = np.unique(np.asarray(test[1]), return_counts=True)[1]

@@ -1,5 +1,6 @@
 """Theorem 3 and Algorithm 1: mixing approximations into a well-conditioned matrix."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -112,18 +113,28 @@ def _solve(traces: np.ndarray, kappa: float, norm: str) -> np.ndarray | None:
     alpha = cp.Variable(traces.shape[1:])
     matrix = cp.vstack([traces[:, j] @ alpha[j] for j in range(n)]).T
     objective = cp.Minimize(cp.norm(cp.vec(alpha, order="C"), 1 if norm == "l1" else 2))
-    floor = (matrix + matrix.T) / 2 >> kappa * np.eye(n)
+    symmetric, highest = (matrix + matrix.T) / 2, cp.Variable()
+
+    def status_of(problem: Any) -> str:
+        try:
+            # An inaccurate answer is checked below, so cvxpy's warning would only mislead.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                problem.solve(solver=cp.CLARABEL)
+        except cp.SolverError:
+            return cp.SOLVER_ERROR
+        return problem.status
+
     # The norm's cone is four times the size and seldom binds. The diagonal bound follows from it.
     for ceiling in (cp.diag(matrix) <= n, cp.sigma_max(matrix) <= n):
-        problem = cp.Problem(objective, [floor, ceiling])
-        try:
-            problem.solve(solver=cp.CLARABEL)
-        except cp.SolverError as error:
-            raise SolverError(f"the SDP solver failed: {error}") from error
-        if problem.status == cp.INFEASIBLE:
+        status = status_of(cp.Problem(objective, [symmetric >> kappa * np.eye(n), ceiling]))
+        if status == cp.INFEASIBLE:
             return None
-        if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-            raise SolverError(f"the SDP solver ended with the status {problem.status!r}.")
+        if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+            # Asking for the highest κ settles a doubtful case, because that always has an answer.
+            limit = cp.Problem(cp.Maximize(highest), [symmetric >> highest * np.eye(n), ceiling])
+            if status_of(limit) == cp.OPTIMAL and highest.value < kappa - 1e-6:
+                return None
+            raise SolverError(f"the SDP solver ended with the status {status!r}.")
         if (weights := _verified(traces, alpha.value, kappa)) is not None:
             return weights
     raise SolverError("the SDP solver's answer does not meet the constraints. Try another kappa.")

@@ -87,7 +87,7 @@ class Observable(ABC):
 
 
 class SwapObservable(Observable):
-    """Theorem 1. A shot draws k with probability |z_k| / ‖z‖₁, and runs a SWAP test with σ_k."""
+    """Theorem 1. A shot draws k in proportion to ``|z_k|``, and runs a SWAP test with σ_k."""
 
     def _sample(
         self, states: AnyStates, shots: int, qdevice: QDevice, rng: np.random.Generator

@@ -36,7 +36,7 @@ Protocol = Callable[[States, np.random.Generator], Sequence[Preparation]]
 
 @dataclass(frozen=True)
 class BrickworkSnapshots:
-    """The paper's snapshots: apply a random brickwork U, measure b, and prepare U†|b⟩.
+    """The paper's snapshots: apply a random brickwork U, measure b, and prepare ``U†|b⟩``.
 
     Args:
         n_snapshots: How many are mixed.

@@ -15,9 +15,9 @@ from .template import Template, check_weights, recorded
 
 
 class MemorizingCircuit(Template):
-    """Measures the observable Σ z_k |φ_k⟩⟨φ_k| on an input register (Gil-Fuster et al., App. B).
+    """Measures ``Σ z_k |φ_k⟩⟨φ_k|`` on an input register (Gil-Fuster et al., App. B).
 
-    It encodes √(|z_k| / ‖z‖₁) on ⌈log₂ N⌉ auxiliary wires, and where they read k it undoes the
+    It encodes ``√(|z_k| / ‖z‖₁)`` on ⌈log₂ N⌉ auxiliary wires, and where they read k it undoes the
     preparation of φ_k. Measure ``qml.probs`` of all the wires, and pass the result to `read_out`.
     The gates are the same for every z. Only `angles` and the signs in `read_out` depend on it.
 

@@ -7,6 +7,7 @@ import pennylane as qml
 import pytest
 import scipy.stats
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from support import image_root
 
@@ -44,6 +45,12 @@ def test_intervals_are_students():
     gaps, row = report.table["gap"], report.summary().iloc[0]
     expected = scipy.stats.ttest_1samp(gaps, 0).confidence_interval()
     assert (row["gap_low"], row["gap_high"]) == pytest.approx(tuple(expected))
+
+
+def test_a_training_set_of_one_class_is_fitted_by_a_constant():
+    report = run(LogisticRegression(), (X, Y), n_train=1, conditions=["real"])
+    assert (report.table["train_error"] == 0).all() and len(report.table) == 5
+    assert np.allclose(report.table["test_error"], 0.5, atol=0.06)
 
 
 class LookUp:

@@ -147,6 +147,14 @@ def test_the_least_weights_and_the_limit_on_the_norm():
     assert [find_mixtures(pair, [MPSCircuit()], k).feasible for k in (0.93, 0.95)] == [True, False]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kappa_out_of_reach_is_infeasible_and_not_a_failure(seed):
+    states = qg.datasets.ClusterPhases(6).sample(6, seed=seed)[0]
+    protocols = [MPSCircuit(1), MPSCircuit(2), BrickworkSnapshots(2)]
+    answers = [find_mixtures(states, protocols, kappa).feasible for kappa in (0.01, 1, 3, 5, 6.1)]
+    assert answers == sorted(answers, reverse=True) and answers[0] and not answers[-1]
+
+
 def test_mixtures_feed_the_circuit():
     states = random_vectors(3, 3)
     found = find_mixtures(states, [MPSCircuit(1), BrickworkSnapshots(2)], 0.05, norm="l2")
@@ -158,7 +166,7 @@ def test_mixtures_feed_the_circuit():
 def test_a_solver_failure_is_not_infeasibility(monkeypatch):
     solve = cvxpy.Problem.solve
     monkeypatch.setattr(cvxpy.Problem, "solve", lambda self, **kw: solve(self, **kw, max_iter=1))
-    with pytest.raises(SolverError), pytest.warns(UserWarning):
+    with pytest.raises(SolverError):
         find_mixtures(SMALL, [MPSCircuit()], 0.1)
     monkeypatch.setitem(sys.modules, "cvxpy", None)
     with pytest.raises(ImportError, match=r"pennylane-qgen\[sdp\]"):
