@@ -4,6 +4,7 @@ It runs the published 32-qubit model if QGEN_TEST_DATA is set, and our own groun
 """
 
 import os
+import time
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -128,15 +129,16 @@ def scaling(n_qubits):
 
     def problem(n):
         task = qg.datasets.ClusterPhases(n)
-        return qg.models.PhaseQCNN(n), *task.sample(8, seed=0)
+        return qg.models.PhaseQCNN(n), *task.sample(4, seed=0)
 
     def step(model, states, labels):
         model.head.loss(model(states), labels).backward()
 
     step(*problem(17))
     work = partial(step, *problem(n_qubits))
+    start = time.perf_counter()
     memory = added_megabytes(work)
-    return min(seconds(work) for _ in range(2)), memory
+    return time.perf_counter() - start, memory
 
 
 def main():
@@ -147,9 +149,9 @@ def main():
     if find_spec("quimb"):
         ground_states()
     short, long = (in_new_process(scaling, n) for n in (32, 320))
-    print("8 ground states, loss and gradient")
-    for n, (time, memory) in [(32, short), (320, long)]:
-        print(f"  {n:>3} qubits: {time:.2f} s ({time / short[0]:.1f}×)", end=", ")
+    print("4 ground states, loss and gradient")
+    for n, (duration, memory) in [(32, short), (320, long)]:
+        print(f"  {n:>3} qubits: {duration:.2f} s ({duration / short[0]:.1f}×)", end=", ")
         print(f"adds {memory:.0f} MB ({memory / short[1]:.1f}×)")
 
 

@@ -10,8 +10,8 @@ OUT = "runs/generalization"
 
 
 def capacities():
-    optimizer = qg.LBFGS(epochs=200, restarts=8, attempts=4, patience=15, target_loss=0.1)
-    for n_qubits, options in [(4, {}), (8, {}), (8, {"depth": 2}), (8, {"shared": False})]:
+    optimizer = qg.LBFGS(epochs=120, restarts=4, attempts=4, patience=10, target_loss=0.1)
+    for n_qubits, options in [(3, {}), (4, {}), (8, {}), (8, {"depth": 2})]:
         model = qg.models.PhaseQCNN(n_qubits, **options)
         found = gen.capacity(
             qg.Classifier(model, optimizer), qg.datasets.ClusterPhases(n_qubits), out=OUT
@@ -27,7 +27,8 @@ def measures_and_baselines():
     }
     clf, task = qg.Classifier(qg.models.PhaseQCNN(8)), qg.datasets.ClusterPhases(8)
     options = {"out": OUT, "conditions": ["real", "random_labels"], "repeats": 5}
-    print(qg.randomization_test(clf, task, [5, 10, 20], baselines=baselines, **options))
+    print(qg.randomization_test(clf, task, [5, 10, 20], 300, baselines=baselines, **options))
+    clf.set_params(optimizer=qg.LBFGS(epochs=120, restarts=4, attempts=4, patience=15))
     options |= {"conditions": ["corrupted_labels"], "ratios": [0, 0.25, 0.5, 0.75, 1]}
     report = qg.randomization_test(clf, task, [8, 12, 16], measures=True, **options)
     print(gen.rank_measures(report).round(2), flush=True)

@@ -20,8 +20,8 @@ def fit(title, model, train, test=None):
 
 
 @torch.no_grad()
-def evaluate(n_qubits, n_states):
-    model = qg.zoo.load("qcnn-cluster-32q").model_.lengthened(n_qubits)
+def evaluate(n_qubits, n_states, qdevice):
+    model = qg.zoo.load("qcnn-cluster-32q").model_.lengthened(n_qubits).on_device(qdevice)
     start = time.perf_counter()
     states, labels = ClusterPhases(n_qubits).sample(n_states, seed=2)
     middle = time.perf_counter()
@@ -31,18 +31,20 @@ def evaluate(n_qubits, n_states):
     print(f"after {(middle - start) / n_states:.2f} s to find each", flush=True)
 
 
-def main():
+def at_32_qubits():
     task, model = ClusterPhases(32), qg.models.PhaseQCNN(32)
     fit("32 qubits, 20 real labels", model, task.sample(20, seed=1), task.sample(500, seed=2))
     fit("32 qubits, 10 random labels", model, RandomLabels(task).sample(10, seed=1))
-    evaluate(128, 100)
-    evaluate(1024, 30)
-    task, model = (
-        ClusterPhases(128),
-        qg.models.PhaseQCNN(128, qml.device("qgen.mps", tolerance=1e-2)),
-    )
+
+
+def longer_chains():
+    loose = qml.device("qgen.mps", tolerance=1e-2)
+    evaluate(128, 100, loose)
+    evaluate(1024, 30, loose)
+    task, model = ClusterPhases(128), qg.models.PhaseQCNN(128, loose)
     fit("128 qubits, 20 real labels", model, task.sample(20, seed=1), task.sample(100, seed=2))
 
 
 if __name__ == "__main__":
-    main()
+    at_32_qubits()
+    longer_chains()

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pennylane as qml
+
 from .._checks import check_choice
 from ..models import PhaseQCNN
 from ..training import CMAES, LBFGS, Classifier, Optimizer
@@ -11,7 +13,8 @@ def paper_classifier(n_qubits: int, optimizer: str, quick: bool) -> Classifier:
     """Eq. 6 with its evening-out term, rerun from new weights until the training set is fitted.
 
     Weights start uniform, as published. Only gradients above 12 qubits start near 0, because there
-    uniform weights leave almost no signal.
+    uniform weights leave almost no signal. Long chains run at a tolerance of 10⁻², which is several
+    times as fast as the default.
     """
     check_choice("optimizer", optimizer, ["cmaes", "lbfgs"])
     search: Optimizer
@@ -24,5 +27,6 @@ def paper_classifier(n_qubits: int, optimizer: str, quick: bool) -> Classifier:
     if quick:
         search = replace(search, epochs=3, attempts=1)
     is_published = optimizer == "cmaes" or n_qubits <= 12
-    model = PhaseQCNN(n_qubits, init="uniform" if is_published else "normal")
+    device = qml.device("qgen.mps", tolerance=1e-2) if n_qubits > 16 else None
+    model = PhaseQCNN(n_qubits, device, init="uniform" if is_published else "normal")
     return Classifier(model, search, "paper-even", classes=range(4))

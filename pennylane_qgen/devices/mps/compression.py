@@ -39,23 +39,20 @@ class Compressor:
     log_scale: torch.Tensor | float = 0.0
 
     def compress(self, ring: Ring) -> Ring:
+        ring = [tensor.contiguous() for tensor in ring]
         carry, closer, gram = self._open_ring(ring)
         # The sweep is most of the work. It only steers the choice of subspace, and the projection
         # itself is in double precision, so large bonds at a loose cutoff can afford single here.
-        is_rough = self.cutoff >= _SINGLE_PRECISION and max(map(len, ring)) > 128
+        is_rough = self.cutoff >= _SINGLE_PRECISION and max(map(len, ring)) > 96
         dtype = torch.float32 if is_rough else torch.float64
-        weighted, gram = [], gram.to(dtype)
-        for tensor in reversed(ring):
-            tensor = tensor.to(dtype)
-            weighted.append((tensor @ gram).flatten(1))
-            gram = _normalized(weighted[-1] @ tensor.detach().flatten(1).T)
+        grams = [gram.to(dtype)]
+        for tensor in ring[:0:-1]:
+            grams.append(_extended_left(tensor.to(dtype), grams[-1]))
         compressed = []
         for tensor in ring[:-1]:
             size, right = tensor.shape[1:]
             site = (carry @ tensor.flatten(1)).view(-1, right)
-            basis = self._left_basis(
-                site, (carry.to(dtype) @ weighted.pop()).view(-1, right).double()
-            )
+            basis = self._left_basis(site, (site.to(dtype) @ grams.pop()).double())
             compressed.append(basis.reshape(len(carry), size, -1))
             carry = self._rescaled(basis.T @ site)
         return [*compressed, torch.tensordot(carry, ring[-1], 1) @ closer]
@@ -76,7 +73,7 @@ class Compressor:
         head, tail = ring[:_WARM_UP], ring[-_WARM_UP:]
         right, left = _identity(head[-1].shape[2], ring[0]), _identity(len(tail[0]), ring[0])
         for tensor in reversed(head):
-            right = _normalized((tensor @ right).flatten(1) @ tensor.detach().flatten(1).T)
+            right = _extended_left(tensor, right)
         for tensor in tail:
             product = (left @ tensor.flatten(1)).view(-1, tensor.shape[2])
             left = _normalized(tensor.detach().flatten(0, 1).T @ product)
@@ -99,7 +96,7 @@ class Compressor:
         return self.subspaces[-1]
 
     def _leading_of_product(self, weighted: torch.Tensor, site: torch.Tensor) -> Subspace:
-        if len(site) <= 2 * site.shape[1] + 16:
+        if len(site) <= 1.3 * site.shape[1] + 24:
             return self._leading(weighted @ site.T)
         q, r = torch.linalg.qr(site)
         basis, values = self._leading(q.T @ weighted @ r.T)
@@ -132,6 +129,11 @@ def rank_at(cutoff: float, squares: np.ndarray) -> int:
 def _motion(tensor: torch.Tensor) -> torch.Tensor:
     """Zero, with the gradient of `tensor`."""
     return tensor - tensor.detach()
+
+
+def _extended_left(tensor: torch.Tensor, gram: torch.Tensor) -> torch.Tensor:
+    """The Gram matrix of the bond before `tensor`, from that of the bond after it."""
+    return _normalized((tensor @ gram).flatten(1) @ tensor.detach().flatten(1).T)
 
 
 def _normalized(gram: torch.Tensor) -> torch.Tensor:

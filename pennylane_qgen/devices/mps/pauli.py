@@ -8,6 +8,7 @@ from functools import cache, reduce
 import numpy as np
 import torch
 
+from ..._checks import check_memory
 from ...states.mps import Mps
 from ...states.paulis import pauli_strings
 from .compression import rank_at
@@ -44,6 +45,8 @@ def density_chain(state: Mps, cutoff: float, most_pairs: int) -> tuple[list[np.n
         is_capped |= count > most_pairs
         floor = ordered[-min(count, most_pairs)]
         bonds.append(np.nonzero((products >= floor) | np.eye(len(schmidt), dtype=bool)))
+    size = 40 * sum(len(rows) ** 2 for rows, _ in bonds)
+    check_memory("This state's density operator", size, "Raise the tolerance of 'qgen.mps'.")
     chain = []
     for tensor, (i, j), (k, m) in zip(tensors, bonds, bonds[1:], strict=False):
         kets, bras = tensor[:, :, k].swapaxes(0, 1), tensor[:, :, m].swapaxes(0, 1).conj()
@@ -55,5 +58,5 @@ def density_chain(state: Mps, cutoff: float, most_pairs: int) -> tuple[list[np.n
             site = site.real + site.imag[swapped]
         else:
             site = np.stack([uu + dd, ud + du, (ud - du)[swapped], uu - dd], axis=1)
-        chain.append(site * EMPHASIS[:, None])
+        chain.append(np.multiply(site, EMPHASIS[:, None], order="C"))
     return chain, is_capped
