@@ -22,13 +22,11 @@ def fit(title, model, train, test=None):
 @torch.no_grad()
 def evaluate(n_qubits, n_states, qdevice):
     model = qg.zoo.load("qcnn-cluster-32q").model_.lengthened(n_qubits).on_device(qdevice)
-    start = time.perf_counter()
     states, labels = ClusterPhases(n_qubits).sample(n_states, seed=2)
-    middle = time.perf_counter()
+    start = time.perf_counter()
     accuracy = (model.head.predict(model(states)).numpy() == labels).mean()
     print(f"Lengthened to {n_qubits}: {accuracy:.1%} on {n_states} states", end=", ")
-    print(f"{(time.perf_counter() - middle) / n_states:.2f} s each", end=", ")
-    print(f"after {(middle - start) / n_states:.2f} s to find each", flush=True)
+    print(f"{(time.perf_counter() - start) / n_states:.2f} s each", flush=True)
 
 
 def at_32_qubits():

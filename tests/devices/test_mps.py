@@ -65,15 +65,16 @@ def test_a_tight_tolerance(n_qubits, boundary):
     assert gradient_error < 0.03
 
 
-def test_the_gradient_at_32_qubits_matches_finite_differences():
-    state = qg.datasets.ClusterPhases(32).ground_states([0.6, 0.1])
-    weights, device = random_weights(32, 0.5), mps(1e-5)
-    model = qcnn_with(weights, 32, device)
+@pytest.mark.parametrize(("n", "couplings"), [(32, [0.6, 0.1]), (48, [3.0, 0.1])])
+def test_the_gradient_on_a_long_chain_matches_finite_differences(n, couplings):
+    state = qg.datasets.ClusterPhases(n).ground_states(couplings)
+    weights, device = random_weights(n, 0.5), mps(1e-5)
+    model = qcnn_with(weights, n, device)
     gradient = torch.autograd.grad(model(state)[0, 0], model.weights)[0].numpy()
     # Along the gradient itself, and along its part in the first level.
-    for part in (gradient, gradient * (np.arange(77) < 16)):
+    for part in (gradient, gradient * (np.arange(len(weights)) < 16)):
         step = 0.02 * part / np.linalg.norm(part)
-        up, down = (qcnn_with(weights + s, 32, device)(state)[0, 0].item() for s in (step, -step))
+        up, down = (qcnn_with(weights + s, n, device)(state)[0, 0].item() for s in (step, -step))
         assert gradient @ step == pytest.approx((up - down) / 2, rel=0.03)
 
 
@@ -120,12 +121,33 @@ def test_a_branch_with_far_less_purity_is_not_lost():
     for ends in ([1, 0], [0, 1], [0.6, 0.8]):
         chain = [first, second] * (n // 2)
         chain[0], chain[-1] = np.tensordot([ends], first, 1), second @ np.ones((2, 1))
-        try:
-            branches.append(model(qg.States.from_mps([chain])).detach().numpy())
-        except BondLimitError:
-            assert len(branches) == 2
-            return
+        branches.append(model(qg.States.from_mps([chain])).detach().numpy())
     assert np.allclose(branches[2], 0.36 * branches[0] + 0.64 * branches[1], atol=2e-3)
+
+
+@pytest.mark.parametrize(("n_qubits", "tolerance"), [(32, 1e-3), (64, 1e-2), (1024, 1e-3)])
+def test_a_ferromagnet_is_the_mean_of_its_two_orientations(n_qubits, tolerance):
+    """The circuit gives the two very different norms, and the weaker must not be dropped."""
+    orientations = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
+    products = qg.States.from_mps([[each.reshape(1, 2, 1)] * n_qubits for each in orientations])
+    cat = qg.datasets.ClusterPhases(n_qubits).ground_states([1e6, 0.0])
+    model = qg.zoo.load("qcnn-cluster-32q").model_.lengthened(n_qubits).on_device(mps(tolerance))
+    with torch.no_grad():
+        up, down = model(products)
+        assert (model(cat) - (up + down) / 2).abs().max() < tolerance < (up - down).abs().max() / 10
+
+
+def test_errors_do_not_pile_up_along_the_chain():
+    """In a gapped phase, 64 qubits are as good as infinitely many."""
+    model, couplings = qg.zoo.load("qcnn-cluster-32q").model_, [1.6156, -0.3486]
+    with torch.no_grad():
+        short, long = (
+            model.lengthened(n).on_device(mps(tolerance))(
+                qg.datasets.ClusterPhases(n).ground_states(couplings)
+            )
+            for n, tolerance in [(64, 1e-4), (1024, 1e-3)]
+        )
+    assert (short - long).abs().max() < 1e-3
 
 
 @pytest.mark.parametrize("preparation", ["cluster", "mps", "vector"])

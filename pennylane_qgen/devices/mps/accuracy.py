@@ -19,6 +19,9 @@ from .pauli import density_chain
 # is accepted once it is within the tolerance of the one at the cutoff before, `_STEP` times larger.
 _STEP = 8
 _SMALLEST_CUTOFF = 1e-7
+# Up to this length, the norms of a state's branches stay within reach of each other.
+_SHORT_CHAIN = 32
+_TRACE_WEIGHT = 0.1
 
 
 class BondLimitError(RuntimeError):
@@ -39,6 +42,11 @@ class _Chain:
         return [s[-a:, :, -b:] for s, a, b in zip(self.sites, ranks, ranks[1:], strict=False)]
 
 
+def _compressor(state: Mps, cutoff: float, max_bond: int, **options: Any) -> Compressor:
+    trace_weight = _TRACE_WEIGHT if len(state.tensors) > _SHORT_CHAIN else 0.0
+    return Compressor(cutoff, max_bond, trace_weight, **options)
+
+
 def _size(chain: _Chain) -> int:
     return sum(site.nbytes for site in chain.sites)
 
@@ -47,7 +55,7 @@ def _size(chain: _Chain) -> int:
 @cachetools.cached(cachetools.LRUCache(2**28, _size), lock=Lock())
 def _chain(state: Mps, cutoff: float, max_bond: int, device: torch.device) -> _Chain:
     tensors, is_capped = density_chain(state, cutoff / 8, 8 * max_bond)
-    compressor = Compressor(cutoff, max_bond)
+    compressor = _compressor(state, cutoff, max_bond)
     sites = compressor.compress([torch.as_tensor(t, device=device) for t in tensors])
     values = [values.numpy(force=True) for _, values in compressor.subspaces]
     return _Chain(sites, values, compressor.log_scale, is_capped or compressor.is_capped)
@@ -70,15 +78,16 @@ class Job:
         while cutoff >= _SMALLEST_CUTOFF:
             chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
             if previous is None:
-                coarse = Compressor(cutoff * _STEP, self.max_bond)
+                coarse = _compressor(self.state, cutoff * _STEP, self.max_bond)
                 previous, _ = self._run(chain.coarsened(coarse.cutoff), operators, coarse)
                 if coarse.is_capped:
                     break
-            fine = Compressor(cutoff, self.max_bond, log_scale=chain.log_scale)
+            fine = _compressor(self.state, cutoff, self.max_bond, log_scale=chain.log_scale)
             probs, log_trace = self._run(chain.sites, operators, fine)
             change = float((probs - previous).abs().max())
-            # Two runs could agree after both lost a branch of the state. The trace would show it.
-            drift = abs(log_trace) / len(chain.sites)
+            # Two runs can agree after both shifted weight between branches of the state. The trace
+            # shows that. On a long chain, a probability moves by about a fifth as much as it does.
+            drift = abs(log_trace) / (3 if fine.trace_weight else len(chain.sites))
             if change <= self.tolerance and drift <= self.tolerance and not chain.is_capped:
                 return probs, cutoff, fine.subspaces
             if chain.is_capped or fine.is_capped:
@@ -96,7 +105,7 @@ class Job:
     ) -> torch.Tensor:
         with torch.no_grad():
             chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
-        compressor = Compressor(cutoff, self.max_bond, iter(subspaces))
+        compressor = _compressor(self.state, cutoff, self.max_bond, replay=iter(subspaces))
         return self._run(chain.sites, operators, compressor)[0]
 
     def _run(

@@ -28,10 +28,15 @@ class Compressor:
     """Drops the singular values that `rank_at` finds negligible, at each bond.
 
     It records the subspaces that it keeps. Given them as `replay`, it repeats that run cheaply.
+
+    On a long chain, one branch of a cat state can have exponentially less norm than the other, and
+    would be dropped although it holds half of the trace. So at each bond, the trace of everything
+    on either side is mixed into the norm, with `trace_weight`.
     """
 
     cutoff: float
     max_bond: int
+    trace_weight: float
     replay: Iterator[Subspace] | None = None
     subspaces: list[Subspace] = field(default_factory=list)
     is_capped: bool = False
@@ -45,15 +50,21 @@ class Compressor:
         # itself is in double precision, so large bonds at a loose cutoff can afford single here.
         is_rough = self.cutoff >= _SINGLE_PRECISION and max(map(len, ring)) > 96
         dtype = torch.float32 if is_rough else torch.float64
-        grams = [gram.to(dtype)]
+        grams, traced = [gram.to(dtype)], closer
         for tensor in ring[:0:-1]:
             grams.append(_extended_left(tensor.to(dtype), grams[-1]))
-        compressed = []
+            if self.trace_weight:
+                traced = _unit(tensor[:, 0] @ traced)
+                grams[-1] = grams[-1] + self.trace_weight * (traced @ traced.detach().T).to(dtype)
+        compressed, traced = [], carry
         for tensor in ring[:-1]:
             size, right = tensor.shape[1:]
             site = (carry @ tensor.flatten(1)).view(-1, right)
+            if self.trace_weight:
+                traced = _unit(traced @ tensor[:, 0])
+                site = torch.cat([site, self.trace_weight**0.5 * site.detach().norm() * traced])
             basis = self._left_basis(site, (site.to(dtype) @ grams.pop()).double())
-            compressed.append(basis.reshape(len(carry), size, -1))
+            compressed.append(basis[: len(carry) * size].reshape(len(carry), size, -1))
             carry = self._rescaled(basis.T @ site)
         return [*compressed, torch.tensordot(carry, ring[-1], 1) @ closer]
 
@@ -134,6 +145,10 @@ def _motion(tensor: torch.Tensor) -> torch.Tensor:
 def _extended_left(tensor: torch.Tensor, gram: torch.Tensor) -> torch.Tensor:
     """The Gram matrix of the bond before `tensor`, from that of the bond after it."""
     return _normalized((tensor @ gram).flatten(1) @ tensor.detach().flatten(1).T)
+
+
+def _unit(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor / tensor.detach().norm()
 
 
 def _normalized(gram: torch.Tensor) -> torch.Tensor:
