@@ -16,7 +16,7 @@ def fit(title, model, train, test=None):
     print(f"{title}: {time.perf_counter() - start:.0f} s, {len(clf.history_)} epochs", end=", ")
     print(f"adds {memory:.0f} MB, training accuracy {clf.score(*train):.0%}", flush=True)
     if test:
-        print(f"  {clf.on_device().score(*test):.1%} on {len(test[1])} test states", flush=True)
+        print(f"  {clf.score(*test):.1%} on {len(test[1])} test states", flush=True)
 
 
 @torch.no_grad()
@@ -38,7 +38,7 @@ def at_32_qubits():
 def longer_chains():
     loose = qml.device("qgen.mps", tolerance=1e-2)
     evaluate(128, 100, loose)
-    evaluate(1024, 30, loose)
+    evaluate(1024, 20, loose)
     task, model = ClusterPhases(128), qg.models.PhaseQCNN(128, loose)
     fit("128 qubits, 20 real labels", model, task.sample(20, seed=1), task.sample(100, seed=2))
 
