@@ -59,7 +59,7 @@ print(f"{circuit.n_wires} wires:", circuit.predict(states, qdevice="default.qubi
 # value below κ. "Infeasible" is an answer: these approximations can't reach that κ.
 
 protocols = [MPSCircuit(max_bond=1), MPSCircuit(max_bond=2), BrickworkSnapshots(n_snapshots=2)]
-for kappa in (5.0, 0.2):
+for kappa in (1.0, 0.03):
     mixtures = find_mixtures(states, protocols, kappa)
     print(f"κ = {kappa}: {mixtures}")
 

@@ -101,7 +101,7 @@ def own_block(weights, wires):
         {"shared": False},
         {"pooling": "measure"},
     ],
-    ids=str,
+    ids=lambda options: next(iter(options)),
 )
 def test_options_on_a_complex_state(options):
     states = qg.States.from_mps([random_chain(10, 2, np.random.default_rng(0))], normalize=True)

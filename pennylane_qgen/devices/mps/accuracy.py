@@ -35,7 +35,7 @@ class _Chain:
     sites: Ring
     values: list[np.ndarray]
     log_scale: torch.Tensor | float
-    is_capped: bool
+    lacks_pairs: bool
 
     def coarsened(self, cutoff: float) -> Ring:
         ranks = [1, *(rank_at(cutoff, values) for values in self.values), 1]
@@ -54,11 +54,11 @@ def _size(chain: _Chain) -> int:
 # Training meets the same states at every step.
 @cachetools.cached(cachetools.LRUCache(2**28, _size), lock=Lock())
 def _chain(state: Mps, cutoff: float, max_bond: int, device: torch.device) -> _Chain:
-    tensors, is_capped = density_chain(state, cutoff / 8, 8 * max_bond)
+    tensors, lacks_pairs = density_chain(state, cutoff / 8, 8 * max_bond)
     compressor = _compressor(state, cutoff, max_bond)
     sites = compressor.compress([torch.as_tensor(t, device=device) for t in tensors])
     values = [values.numpy(force=True) for _, values in compressor.subspaces]
-    return _Chain(sites, values, compressor.log_scale, is_capped or compressor.is_capped)
+    return _Chain(sites, values, compressor.log_scale, lacks_pairs)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,11 @@ class Job:
             chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
             if previous is None:
                 coarse = _compressor(self.state, cutoff * _STEP, self.max_bond)
-                previous, _ = self._run(chain.coarsened(coarse.cutoff), operators, coarse)
+                sites = chain.coarsened(coarse.cutoff)
+                # A comparison means nothing unless the fine run has room that this one didn't use.
+                if chain.lacks_pairs or self._is_full(sites):
+                    break
+                previous, _ = self._run(sites, operators, coarse)
                 if coarse.is_capped:
                     break
             fine = _compressor(self.state, cutoff, self.max_bond, log_scale=chain.log_scale)
@@ -88,9 +92,9 @@ class Job:
             # Two runs can agree after both shifted weight between branches of the state. The trace
             # shows that. On a long chain, a probability moves by about a fifth as much as it does.
             drift = abs(log_trace) / (3 if fine.trace_weight else len(chain.sites))
-            if change <= self.tolerance and drift <= self.tolerance and not chain.is_capped:
+            if change <= self.tolerance and drift <= self.tolerance and not chain.lacks_pairs:
                 return probs, cutoff, fine.subspaces
-            if chain.is_capped or fine.is_capped:
+            if chain.lacks_pairs or self._is_full(chain.sites) or fine.is_capped:
                 break
             cutoff, previous = cutoff / _STEP, probs
         reached = "" if change is None else f" The last two estimates differed by {change:.1e}."
@@ -107,6 +111,9 @@ class Job:
             chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
         compressor = _compressor(self.state, cutoff, self.max_bond, replay=iter(subspaces))
         return self._run(chain.sites, operators, compressor)[0]
+
+    def _is_full(self, sites: Ring) -> bool:
+        return max(map(len, sites)) >= self.max_bond
 
     def _run(
         self, ring: Ring, operators: Sequence[torch.Tensor], compressor: Compressor
