@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -198,10 +199,12 @@ def test_refusals():
         on_both(lambda: (qml.RX(1j, 0), qml.probs(0))[1])[0]()
 
 
-def test_pennylanes_conformance_suite():
-    command = [Path(sys.executable).with_name("pl-device-test"), "--device", "qgen.statevector"]
+def test_pennylanes_conformance_suite(monkeypatch):
+    # It starts whichever pytest is first on the path.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    command = ["pl-device-test", "--device", "qgen.statevector"]
     result = subprocess.run([*command, "-q", "--benchmark-disable"], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout[-4000:]
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr
     assert " passed" in result.stdout and " failed" not in result.stdout
 
 

@@ -25,7 +25,7 @@ class StatevectorDevice(Device):
 
     It takes any circuit that ``default.qubit`` takes. Its backward pass is the adjoint method, so
     memory doesn't grow with depth. Circuits that keep mid-circuit measurements, postselection or
-    snapshots are handed to ``default.qubit``.
+    snapshots are handed to ``default.qubit``, and so is backprop under JAX.
 
     Args:
         wires: The device's wires. By default they come from each circuit.
@@ -33,7 +33,7 @@ class StatevectorDevice(Device):
         seed: The seed for sampling.
         c_dtype: ``np.complex128`` or ``np.complex64``.
         kernels: Whether CPU tensors use the compiled kernels. Without them the fused circuit runs
-            in the interface's own operations, as it does under JAX and on CUDA. Turn them off for
+            in the interface's own operations, as it does on CUDA. Turn them off for
             ``torch.func`` and for forward-mode derivatives.
 
     >>> @qml.qnode(qml.device("qgen.statevector"))
@@ -90,17 +90,27 @@ class StatevectorDevice(Device):
         return tuple(self._simulate(tape, config) for tape in circuits)
 
     def _simulate(self, tape: QuantumScript, config: ExecutionConfig) -> Any:
-        if _is_dynamic(tape):
+        if _needs_default_qubit(tape, config):
             return self._general.execute(tape, config)
-        interface = qml.math.get_interface(*(p for op in tape.operations for p in op.data))
-        if config.gradient_method in ("backprop", None) and interface in ("numpy", "scipy"):
-            interface = config.interface.get_like() or "numpy"
+        interface = _interface(tape, config)
         dtype = np.finfo(self.c_dtype).dtype
         with qml.QueuingManager.stop_recording():
             return Simulation(tape, interface, dtype, self.kernels).result(self._rng)
 
 
 _BACKPROP = ExecutionConfig(gradient_method="backprop")
+
+
+def _interface(tape: QuantumScript, config: ExecutionConfig) -> str:
+    interface = qml.math.get_interface(*(p for op in tape.operations for p in op.data))
+    if config.gradient_method in ("backprop", None) and interface in ("numpy", "scipy"):
+        return config.interface.get_like() or "numpy"
+    return interface
+
+
+def _needs_default_qubit(tape: QuantumScript, config: ExecutionConfig) -> bool:
+    # The kernels can't be traced, and jaxlib 0.7 compiles our fused circuits to wrong results.
+    return _is_dynamic(tape) or _interface(tape, config) == "jax"
 
 
 def _is_dynamic(tape: QuantumScript) -> bool:
@@ -128,7 +138,7 @@ def _preprocess(tape: QuantumScript, device: StatevectorDevice, config: Executio
             name=device.name,
         )
         tape = tape.copy(operations=tape.operations[:start] + rest.operations)
-    if _is_dynamic(tape):
+    if _needs_default_qubit(tape, config):
         tapes, finish = device._general.preprocess_transforms(config)([original])
         return tapes, lambda results: finish(results)[0]
     if config.gradient_method == "backprop" and tape.shots:

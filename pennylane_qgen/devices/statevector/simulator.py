@@ -32,8 +32,7 @@ class Simulation:
 
     def __init__(self, tape: QuantumScript, interface: str, dtype: np.dtype, kernels: bool) -> None:
         self.tape = tape.map_to_standard_wires()
-        self.interface, self.dtype = interface, dtype
-        self.kernels = kernels and interface != "jax"
+        self.interface, self.dtype, self.kernels = interface, dtype, kernels
         # Every step acts on two wires, so a one-wire circuit borrows an idle one.
         self.n_wires = max(2, self.tape.num_wires)
         check_memory(
@@ -148,9 +147,6 @@ class Simulation:
             if not isinstance(value, torch.Tensor):
                 value = torch.from_numpy(np.require(_checked(value), self.dtype, ["C", "W"]))
             return _checked(value).to(self.torch_device, getattr(torch, self.dtype.name))
-        if self.interface == "jax":
-            # JAX picks the precision: double only if the user has enabled it.
-            return qml.math.asarray(_checked(value), dtype=float, like="jax")
         if qml.math.get_interface(value) == "autograd":
             # The sum makes an array of a traced Python float, which has no astype.
             return (_checked(value) + np.zeros((), self.dtype)).astype(self.dtype)
@@ -160,7 +156,7 @@ class Simulation:
 def _checked(value: Any) -> Any:
     if "complex" not in str(getattr(value, "dtype", type(value))):
         return value
-    if not qml.math.is_abstract(value) and np.iscomplex(qml.math.unwrap([value])[0]).any():
+    if np.iscomplex(qml.math.unwrap([value])[0]).any():
         raise ValueError("gate angles must be real, but got complex ones.")
     return qml.math.real(value)
 

@@ -1,6 +1,6 @@
 """The same run as `TiledRun`, in the tensors' own operations.
 
-It serves CUDA tensors, JAX, and derivatives beyond the first.
+It serves CUDA tensors, and derivatives beyond the first.
 """
 
 from functools import reduce
