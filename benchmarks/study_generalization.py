@@ -35,12 +35,12 @@ def measures_and_baselines():
 
 
 def semidefinite_program():
-    states, _ = qg.datasets.ClusterPhases(8).sample(50, seed=0)
+    task = qg.datasets.ClusterPhases(8)
     protocols = [MPSCircuit(1), MPSCircuit(2), MPSCircuit(16), BrickworkSnapshots()]
-    for kappa in (1e-4, 0.1):
+    for name, each in [("ground", task), ("random", qg.datasets.RandomStates(task))]:
         start = time.perf_counter()
-        found = find_mixtures(states, protocols, kappa)
-        print(f"N = 50, κ = {kappa}: {found} in {time.perf_counter() - start:.0f} s")
+        found = find_mixtures(each.sample(50, seed=0)[0], protocols, kappa=0.1)
+        print(f"50 {name} states: {found} in {time.perf_counter() - start:.0f} s")
 
 
 if __name__ == "__main__":
