@@ -41,6 +41,7 @@ print(f"Training accuracy: {clf.score(states, labels):.1%}")
 print(f"Test accuracy:     {clf.score(*task.sample(1000, seed=2)):.1%}")
 
 clf.history_.plot(x="epoch", y=["loss", "train_error"], figsize=(5.6, 3.6))
+plt.tight_layout()
 plt.show()
 
 # %%

@@ -52,7 +52,7 @@ for _ in range(100):
 # %%
 # What it learned
 # ---------------
-# The probability of outcome 1 crosses one half at the transition.
+# The probability of outcome 1 crosses one half near the transition.
 
 fields = np.linspace(0, 2, 81)
 probs = circuit(task.ground_states(fields), weights)

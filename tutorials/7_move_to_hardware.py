@@ -51,7 +51,7 @@ for k, ax in enumerate(axes):
     ax.bar(np.arange(4) + 0.2, estimate.probabilities[k], 0.4, yerr=errors, label="Noisy")
     ax.set(title=f"{k}: {task.class_names[k]}", xlabel="Outcome", xticks=range(4))
 axes[0].set_ylabel("Probability")
-axes[0].legend(frameon=False)
+axes[-1].legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 plt.show()
 
 # %%
