@@ -66,7 +66,8 @@ def layer_gates(layer: Operator, device: torch.device) -> Iterator[Gate]:
     """The gates of a layer, or the layer itself if it is a single gate."""
     options = layer.hyperparameters
     if isinstance(layer, ConvLayer):
-        block, size = find_block(options["block"]), find_block(options["block"]).n_weights
+        block = find_block(options["block"])
+        size = block.n_weights
         for index, (a, b) in enumerate(ConvLayer.pairs(len(layer.wires), options["boundary"])):
             if index == 0 or not options["shared"]:
                 weights = layer.data[0][index * size : (index + 1) * size]

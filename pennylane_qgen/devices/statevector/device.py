@@ -90,9 +90,9 @@ class StatevectorDevice(Device):
         return tuple(self._simulate(tape, config) for tape in circuits)
 
     def _simulate(self, tape: QuantumScript, config: ExecutionConfig) -> Any:
-        if _needs_default_qubit(tape, config):
-            return self._general.execute(tape, config)
         interface = _interface(tape, config)
+        if _needs_default_qubit(tape, interface):
+            return self._general.execute(tape, config)
         dtype = np.finfo(self.c_dtype).dtype
         with qml.QueuingManager.stop_recording():
             return Simulation(tape, interface, dtype, self.kernels).result(self._rng)
@@ -108,9 +108,9 @@ def _interface(tape: QuantumScript, config: ExecutionConfig) -> str:
     return interface
 
 
-def _needs_default_qubit(tape: QuantumScript, config: ExecutionConfig) -> bool:
+def _needs_default_qubit(tape: QuantumScript, interface: str) -> bool:
     # The kernels can't be traced, and jaxlib 0.7 compiles our fused circuits to wrong results.
-    return _is_dynamic(tape) or _interface(tape, config) == "jax"
+    return _is_dynamic(tape) or interface == "jax"
 
 
 def _is_dynamic(tape: QuantumScript) -> bool:
@@ -138,7 +138,7 @@ def _preprocess(tape: QuantumScript, device: StatevectorDevice, config: Executio
             name=device.name,
         )
         tape = tape.copy(operations=tape.operations[:start] + rest.operations)
-    if _needs_default_qubit(tape, config):
+    if _needs_default_qubit(tape, _interface(tape, config)):
         tapes, finish = device._general.preprocess_transforms(config)([original])
         return tapes, lambda results: finish(results)[0]
     if config.gradient_method == "backprop" and tape.shots:
