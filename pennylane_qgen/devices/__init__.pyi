@@ -1,5 +1,5 @@
 from .backend import Backend as Backend
 from .cost import Cost as Cost
-from .mps.accuracy import BondLimitError as BondLimitError
-from .mps.device import MPSDevice as MPSDevice
-from .statevector.device import StatevectorDevice as StatevectorDevice
+from .mps import BondLimitError as BondLimitError
+from .mps import MPSDevice as MPSDevice
+from .statevector import StatevectorDevice as StatevectorDevice

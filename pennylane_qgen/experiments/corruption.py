@@ -14,7 +14,7 @@ from ..datasets.randomized import CorruptedLabels
 from ..generalization import randomization_test
 from ..generalization.figures import draw_band, draw_corruption, new_figure, save_figure
 from ..generalization.fits import derive_seed, fresh_copy
-from ..generalization.sweep import Job, Workers, run_jobs, successes
+from ..sweeps.jobs import Job, Workers, run_jobs, successes
 from ..training import Classifier
 from .paper_recipe import paper_classifier
 

@@ -8,7 +8,7 @@ from .._files import PathLike
 from ..datasets.cluster import ClusterPhases
 from ..generalization import randomization_test
 from ..generalization.figures import draw_gaps, new_figure, save_figure
-from ..generalization.sweep import Workers
+from ..sweeps.jobs import Workers
 from .paper_recipe import paper_classifier
 
 # As published: an open chain for the labels, and a ring for the random states.

@@ -15,8 +15,8 @@ from .._fingerprint import fingerprint
 from ..datasets.image_sources import SOURCES
 from ..datasets.images import data_sets_at_hand, load_images
 from ..generalization.figures import COLOURS, draw_band, new_figure, save_figure
-from ..generalization.sweep import Job, Workers, run_jobs, successes
 from ..models import QuanvNet
+from ..sweeps.jobs import Job, Workers, run_jobs, successes
 from ..training import Classifier
 from .images import PAPER_OPTIMIZER, VALIDATION_FRACTION
 

@@ -12,8 +12,8 @@ from .._checks import check_count
 from .._files import PathLike
 from .._fingerprint import fingerprint
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
+from ..sweeps.jobs import Job, Workers, run_jobs, successes
 from .fits import derive_seed, error_rate, fitted_copy, fresh_copy
-from .sweep import Job, Workers, run_jobs, successes
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,11 @@ from .._fingerprint import fingerprint
 from ..datasets.phases import MOST_DENSE_QUBITS
 from ..datasets.randomized import CorruptedLabels, RandomStates
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
+from ..sweeps.jobs import Failure, Job, Workers, package_versions, run_jobs, successes
 from .bounds import known_gate_counts
 from .fits import derive_seed, error_rate, fitted_copy, fresh_copy, stand_in, subset
 from .measures import all_measures
 from .report import CONDITIONS, Report
-from .sweep import Failure, Job, Workers, package_versions, run_jobs, successes
 
 _TRAIN, _TEST, _FIT, _SPLIT = range(4)
 

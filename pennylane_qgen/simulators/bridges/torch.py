@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from .tensor_ops import run_with_tensors
-from .tiled import TiledRun
+from ..statevector.tensor_ops import run_with_tensors
+from ..statevector.tiled import TiledRun
 
 
 def run_with_torch(run: TiledRun, *tables: torch.Tensor) -> torch.Tensor:

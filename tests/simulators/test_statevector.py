@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.devices.statevector import lowering
+from pennylane_qgen.simulators.circuits import lowering
 
 # Each is (gate, wires, parameters). The last rows are ones that the kernels leave to PennyLane.
 GATES = [

@@ -12,17 +12,19 @@ from pennylane.devices.modifiers import simulator_tracking, single_tape_support
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from ..._checks import Seed, check_count, check_positive, to_numpy
-from ...states import States
-from ...states.givens import GivensCircuit
-from ...states.mps import Mps
-from ...templates import QCNN, ClusterGroundState, ConvLayer, PoolLayer, PrepareStates
-from ...templates.cluster_ground_state import as_couplings
-from ...templates.three_wire_top import ThreeWireTop
-from ..rewriting import is_trainable, one_sample
-from .accuracy import Job, solve_all
-from .measuring import Measurements
-from .stages import Planner, unsupported
+from .._checks import Seed, check_count, check_positive, to_numpy
+from ..simulators.mps.accuracy import BondLimitError, Job, solve_all
+from ..simulators.mps.measuring import Measurements
+from ..simulators.mps.stages import Planner, unsupported
+from ..states import States
+from ..states.givens import GivensCircuit
+from ..states.mps import Mps
+from ..templates import QCNN, ClusterGroundState, ConvLayer, PoolLayer, PrepareStates
+from ..templates.cluster_ground_state import as_couplings
+from ..templates.three_wire_top import ThreeWireTop
+from .rewriting import is_trainable, one_sample
+
+__all__ = ["BondLimitError", "MPSDevice"]
 
 _PREPARATIONS = (PrepareStates, ClusterGroundState, qml.MPSPrep, qml.StatePrep)
 _LAYERS = (QCNN, ConvLayer, PoolLayer, ThreeWireTop)

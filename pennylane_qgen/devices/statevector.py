@@ -11,9 +11,9 @@ from pennylane.measurements import ClassicalShadowMP, ShadowExpvalMP
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from ..._checks import Seed, check_choice
-from .lowering import layout_key
-from .simulator import PREPARATIONS, Simulation
+from .._checks import Seed, check_choice
+from ..simulators.circuits.lowering import layout_key
+from ..simulators.statevector.simulator import PREPARATIONS, Simulation
 
 _DYNAMIC = {"MidMeasureMP", "MidMeasure", "Projector", "Snapshot", "Allocate", "Deallocate"}
 

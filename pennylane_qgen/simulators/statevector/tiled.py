@@ -6,8 +6,8 @@ import numpy as np
 
 from ..._checks import check_memory
 from ..._threads import thread_map
+from ..circuits.fusion import Fused
 from . import kernels
-from .fusion import Fused
 from .lanes import CACHE_LINE, empty_lanes
 
 # Amplitudes × steps that are worth a hand-over to another thread.

@@ -14,10 +14,10 @@ from pennylane.typing import Result, TensorLike
 
 from ..._checks import check_memory
 from ...templates import ClusterGroundState, PrepareStates
+from ..bridges.autograd import run_with_autograd
+from ..circuits.fusion import Placed, fuse
+from ..circuits.lowering import layout_key, lower
 from ..readout import diagonal_wires, frequencies, read_out
-from .autograd_bridge import run_with_autograd
-from .fusion import Placed, fuse
-from .lowering import layout_key, lower
 from .tensor_ops import as_complex, as_planes, run_with_tensors
 from .tiled import TiledRun
 
@@ -127,7 +127,7 @@ class Simulation:
         if not self.kernels:
             return run_with_tensors(run, *tables)
         if self.interface == "torch":
-            from .torch_bridge import run_with_torch
+            from ..bridges.torch import run_with_torch
 
             return run_with_torch(run, *tables)
         out = run_with_autograd(run, *tables)

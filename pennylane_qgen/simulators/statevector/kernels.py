@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from ..circuits.program import DENSE, Program
 from .lanes import cis, conj, load, mul_add, store, width
-from .program import DENSE, Program
 
 Array = np.ndarray
 

@@ -10,7 +10,7 @@ import pennylane as qml
 from pennylane.typing import TensorLike
 
 from ...templates.outcomes import constant_like
-from .program import DENSE
+from ..circuits.program import DENSE
 from .tiled import TiledRun
 
 

@@ -8,8 +8,8 @@ from autograd import make_vjp
 from autograd.extend import defvjp_argnums, primitive
 from autograd.tracer import getval, isbox
 
-from .tensor_ops import run_with_tensors
-from .tiled import TiledRun
+from ..statevector.tensor_ops import run_with_tensors
+from ..statevector.tiled import TiledRun
 
 
 def run_with_autograd(run: TiledRun, *tables: Any) -> Any:

@@ -1,1 +1,0 @@
-"""The dense simulator: lowering, fusion, kernels and the device around them."""

@@ -1,0 +1,1 @@
+"""The numerics behind the plugin's devices."""

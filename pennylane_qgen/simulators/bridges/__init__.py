@@ -1,0 +1,1 @@
+"""A simulator's forward and backward functions, made differentiable in each framework."""

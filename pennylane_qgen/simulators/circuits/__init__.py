@@ -1,0 +1,1 @@
+"""Circuits as the simulators read them: lowered, then fused."""

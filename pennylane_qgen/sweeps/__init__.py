@@ -1,0 +1,1 @@
+"""Running jobs on any executor, storing their results, and knowing when those are stale."""
