@@ -80,6 +80,15 @@ class MPSDevice(Device):
         self.tolerance, self.max_bond = tolerance, check_count("max_bond", max_bond)
         self._rng = np.random.default_rng(seed)
 
+    @staticmethod
+    def takes(tape: QuantumScript) -> bool:
+        """Whether `tape` is a circuit that this device runs. Nothing is simulated."""
+        try:
+            _validate(tape)
+        except qml.exceptions.DeviceError:
+            return False
+        return True
+
     def supports_derivatives(
         self, execution_config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
     ) -> bool:
