@@ -5,6 +5,7 @@ from . import generalization as generalization
 from . import losses as losses
 from . import memorization as memorization
 from . import models as models
+from . import sweeps as sweeps
 from . import templates as templates
 from . import training as training
 from . import zoo as zoo

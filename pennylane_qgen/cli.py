@@ -1,8 +1,9 @@
 """The ``qgen`` command. Everything heavy is imported on use, so that ``--help`` is instant."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Out = Annotated[Path, Option(help="The folder for the results.", file_okay=False)]
+Out = Annotated[
+    Path | None, Option(help="The folder for the results. By default, in runs/.", file_okay=False)
+]
 Seed = Annotated[int, Option(help="Decides every random draw.", min=0)]
 Workers = Annotated[int | None, Option(help="Local processes. By default, one a core.", min=1)]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run fits on.")]
@@ -34,7 +37,7 @@ class Experiment(StrEnum):
 
 @app.command()
 def randomize(
-    out: Out = Path("runs/randomize"),
+    out: Out = None,
     qubits: Annotated[int, Option(help="The length of the cluster chain.")] = 8,
     n_train: Annotated[str, Option(help="Training set sizes, with commas.")] = "5,8,10,14,20",
     n_test: Annotated[int, Option(help="The size of the test sets.")] = 1000,
@@ -60,6 +63,9 @@ def randomize(
         task = qg.datasets.ClusterPhases(qubits)
         clf = qg.Classifier(qg.models.PhaseQCNN(qubits, qdevice, shots), optimizer)
         repeats = (5 if qubits <= 12 else 1) if repeats is None else repeats
+        command = {"name": "randomize", "qubits": qubits, "n_test": n_test, "seed": seed}
+        command |= {"optimizer": optimizer, "qdevice": qdevice, "shots": shots}
+        out, _ = _in_folder(out, "randomize", partial(qg.sweeps.check_folder, command=command))
         report = qg.randomization_test(clf, task, sizes, n_test, repeats, seed, executor, out)
         report.save(out)
     print(f"{report}\n\nWrote {out / 'results.csv'} and {out / 'figure.png'}")
@@ -70,9 +76,7 @@ def randomize(
 @app.command()
 def reproduce(
     experiment: Annotated[Experiment, Argument(help="A figure, or the PVM paper's experiments.")],
-    out: Annotated[
-        Path | None, Option(help="By default, runs/EXPERIMENT.", file_okay=False)
-    ] = None,
+    out: Out = None,
     quick: Annotated[bool, Option("--quick", help="Tiny fits, to check that it runs.")] = False,
     optimizer: Annotated[
         str | None, Option(help="fig3a, fig3b: cmaes or lbfgs throughout.")
@@ -84,7 +88,6 @@ def reproduce(
     scheduler: Scheduler = None,
 ) -> None:
     """Rerun an experiment of the papers, with their own recipe."""
-    out = out or Path("runs") / experiment
     options: dict[str, Any] = {"optimizer": optimizer, "repeats": repeats}
     options["data"] = data and {k: v or None for k, _, v in (d.partition("=") for d in data)}
     options = {name: value for name, value in options.items() if value}
@@ -93,17 +96,19 @@ def reproduce(
         raise typer.BadParameter(f"{experiment} doesn't take it.", param_hint=f"--{unused[0]}")
     with _plain_errors(), _executor(workers, scheduler) as executor:
         if experiment == Experiment.fig2:
-            qg.experiments.fig2(out, quick=quick)
+            out, _ = _in_folder(out, experiment, partial(qg.experiments.fig2, quick=quick))
         else:
-            run = getattr(qg.experiments, experiment)
-            print(_summarize(run(out, quick=quick, seed=seed, executor=executor, **options)))
+            options |= {"quick": quick, "seed": seed, "executor": executor}
+            run = partial(getattr(qg.experiments, experiment), **options)
+            out, table = _in_folder(out, experiment, run)
+            print(_summarize(table))
     print(f"Wrote {out / f'{experiment}.png'}")
 
 
 @app.command()
 def train(
     dataset: Annotated[str, Argument(help="mnist, fashion-mnist, emnist-letters or cifar10.")],
-    out: Annotated[Path | None, Option(help="By default, runs/DATASET.", file_okay=False)] = None,
+    out: Out = None,
     root: Root = None,
     epochs: Annotated[int | None, Option(help="By default, the recipe's.")] = None,
     layout: Annotated[
@@ -112,10 +117,10 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Train a quanvolution network on images, and save it with its figures."""
-    out = out or Path("runs") / dataset
     with _plain_errors():
         options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
-        _, accuracy = qg.experiments.train_images(dataset, out, **options)
+        run = partial(qg.experiments.train_images, dataset, **options)
+        out, (_, accuracy) = _in_folder(out, dataset, run)
     print(f"Test accuracy: {accuracy:.2%}\nWrote the model and its figures to {out}")
 
 
@@ -123,7 +128,7 @@ def train(
 def zoo(
     name: Annotated[str | None, Argument(help="Show this model's card.")] = None,
     retrain: Annotated[bool, Option("--retrain", help="Train it again from scratch.")] = False,
-    out: Out = Path("runs/zoo"),
+    out: Out = None,
     root: Root = None,
 ) -> None:
     """List the trained models that ship with the package."""
@@ -134,9 +139,22 @@ def zoo(
             for card in map(qg.zoo.card, qg.zoo.list_models()):
                 print(f"{card['name']:<28}{card['accuracy']:>6.1%}  {card['architecture']}")
         elif retrain:
-            print(f"{qg.experiments.retrain(name, out, root=root).card}\n\nWrote it to {out}")
+            out, clf = _in_folder(out, "zoo", partial(qg.experiments.retrain, name, root=root))
+            print(f"{clf.card}\n\nWrote it to {out}")
         else:
             print(qg.zoo.card(name))
+
+
+def _in_folder(out: Path | None, name: str, run: Callable[[Path], Any]) -> tuple[Path, Any]:
+    """Run in `out`, or else in the first of runs/NAME, runs/NAME-2, ... that no other run holds."""
+    if out is not None:
+        return out, run(out)
+    folder, number = Path("runs", name), 1
+    while True:
+        with suppress(qg.sweeps.OtherRunError):
+            return folder, run(folder)
+        number += 1
+        folder = Path("runs", f"{name}-{number}")
 
 
 def _summarize(table: Any) -> str:

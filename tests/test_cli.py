@@ -51,7 +51,8 @@ def test_train_saves_the_model_that_it_scored():
     )
     assert f"{accuracy:.2%}" in printed and accuracy > 0.5
     assert {path.name for path in Path("out").iterdir()} == {
-        *("model.safetensors", "history.csv", "learning_curve.png", "confusion_matrix.png")
+        *("model.safetensors", "history.csv", "learning_curve.png", "confusion_matrix.png"),
+        "settings.json",
     }
 
 

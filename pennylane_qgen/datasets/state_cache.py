@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from .._digest import digest
 from .._files import cache_folder
-from .._fingerprint import fingerprint
 from ..states import States
 
 MOST_BYTES = 4 * 2**30
@@ -13,7 +13,7 @@ MOST_BYTES = 4 * 2**30
 
 def cached_states(settings: Any, compute: Callable[[], States]) -> States:
     """The states for `settings`, which must hold everything that decides them."""
-    path = cache_folder("states") / f"{fingerprint(settings)}.safetensors"
+    path = cache_folder("states") / f"{digest(settings)}.safetensors"
     # The cache only saves time, so a missing, damaged or read-only one is never an error.
     with contextlib.suppress(OSError, ValueError):
         return States.load(path)

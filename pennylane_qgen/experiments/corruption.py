@@ -1,20 +1,18 @@
 """Fig. 3 (b) of the generalization paper: partly corrupted labels, and learning curves."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._files import PathLike
-from .._fingerprint import fingerprint
 from ..datasets.cluster import ClusterPhases
 from ..datasets.randomized import CorruptedLabels
 from ..generalization import randomization_test
-from ..generalization.figures import draw_band, draw_corruption, new_figure, save_figure
+from ..generalization.figures import draw_band, draw_corruption, new_figure
 from ..generalization.fits import derive_seed, fresh_copy
-from ..sweeps.jobs import Job, Workers, run_jobs, successes
+from ..sweeps import Job, Workers, check_folder, run_jobs, save_results, successes
 from ..training import Classifier
 from .paper_recipe import paper_classifier
 
@@ -37,6 +35,8 @@ def fig3b(
     It writes ``results.csv``, ``curves.csv`` and ``fig3b.png`` into `out`.
     """
     method = optimizer or "cmaes"
+    command = {"name": "fig3b", "quick": quick, "optimizer": method, "seed": seed}
+    check_folder(out, command)
     task, clf = ClusterPhases(8, "periodic"), paper_classifier(8, method, quick)
     sizes, n_test, repeats = ((2,), 20, 1) if quick else ((4, 6, 8), 1000, repeats)
     tables = []
@@ -48,9 +48,7 @@ def fig3b(
         )
         tables.append(report.table.assign(n_qubits=8, optimizer=method))
     table = pd.concat(tables, ignore_index=True)
-    table.to_csv(Path(out) / "results.csv", index=False)
     curves = _learning_curves(clf, task, 1 if quick else _CURVE_RUNS, seed, executor, out)
-    curves.to_csv(Path(out) / "curves.csv", index=False)
 
     figure, (ax,) = new_figure(size=(6.4, 5))
     draw_corruption(ax, table, report.chance_error)
@@ -61,7 +59,8 @@ def fig3b(
     inset.set_ylabel("Lowest training error", fontsize=7, labelpad=1)
     inset.tick_params(labelsize=7)
     inset.legend(frameon=False, fontsize=6, ncols=2)
-    save_figure(figure, Path(out) / "fig3b.png")
+    files = {"results.csv": table, "curves.csv": curves, "fig3b.png": figure}
+    save_results(out, files, {"command": command, "repeats": repeats, "model": clf})
     return table
 
 
@@ -76,7 +75,7 @@ def _learning_curves(
             data = corrupted.sample(_CURVE_SIZE, seed=derive_seed(seed, run, 1))
             seeded = fresh_copy(clf, derive_seed(seed, run))
             label = {"corrupted": count, "run": run}
-            jobs.append(Job(partial(_curve, seeded, *data), fingerprint((seeded, data)), label))
+            jobs.append(Job(partial(_curve, seeded, *data), (seeded, data), label))
     results = successes(run_jobs(jobs, executor, out, None))
     return pd.concat(pd.DataFrame({**job.label, **r}) for job, r in zip(jobs, results, strict=True))
 

@@ -1,14 +1,12 @@
 """Fig. 3 (a) of the generalization paper: the gap on real labels, and on noise."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from .._files import PathLike
 from ..datasets.cluster import ClusterPhases
 from ..generalization import randomization_test
-from ..generalization.figures import draw_gaps, new_figure, save_figure
-from ..sweeps.jobs import Workers
+from ..generalization.figures import draw_gaps, new_figure
+from ..sweeps import Workers, check_folder, save_results
 from .paper_recipe import paper_classifier
 
 # As published: an open chain for the labels, and a ring for the random states.
@@ -37,6 +35,8 @@ def fig3a(
         repeats: Data sets for each size.
         seed, executor: As for :func:`~pennylane_qgen.generalization.randomization_test`.
     """
+    command = {"name": "fig3a", "quick": quick, "optimizer": optimizer, "seed": seed}
+    check_folder(out, command)
     runs = [(n, *_LABELS) for n in ((8, 18) if quick else (8, 16, 32))]
     runs += [(n, *_STATES) for n in ((8,) if quick else (8, 10, 12))]
     sizes, n_test = ((2, 4), 6) if quick else ((5, 8, 10, 14, 20), 1000)
@@ -49,8 +49,8 @@ def fig3a(
         report = randomization_test(clf, task, *settings, conditions=conditions)
         tables.append(report.table.assign(n_qubits=n_qubits, optimizer=method))
     table = pd.concat(tables, ignore_index=True)
-    table.to_csv(Path(out) / "results.csv", index=False)
     figure, (ax,) = new_figure()
     draw_gaps(ax, table, report.chance_error)
-    save_figure(figure, Path(out) / "fig3a.png")
+    files = {"results.csv": table, "fig3a.png": figure}
+    save_results(out, files, {"command": command, "repeats": repeats})
     return table

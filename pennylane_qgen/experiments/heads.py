@@ -3,20 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from .._digest import digest
 from .._files import PathLike
-from .._fingerprint import fingerprint
 from ..datasets.image_sources import SOURCES
 from ..datasets.images import data_sets_at_hand, load_images
-from ..generalization.figures import COLOURS, draw_band, new_figure, save_figure
+from ..generalization.figures import COLOURS, draw_band, new_figure
 from ..models import QuanvNet
-from ..sweeps.jobs import Job, Workers, run_jobs, successes
+from ..sweeps import Job, Workers, check_folder, run_jobs, save_results, successes
 from ..training import Classifier
 from .images import PAPER_OPTIMIZER, VALIDATION_FRACTION
 
@@ -51,6 +50,8 @@ def pvm(
             the sets that are already installed or cached.
         out, quick, repeats, seed, executor: As for :func:`fig3a`.
     """
+    command = {"name": "pvm", "quick": quick, "seed": seed}
+    check_folder(out, command)
     roots = {**dict.fromkeys(data_sets_at_hand()), **(data or {})}
     if not roots:
         raise ValueError(
@@ -59,7 +60,7 @@ def pvm(
     runs = [({name: root}, variant) for name, root in roots.items() for variant in _VARIANTS]
     if set(_TWENTY_CLASSES) <= set(roots):
         runs.insert(0, ({name: roots[name] for name in _TWENTY_CLASSES}, "PVM with regularizer"))
-    digests = {name: fingerprint(_load({name: root}, quick)) for name, root in roots.items()}
+    digests = {name: digest(_load({name: root}, quick)) for name, root in roots.items()}
     jobs = [
         Job(
             partial(_fit, sets, variant, seed + repeat, quick),
@@ -72,9 +73,8 @@ def pvm(
     pairs = list(zip(jobs, successes(run_jobs(jobs, executor, out, None)), strict=True))
     curves = pd.concat(pd.DataFrame({**job.label, **result.pop("curve")}) for job, result in pairs)
     table = pd.DataFrame([{**job.label, **result} for job, result in pairs])
-    table.to_csv(Path(out) / "results.csv", index=False)
-    curves.to_csv(Path(out) / "curves.csv", index=False)
-    save_figure(_plot(curves), Path(out) / "pvm.png")
+    files = {"results.csv": table, "curves.csv": curves, "pvm.png": _plot(curves)}
+    save_results(out, files, {"command": command, "repeats": repeats, "data": digests})
     return table
 
 

@@ -1,6 +1,7 @@
 """Training an image classifier from start to finish."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import ConfusionMatrixDisplay
 
+from .._digest import digest
 from .._files import PathLike
 from ..datasets.image_sources import SOURCES
 from ..datasets.images import load_images
-from ..generalization.figures import COLOURS, new_figure, save_figure
+from ..generalization.figures import COLOURS, new_figure
 from ..models import QuanvNet
+from ..sweeps import check_folder, save_results
 from ..training import Adam, Classifier, save
 from ..training.recipes import default_optimizer
 
@@ -50,17 +53,24 @@ def train_images(
     images, labels = load_images(name, "train", root)
     test_images, test_labels = load_images(name, "test", root)
     class_names, folder = SOURCES[name].class_names, Path(out)
+    command = {"name": "train", "dataset": name, "layout": layout, "epochs": epochs, "seed": seed}
+    command["data"] = digest((images, labels))
+    check_folder(folder, command)
     folder.mkdir(parents=True, exist_ok=True)
     clf = image_classifier(images, len(class_names), layout, epochs, seed)
     checkpoint = folder / "checkpoint.safetensors"
     clf.set_params(checkpoint=checkpoint).fit(images, labels).set_params(checkpoint=None)
-    save(clf, folder / "model.safetensors")
-    checkpoint.unlink()
-    clf.history_.to_csv(folder / "history.csv", index=False)
     predicted = clf.predict(test_images)
-    save_figure(_learning_curve(clf), folder / "learning_curve.png")
-    save_figure(_confusion(test_labels, predicted, class_names), folder / "confusion_matrix.png")
-    return clf, float(np.mean(predicted == test_labels))
+    accuracy = float(np.mean(predicted == test_labels))
+    files = {
+        "model.safetensors": partial(save, clf),
+        "history.csv": clf.history_,
+        "learning_curve.png": _learning_curve(clf),
+        "confusion_matrix.png": _confusion(test_labels, predicted, class_names),
+    }
+    save_results(folder, files, {"command": command, "model": clf, "test_accuracy": accuracy})
+    checkpoint.unlink()
+    return clf, accuracy
 
 
 def _learning_curve(clf: Classifier) -> Figure:

@@ -1,6 +1,5 @@
 """Fig. 2 of the generalization paper, with a model's predictions on it."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,16 @@ from .._checks import check_count, to_numpy
 from .._files import PathLike
 from ..datasets.cluster import ClusterPhases
 from ..datasets.phases import PhaseTask
-from ..generalization.figures import COLOURS, new_figure, plain, save_figure
+from ..generalization.figures import COLOURS, new_figure, plain
+from ..sweeps import save_results
 
 
 def fig2(out: PathLike, *, quick: bool = False) -> None:
     """Write ``fig2.png`` into `out`: the zoo's 8-qubit QCNN on the cluster chain."""
     size = 8 if quick else 80
     figure = plot_phase_diagram(zoo.load("qcnn-cluster-8q"), ClusterPhases(8), resolution=size)
-    save_figure(figure, Path(out) / "fig2.png")
+    settings = {"command": {"name": "fig2"}, "resolution": size}
+    save_results(out, {"fig2.png": figure}, settings, record="fig2.json")
 
 
 def plot_phase_diagram(estimator: Any, task: PhaseTask, *, resolution: int = 40) -> Figure:

@@ -1,6 +1,7 @@
 """How each model of the zoo is trained."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -12,6 +13,7 @@ from .._files import PathLike
 from ..datasets.cluster import ClusterPhases
 from ..datasets.image_sources import SOURCES
 from ..models import PhaseQCNN, QuanvNet
+from ..sweeps import save_results
 from ..training import LBFGS, Adam, Classifier, save
 from .images import train_images
 
@@ -31,7 +33,8 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
         clf, accuracy = train_images(data_set, Path(out) / name, root=root, layout=layout)
         facts = _image_facts(clf, data_set, layout, accuracy)
     clf.card = zoo.Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
-    save(clf, Path(out) / f"{name}.safetensors")
+    settings = {"command": {"name": "zoo", "model": name}, "model": clf}
+    save_results(out, {f"{name}.safetensors": partial(save, clf)}, settings, f"{name}.json")
     return clf
 
 

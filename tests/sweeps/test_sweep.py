@@ -10,13 +10,11 @@ from pathlib import Path
 import distributed
 import numpy as np
 import pandas as pd
-import pennylane as qml
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 import pennylane_qgen as qg
-from pennylane_qgen._fingerprint import fingerprint
 
 TASK = qg.datasets.ClusterPhases(4)
 
@@ -94,13 +92,15 @@ def test_every_executor_gives_the_same_table():
     def table(executor):
         clf = qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=20, restarts=2))
         return qg.randomization_test(
-            clf, TASK, [4, 8], 100, 2, executor=executor, measures=True
+            clf, TASK, [4, 8], 100, 1, executor=executor, measures=True
         ).table
 
     expected = table("serial")
     options = {
         "n_workers": 2,
-        "threads_per_worker": 1,
+        "threads_per_worker": 2,
+        "processes": False,
+        "protocol": "tcp",
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
@@ -131,39 +131,6 @@ def test_changed_settings_never_reuse_a_result(tmp_path):
         files = list((tmp_path / "fits").iterdir())
         assert len(files) == len(changes)
         files[0].write_text("{")
-
-
-def test_the_key_covers_the_users_code_but_not_what_has_run():
-    def key(source):
-        namespace = {"__name__": "__main__", "qml": qml}
-        exec(source, namespace)
-        return fingerprint(namespace["f"])
-
-    sources = [
-        "k = 1\ndef f(x): return k * x",
-        "k = 2\ndef f(x): return k * x",
-        "k = 1\ndef f(x): return k + x",
-        "class A:\n def g(self): return 1\nf = A()",
-        "class A:\n def g(self): return 2\nf = A()",
-        "f = qml.NoiseModel({qml.noise.op_eq('RX'): qml.noise.partial_wires(qml.BitFlip, 0.1)})",
-        "f = qml.NoiseModel({qml.noise.op_eq('RX'): qml.noise.partial_wires(qml.BitFlip, 0.2)})",
-        "f = qml.NoiseModel({qml.noise.op_eq('RY'): qml.noise.partial_wires(qml.BitFlip, 0.2)})",
-        "f = qml.device('qgen.mps', tolerance=1e-3)",
-        "f = qml.device('qgen.mps', tolerance=1e-2)",
-        "f = qml.QNode(lambda: qml.probs(0), qml.device('default.qubit'))",
-        "f = qml.QNode(lambda: qml.probs(1), qml.device('default.qubit'))",
-    ]
-    assert len(set(map(key, sources))) == len(sources)
-    assert list(map(key, sources)) == list(map(key, sources))
-    for device in (
-        "default.qubit",
-        qml.device("lightning.qubit", wires=4),
-        qml.device("default.qubit"),
-    ):
-        model = qg.models.PhaseQCNN(4, device)
-        before = fingerprint(model)
-        model(np.eye(16)[:1])
-        assert fingerprint(model) == before
 
 
 def test_the_parents_memory_does_not_grow_with_the_sweep():

@@ -1,0 +1,138 @@
+"""Handing jobs to an executor, a few at a time, and surviving the death of a worker."""
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import loky
+
+from .._checks import check_count
+from .sources import Sources
+from .worker import Failure, Outcome, Parcel, Run, is_inside_a_job, work
+
+# An executor, a number of local processes, "serial", or None for one process a core.
+Workers = Executor | int | str | None
+
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+# loky restarts a worker that has grown by 300 MB, as one does whose second job imports torch.
+_WORKER_ENVIRONMENT = {**_ONE_THREAD, "LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
+_MOST_QUEUED = 256
+
+# What the local workers have loaded. They stay alive between sweeps.
+_in_local_workers: list[Sources] = []
+
+
+def execute(
+    runs: Mapping[int, Run], executor: Workers, is_stored: bool
+) -> Generator[tuple[int, Outcome], None, None]:
+    """The outcome of each run as it finishes. Closing the generator cancels the rest."""
+    n_workers = None if isinstance(executor, Executor) else _count_workers(executor)
+    # A job that waited for others would hold the turn, or the worker, that they need.
+    if n_workers == 1 or is_inside_a_job():
+        yield from ((index, work(run, is_stored)) for index, run in runs.items())
+        return
+    todo = deque((index, Parcel(run, is_stored)) for index, run in runs.items())
+    if isinstance(executor, Executor):
+        yield from _stream(todo, executor, _MOST_QUEUED)
+    elif n_workers and todo:
+        yield from _on_local_processes(todo, n_workers)
+
+
+def _count_workers(executor: int | str | None) -> int:
+    if executor is None:
+        return loky.cpu_count()
+    if isinstance(executor, str) and executor != "serial":
+        raise ValueError(
+            f"executor must be an Executor, a number or 'serial', but got {executor!r}."
+        )
+    return 1 if executor == "serial" else check_count("executor", executor)
+
+
+@dataclass(frozen=True)
+class _LikeHere:
+    """A parcel that first gives its worker the caller's present folder and environment."""
+
+    parcel: Parcel
+    folder: Path
+    environment: dict[str, str]
+
+    def __call__(self) -> Outcome:
+        os.chdir(self.folder)
+        for name in os.environ.keys() - self.environment.keys():
+            del os.environ[name]
+        os.environ.update(self.environment)
+        return self.parcel()
+
+
+def _on_local_processes(parcels: deque, n_workers: int) -> Iterator[tuple[int, Outcome]]:
+    if not all(sources.are_on_disk() for sources in _in_local_workers):
+        _local_pool(n_workers).shutdown()  # Its workers would go on with the old code.
+        _in_local_workers.clear()
+    here = Path.cwd(), {**os.environ, **_ONE_THREAD}
+    todo = deque((index, _LikeHere(parcel, *here)) for index, parcel in parcels)
+    for index, outcome in _retrying(todo, n_workers):
+        if outcome.sources:
+            loaded = replace(outcome.sources, packages={})
+            _in_local_workers.extend([loaded] * (loaded not in _in_local_workers))
+        yield index, outcome
+
+
+def _retrying(todo: deque, n_workers: int) -> Iterator[tuple[int, Outcome]]:
+    """A dead worker breaks the pool, so its jobs are retried alone, to tell which was at fault."""
+    pool = _local_pool(n_workers)
+    try:
+        while todo:
+            suspects: list[Any] = []
+            yield from _stream(todo, pool := _local_pool(n_workers), n_workers + 1, suspects)
+            for suspect in suspects:
+                yield from _stream(deque([suspect]), pool := _local_pool(n_workers), 1)
+    except BaseException:
+        pool.shutdown(wait=False, kill_workers=True)
+        raise
+
+
+def _local_pool(n_workers: int) -> Any:
+    return loky.get_reusable_executor(n_workers, timeout=60, env=_WORKER_ENVIRONMENT)
+
+
+def _stream(
+    todo: deque, executor: Executor, most_queued: int, suspects: list[Any] | None = None
+) -> Iterator[tuple[int, Outcome]]:
+    """Given `suspects`, a broken executor stops the stream, and its jobs are listed there."""
+    running: dict[Future, tuple[int, Any]] = {}
+    try:
+        while running or (todo and not suspects):
+            while todo and not suspects and len(running) < most_queued:
+                job = todo.popleft()
+                running[_submit(executor, job[1])] = job
+            finished = []
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                job, error = running.pop(future), future.exception()
+                if suspects is not None and isinstance(error, BrokenExecutor):
+                    suspects.append(job)
+                else:
+                    finished.append(
+                        (job[0], Outcome(Failure.of(error)) if error else future.result())
+                    )
+            # One that stops the sweep comes last, so that the others are kept.
+            yield from sorted(finished, key=lambda pair: isinstance(pair[1].result, BaseException))
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _submit(executor: Executor, parcel: Any) -> Future:
+    try:
+        return executor.submit(_open, parcel)
+    except BrokenExecutor as error:
+        failed: Future = Future()
+        failed.set_exception(error)
+        return failed
+
+
+def _open(parcel: Any) -> Outcome:
+    return parcel()

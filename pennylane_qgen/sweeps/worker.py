@@ -1,0 +1,99 @@
+"""Running one job, in whichever process and thread an executor gives it."""
+
+import contextvars
+import json
+import os
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import cloudpickle
+
+from .._progress import without_progress
+from .._threads import one_thread
+from .sources import Sources, note_modules, watching_files
+
+Run = Callable[[], dict[str, Any]]
+
+# PennyLane's queue and the global random generators belong to the process, so jobs take turns.
+_turn = threading.RLock()
+_this_thread = threading.local()
+
+
+def _free_the_turn() -> None:
+    global _turn
+    _turn = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_free_the_turn)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error that ended one job, while the others went on."""
+
+    message: str
+    traceback: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`result` is a BaseException if the job asked for the whole sweep to stop."""
+
+    result: dict[str, Any] | Failure | BaseException
+    sources: Sources | None = None
+
+
+def is_inside_a_job() -> bool:
+    return getattr(_this_thread, "depth", 0) > 0
+
+
+def work(run: Run | bytes, is_stored: bool) -> Outcome:
+    try:
+        with _taking_a_turn(), watching_files(is_stored), without_progress():
+            # Unpacking runs code, which out of turn could draw from another job's generators.
+            function = cloudpickle.loads(run) if isinstance(run, bytes) else run
+            note_modules()
+            with one_thread():  # So that results don't depend on where a job ran.
+                result = json.loads(json.dumps(function()))
+        return Outcome(result, Sources.of_this_process(in_full=is_stored))
+    except Exception as error:
+        return Outcome(Failure.of(error), Sources.of_this_process(in_full=False))
+    except BaseException as error:
+        # Executors differ on these: some wrap them, and some lose the worker.
+        return Outcome(error)
+
+
+@contextmanager
+def _taking_a_turn() -> Iterator[None]:
+    with _turn:
+        _this_thread.depth = getattr(_this_thread, "depth", 0) + 1
+        try:
+            yield
+        finally:
+            _this_thread.depth -= 1
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A job for an executor. On a thread it runs in a copy of the caller's context."""
+
+    run: Run | bytes = field(repr=False)
+    is_stored: bool
+    context: contextvars.Context = field(default_factory=contextvars.copy_context)
+
+    def __call__(self) -> Outcome:
+        return self.context.run(work, self.run, self.is_stored)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By value, so that scripts need no main guard and notebooks work.
+        packed = self.run if isinstance(self.run, bytes) else cloudpickle.dumps(self.run)
+        return Parcel, (packed, self.is_stored)
