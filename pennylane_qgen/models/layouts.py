@@ -1,8 +1,18 @@
 """The architectures of `QuanvNet`."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from .._checks import check_choice
+
+Pair = int | tuple[int, int]
+
+# The first layer has at most this many patches along a side. Larger images get larger patches.
+_MOST_PATCHES = 8
+# Longer sides are averaged down, so that the circuits stay short.
+_LONGEST_SIDE = 64
 
 
 @dataclass(frozen=True)
@@ -10,9 +20,9 @@ class QuanvSpec:
     """One quanvolution layer. `scale` starts its trainable encoding scales, if it has any."""
 
     channels: int
-    kernel_size: int
-    stride: int
-    padding: int = 0
+    kernel_size: Pair
+    stride: Pair
+    padding: Pair = 0
     scale: float | None = None
 
 
@@ -21,27 +31,69 @@ class Layout:
     """Quanvolution layers, then the mean of `head_circuits` classifier circuits.
 
     `head_scale` starts the head's encoding scales, and `sharpness` is the factor in its default
-    softmax loss.
+    softmax loss. Before the first layer, blocks of `shrink` pixels are averaged into one.
     """
 
     layers: tuple[QuanvSpec, ...]
     head_circuits: int = 1
     head_scale: float | None = None
     sharpness: float = 40
+    shrink: Pair = 1
 
 
-LAYOUTS = {
-    "default": Layout((QuanvSpec(12, 4, 4, 0, 0.8), QuanvSpec(16, 3, 2, 0, 0.15)), 4, 0.12, 60),
-    "small": Layout((QuanvSpec(8, 4, 4, 0, 0.8), QuanvSpec(8, 3, 2, 0, 0.3)), 2, 0.25),
-    "paper": Layout((QuanvSpec(3, 4, 3), QuanvSpec(3, 4, 3))),
+def _fitted(
+    input_shape: tuple[int, ...],
+    *,
+    channels: tuple[int, int],
+    gains: tuple[float, float, float],
+    head_circuits: int,
+    sharpness: float,
+) -> Layout:
+    """Two layers that leave no pixel out, and end in at most 3×3 positions.
+
+    A circuit that reads F values starts with the scale gain/√F, so that they turn its state by
+    about as much whatever F is.
+    """
+    colours, *sides = input_shape
+    shrink, *geometry, positions = zip(*map(_along_one_side, sides), strict=True)
+    first, second = geometry[:3], geometry[3:]
+    sizes = zip((colours, *channels), (first[0], second[0], positions), strict=True)
+    scales = [g / math.sqrt(c * h * w) for g, (c, (h, w)) in zip(gains, sizes, strict=True)]
+    layers = (
+        QuanvSpec(channels[0], first[0], first[1], first[2], scales[0]),
+        QuanvSpec(channels[1], second[0], second[1], 0, scales[1]),
+    )
+    return Layout(layers, head_circuits, scales[2], sharpness, shrink)
+
+
+def _along_one_side(side: int) -> tuple[int, ...]:
+    shrink = math.ceil(side / _LONGEST_SIDE)
+    side = math.ceil(side / shrink)
+    stride = math.ceil(side / _MOST_PATCHES)
+    kernel, padding = min(side, max(2, stride)), math.ceil(-side % stride / 2)
+    patches = (side + 2 * padding - kernel) // stride + 1
+    second_stride = 2 if patches > 5 else 1
+    positions = min(3, max(1, patches - 1))
+    second_kernel = patches - second_stride * (positions - 1)
+    return shrink, kernel, stride, padding, second_kernel, second_stride, positions
+
+
+LAYOUTS: dict[str, Callable[[tuple[int, ...]], Layout]] = {
+    "default": partial(
+        _fitted, channels=(12, 16), gains=(3.2, 1.56, 1.44), head_circuits=4, sharpness=60
+    ),
+    "small": partial(
+        _fitted, channels=(8, 8), gains=(3.2, 2.5, 2.1), head_circuits=2, sharpness=40
+    ),
+    "paper": lambda _: Layout((QuanvSpec(3, 4, 3), QuanvSpec(3, 4, 3))),
 }
 
 
-def find_layout(layout: str | Layout | dict) -> Layout:
+def find_layout(layout: str | Layout | dict, input_shape: tuple[int, ...]) -> Layout:
     """A layout from its name, from itself, or from the fields that a saved model lists."""
     if isinstance(layout, Layout):
         return layout
     if isinstance(layout, dict):
         return Layout(**{**layout, "layers": tuple(QuanvSpec(**spec) for spec in layout["layers"])})
     check_choice("layout", layout, LAYOUTS)
-    return LAYOUTS[layout]
+    return LAYOUTS[layout](input_shape)

@@ -1,24 +1,29 @@
 """The quanvolution layer."""
 
+import math
 from typing import Any
 
 import pennylane as qml
 import torch
 
-from .._checks import Seed, check_count
+from .._checks import Seed, check_count, to_numpy
+from ..datasets.pixels import are_levels, check_pixels, white_level
 from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from ..templates.outcomes import z_expectations
 from .circuit_bank import CircuitBank, initialize_banks, share_out
+from .layouts import Pair
 
-Pair = int | tuple[int, int]
+# Angles wrap around at 2π. Inputs far beyond it are pixels that were never scaled.
+_LARGEST_ANGLE = 100
 
 
 class Quanv2d(torch.nn.Module):
     """A ``Conv2d`` whose filter is a re-uploading circuit. An output channel is ⟨Z⟩ of one wire.
 
-    The first six arguments are ``Conv2d``'s, and so are the shapes. Inputs are angles in radians,
-    so keep them of order 1. Outputs lie in [−1, 1].
+    The first six arguments are ``Conv2d``'s, and so are the shapes. Float inputs are angles in
+    radians, so keep them of order 1. Bools and integers are pixels, which are scaled to [0, 1] as
+    :class:`QuanvNet` scales them. Outputs lie in [−1, 1].
 
     Args:
         n_wires: The wires of a circuit. More channels than wires take more circuits.
@@ -58,14 +63,17 @@ class Quanv2d(torch.nn.Module):
         super().__init__()
         self.in_channels = check_count("in_channels", in_channels)
         self.out_channels = check_count("out_channels", out_channels)
-        self.kernel_size, self.stride = _pair("kernel_size", kernel_size), _pair("stride", stride)
-        self.dilation = _pair("dilation", dilation)
+        self.kernel_size, self.stride = (
+            as_pair("kernel_size", kernel_size),
+            as_pair("stride", stride),
+        )
+        self.dilation = as_pair("dilation", dilation)
         self._reach = [
             d * (k - 1) + 1 for d, k in zip(self.dilation, self.kernel_size, strict=True)
         ]
-        self.padding = padding if isinstance(padding, str) else _pair("padding", padding, 0)
+        self.padding = padding if isinstance(padding, str) else as_pair("padding", padding, 0)
         self._margins = self._find_margins()
-        self.image_size = None if image_size is None else _pair("image_size", image_size)
+        self.image_size = None if image_size is None else as_pair("image_size", image_size)
         positions = self.output_size(self.image_size) if self.image_size else ()
         n_features = in_channels * self.kernel_size[0] * self.kernel_size[1]
         if not isinstance(qdevice, Backend):
@@ -100,12 +108,16 @@ class Quanv2d(torch.nn.Module):
                 f"images must have shape (N, {self.in_channels}, H, W), channels first, "
                 f"but got {shape}."
             )
-        if not images.is_floating_point():
-            raise ValueError(f"images must be floats, but got {images.dtype}. Divide them by 255.")
         if self.image_size not in (None, shape[-2:]):
             raise ValueError(f"this layer takes images of {self.image_size}, but got {shape[-2:]}.")
         self.output_size(shape[-2:])
-        patches = images.to(self.circuits.weights).movedim(-3, -1)
+        if images.numel() and images.grad_fn is None:
+            _check_values(images)
+        return self.convolve(as_fractions(images, self.circuits.weights))
+
+    def convolve(self, images: torch.Tensor) -> torch.Tensor:
+        """The output for floats that have been checked already."""
+        patches = images.movedim(-3, -1)
         if any(map(any, self._margins)):
             patches = torch.nn.functional.pad(patches, (0, 0, *self._margins[1], *self._margins[0]))
         for k in (0, 1):
@@ -133,6 +145,24 @@ class Quanv2d(torch.nn.Module):
         )
 
 
-def _pair(name: str, value: Any, minimum: int = 1) -> tuple[int, int]:
+def as_fractions(pixels: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """Checked pixels as floats in which 1 is white, with the dtype and the device of `like`."""
+    if pixels.is_floating_point():
+        return pixels.to(like)
+    return pixels.to(like) / white_level(to_numpy(pixels.new_empty(0)).dtype)
+
+
+def _check_values(images: torch.Tensor) -> None:
+    if not images.is_floating_point():
+        check_pixels(to_numpy(images))
+    elif (high := float(images.detach().max())) > math.tau and (
+        high > _LARGEST_ANGLE or are_levels(to_numpy(images.float()))
+    ):
+        raise ValueError(
+            f"float inputs become angles, but these reach {high:g}. Divide 0–255 pixels by 255."
+        )
+
+
+def as_pair(name: str, value: Any, minimum: int = 1) -> tuple[int, int]:
     first, second = value if isinstance(value, tuple | list) and len(value) == 2 else (value, value)
     return check_count(name, first, minimum), check_count(name, second, minimum)

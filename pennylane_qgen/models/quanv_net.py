@@ -2,35 +2,37 @@
 
 import math
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import pennylane as qml
 import torch
 
-from .._checks import Seed, check_count
+from .._checks import Seed, check_count, to_numpy
+from ..datasets.pixels import check_pixels
 from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
 from .layouts import Layout, find_layout
 from .model import CircuitModel, real_tensor
-from .quanv2d import Quanv2d
+from .quanv2d import Quanv2d, as_fractions, as_pair
 
-# Standardized pixels stay well below this, and 0–255 ones go far above.
-_LARGEST_PIXEL = 20
+# How many pixels to work on at once.
+_CHUNK_PIXELS = 2**21
 
 
 class QuanvNet(CircuitModel):
     """Quanvolution layers, then classifier circuits. There is no dense layer.
 
-    Images are floats of shape (N, C, H, W) in [0, 1], or integers from 0 to 255. With one channel,
-    (N, H, W) will do. The output is the probability of each outcome of the head.
+    Images are floats of shape (N, C, H, W) in [0, 1], bools, ``uint16`` from 0 to 65535, or other
+    integers from 0 to 255. With one channel, (N, H, W) will do.
+    The output is the probability of each outcome of the head.
 
     Args:
         input_shape: (C, H, W).
         n_classes: Up to 64. The head gets as many wires as they need.
         layout: ``"default"``, the quicker ``"small"``, ``"paper"`` (Yun et al.), or a
-            :class:`Layout`.
+            :class:`Layout`. The first two adapt to `input_shape`.
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         head: ``"pvm"`` or ``"pauli-z"``.
         beta: The temperature of a Pauli-Z head.
@@ -58,12 +60,12 @@ class QuanvNet(CircuitModel):
         seed: Seed = 0,
     ) -> None:
         super().__init__()
-        if len(input_shape) != 3 or input_shape[2] <= 4 < input_shape[0]:
+        if len(input_shape) != 3 or input_shape[2] <= 3 < input_shape[0]:
             raise ValueError(
                 f"input_shape must be (C, H, W), channels first, but got {tuple(input_shape)}."
             )
         self.input_shape = tuple(check_count("input_shape", size) for size in input_shape)
-        self.layout = find_layout(layout)
+        self.layout = find_layout(layout, self.input_shape)
         self.backend = Backend(qdevice, shots, noise, diff_method)
         # The layout is spelled out, so a saved model outlives a change to the named ones.
         self.config = {
@@ -74,7 +76,10 @@ class QuanvNet(CircuitModel):
             "beta": beta,
         }
         self.layers = torch.nn.Sequential()
-        channels, size = self.input_shape[0], (self.input_shape[1], self.input_shape[2])
+        self.chunk_size = min(self.chunk_size, math.ceil(_CHUNK_PIXELS / math.prod(input_shape)))
+        channels, height, width = self.input_shape
+        self._shrink = as_pair("shrink", self.layout.shrink)
+        size = math.ceil(height / self._shrink[0]), math.ceil(width / self._shrink[1])
         self._most_patches = 1
         for spec in self.layout.layers:
             geometry = spec.channels, spec.kernel_size, spec.stride, spec.padding
@@ -120,22 +125,13 @@ class QuanvNet(CircuitModel):
                 f"images must have shape (N, {', '.join(map(str, self.input_shape))}), but got "
                 f"{tuple(images.shape)}.{hint}"
             )
-        if images.dtype == torch.bool:
-            return images.to(self.like.dtype)
-        low, high = (float(value) for value in images.detach().aminmax())
-        if images.is_floating_point():
-            if max(-low, high) > _LARGEST_PIXEL:
-                raise ValueError(
-                    f"float images must lie in about [0, 1], but these reach {max(-low, high):g}. "
-                    "Divide 0–255 values by 255."
-                )
-        elif low < 0 or high > 255 or (high == 1 and images.dtype != torch.uint8):
-            raise ValueError(
-                f"integer images must span 0 to 255, but these span {low:g} to {high:g}. "
-                "Convert them to floats in [0, 1]."
-            )
+        check_pixels(to_numpy(images))
         return images
 
     def run(self, batch: torch.Tensor) -> torch.Tensor:
-        images = batch.to(self.like) if batch.is_floating_point() else batch.to(self.like) / 255
-        return self.classifier(self.layers(images).flatten(1))
+        images = as_fractions(batch, self.like)
+        if self._shrink != (1, 1):
+            images = torch.nn.functional.avg_pool2d(images, self._shrink, ceil_mode=True)
+        for layer in self.layers.children():
+            images = cast(Quanv2d, layer).convolve(images)
+        return self.classifier(images.flatten(1))

@@ -2,6 +2,8 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from support import output_and_gradient
 
 from pennylane_qgen.models import Layout, Quanv2d, QuanvNet, QuanvSpec, ReuploadingNet
@@ -98,6 +100,39 @@ def test_every_form_of_the_images_gives_the_same_answer():
     model, pixels = QuanvNet((1, 13, 16), 3, "paper"), (255 * IMAGES).astype(np.uint8)
     for form in (pixels, pixels.astype(int), pixels[:, 0], pixels.tolist(), torch.tensor(pixels)):
         assert torch.allclose(model(form), model(pixels / 255), atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [QuanvNet((1, 13, 16), 3), Quanv2d(1, 2, 3)], ids=type)
+def test_each_type_of_pixel_is_read_rightly_or_refused(model):
+    levels = torch.tensor((255 * IMAGES).round())
+    for pixels, white in [(levels.byte(), 255), ((257 * levels).to(torch.uint16), 65535)]:
+        assert torch.allclose(model(pixels), model(pixels.double() / white), atol=1e-5)
+    assert torch.equal(model(levels > 99), model((levels > 99).float()))
+    for pixels, message in [
+        ((levels > 99).byte(), "Convert masks to bool"),
+        (levels.to(torch.uint16), "read as black"),
+        (levels, "by 255"),
+        (levels + 0.5, "by 255"),
+        (levels // 16, "reach 15"),
+        (levels.short() - 128, "span -12"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model(pixels)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from([1, 3]), st.integers(4, 140), st.integers(4, 70))
+@example(1, 4, 4)
+@example(3, 32, 32)
+def test_the_default_layout_sees_every_pixel(channels, height, width):
+    model = QuanvNet((channels, height, width), 3)
+    images = torch.tensor(RNG.random((1, channels, height, width)), requires_grad=True)
+    assert torch.autograd.grad(model(images)[0, 0], images)[0].all()
+
+
+def test_the_default_layout_stops_growing():
+    counts = [QuanvNet((3, side, side), 10).count_parameters() for side in (64, 1024)]
+    assert counts[0] == counts[1]
 
 
 @pytest.mark.parametrize(
