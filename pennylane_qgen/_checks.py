@@ -64,10 +64,14 @@ def to_numpy(values: Any) -> np.ndarray:
 
 def finite_array(name: str, values: Any) -> np.ndarray:
     """`values` as a non-empty array of finite numbers."""
+    if hasattr(values, "tocsr"):
+        raise TypeError(f"{name} must be dense, but got a sparse matrix. Pass its toarray().")
     try:
         array = to_numpy(values)
     except ValueError as error:
         raise ValueError(f"{name} must be a regular array, but its rows differ in size.") from error
+    if array.dtype == object:
+        array = _as_floats(name, array, getattr(values, "columns", None))
     if array.dtype.kind not in "biufc":
         raise ValueError(f"{name} must hold numbers, but got dtype {array.dtype}.")
     if array.size == 0:
@@ -76,6 +80,20 @@ def finite_array(name: str, values: Any) -> np.ndarray:
         position = tuple(np.argwhere(np.atleast_1d(~finite))[0].tolist())
         raise ValueError(f"{name} must be finite, but has a NaN or an infinity at {position}.")
     return array
+
+
+def _as_floats(name: str, array: np.ndarray, columns: Any) -> np.ndarray:
+    """A table that mixes bool, nullable and plain columns arrives as Python objects."""
+    import pandas as pd
+
+    for position, value in np.ndenumerate(array):
+        if isinstance(value, str):
+            where = f"at {position}" if columns is None else f"in {columns[position[1]]!r}"
+            raise ValueError(
+                f"{name} must hold numbers, but has the text {value!r} {where}. Encode it first, "
+                "for example with sklearn.preprocessing.OneHotEncoder."
+            )
+    return np.where(pd.isna(array), np.nan, array).astype(float)
 
 
 def real_array(name: str, values: Any) -> np.ndarray:
@@ -88,10 +106,18 @@ def real_array(name: str, values: Any) -> np.ndarray:
 
 def label_array(labels: Any, n_samples: int) -> np.ndarray:
     """One class label a sample: integers or strings. Whole floats become integers."""
+    if labels is None:
+        raise ValueError("a classifier requires y to be passed, but the target y is None.")
     array = to_numpy(labels)
+    if array.dtype.kind == "U" and isinstance(labels, list | tuple):
+        array = np.array(labels, object)  # NumPy would turn a NaN among strings into "nan".
     if array.dtype == object:
+        import pandas as pd
+
+        if (is_missing := pd.isna(array)).any():
+            raise ValueError(f"label {is_missing.argmax()} is missing. Drop the rows without one.")
         if len({isinstance(label, str) for label in array.flat}) > 1:
-            raise ValueError("labels mix strings with other values. Are some of them missing?")
+            raise ValueError("labels mix strings with other values. Make them all of one type.")
         array = np.array(array.tolist())
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]

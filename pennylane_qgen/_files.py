@@ -1,5 +1,6 @@
 """The one file format of the package: safetensors with a versioned JSON header."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -14,7 +15,7 @@ import safetensors.numpy
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER_KEY = "pennylane_qgen"
 
 
@@ -43,11 +44,12 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 def write_arrays(
     path: PathLike, kind: str, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]
 ) -> None:
-    header = json.dumps({"kind": kind, "version": FORMAT_VERSION, "details": details})
     # safetensors writes an array's buffer as it lies in memory.
     packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = {"kind": kind, "version": FORMAT_VERSION, "details": json.loads(json.dumps(details))}
+    header["sha256"] = _checksum(packed, header["details"])
     with atomic_path(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(packed, {_HEADER_KEY: header}))
+        scratch.write_bytes(safetensors.numpy.save(packed, {_HEADER_KEY: json.dumps(header)}))
 
 
 def read_arrays(path: PathLike, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -57,11 +59,24 @@ def read_arrays(path: PathLike, kind: str) -> tuple[dict[str, np.ndarray], dict[
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
             _check_header(path, header, kind)
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, header["details"]
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise ValueError(
             f"{path} is truncated, corrupt or not a pennylane_qgen file ({error})."
         ) from error
+    # Format 1 had no checksum.
+    is_checked = header["version"] > 1 or "sha256" in header
+    if is_checked and header.get("sha256") != _checksum(arrays, header["details"]):
+        raise ValueError(f"{path} is corrupt: its contents don't match the checksum stored in it.")
+    return arrays, header["details"]
+
+
+def _checksum(arrays: Mapping[str, np.ndarray], details: Any) -> str:
+    layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+    hasher = hashlib.sha256(json.dumps([details, layout], sort_keys=True).encode())
+    for name in sorted(arrays):
+        hasher.update(arrays[name].reshape(-1).view(np.uint8).data)
+    return hasher.hexdigest()
 
 
 def _check_header(path: PathLike, header: Any, kind: str) -> None:

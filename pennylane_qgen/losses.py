@@ -94,6 +94,8 @@ def named_loss(name: str, head: Head, sharpen: float = 1.0) -> Loss:
     losses: dict[str, Loss]
     if isinstance(head, LeastLikelyHead):
         losses = {"paper": least_likely_loss, "paper-even": partial(least_likely_loss, evening=1.0)}
+    elif not getattr(head, "are_probabilities", True):
+        losses = {}
     else:
         paper = partial(binary_cross_entropy, n_classes=head.n_classes)
         losses = {

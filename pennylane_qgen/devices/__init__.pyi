@@ -1,6 +1,10 @@
 from .backend import Backend as Backend
 from .chip import chip_noise as chip_noise
 from .cost import Cost as Cost
+from .ledger import BudgetError as BudgetError
+from .ledger import budget as budget
 from .mps import BondLimitError as BondLimitError
 from .mps import MPSDevice as MPSDevice
+from .scope import transformed as transformed
+from .seeding import seeded as seeded
 from .statevector import StatevectorDevice as StatevectorDevice

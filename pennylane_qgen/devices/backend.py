@@ -1,36 +1,55 @@
-"""The one place that decides how a model's circuits run on a device."""
+"""Where a model's circuits run. Every circuit of every model passes through here."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+import copy
+from collections.abc import Callable, Hashable, Sequence
+from enum import Enum
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pennylane as qml
 import torch
-from pennylane.devices import Device
+from pennylane.devices import Device, preprocess
 from pennylane.tape import QuantumScript
 
 from .._checks import Seed, check_choice, check_count
-from ..states import States
-from . import gradients, profiles, rewriting
-from .cost import Cost
+from . import profiles, rewriting
+from .noise import with_noise
 from .profiles import QDevice
+from .runner import run_tape
+from .scope import current
+from .seeding import reseed_device
+from .shot_noise import with_shot_noise
 
 # A quantum function of the wires to act on.
 Circuit = Callable[[Sequence[Hashable]], Any]
 
 
+class Unchanged(Enum):
+    """The default of a setting for which None has a meaning of its own."""
+
+    UNCHANGED = "unchanged"
+
+
+UNCHANGED = Unchanged.UNCHANGED
+
+
 class Backend:
-    """Runs circuits on `qdevice`, and returns differentiable outcome probabilities.
+    """Runs tapes on a device, with shots, noise and a gradient that torch can follow.
 
     Args:
-        qdevice: A device's name, a device, or a function from a number of wires to a device. The
-            default is the fastest of the plugin's devices that fits.
+        qdevice: A device's name, a device, or a function from a number of wires to a device. By
+            default a QNode keeps its own device, and any other circuit gets the fastest of the
+            plugin's simulators that takes it.
         shots: Samples a circuit. None is exact, unless the device has shots of its own.
-        noise: A ``qml.NoiseModel``. The default device is then ``default.mixed``.
+        noise: A ``qml.NoiseModel``. The default device is then one that simulates channels.
         diff_method: ``"best"``, or ``"parameter-shift"`` to force the hardware's method.
-        is_chain: Whether the circuits are QCNNs, which ``qgen.mps`` can run.
+
+    >>> angle = torch.tensor(0.5, requires_grad=True)
+    >>> tape = qml.tape.QuantumScript([qml.RX(angle, 0)], [qml.expval(qml.Z(0))])
+    >>> qg.devices.Backend("lightning.qubit").run(tape).backward()
+    >>> angle.grad
+    tensor(-0.4794)
     """
 
     def __init__(
@@ -39,8 +58,6 @@ class Backend:
         shots: int | None = None,
         noise: qml.NoiseModel | None = None,
         diff_method: str = "best",
-        *,
-        is_chain: bool = False,
     ) -> None:
         if isinstance(qdevice, str):
             profiles.check_installed(qdevice)
@@ -51,159 +68,141 @@ class Backend:
         check_choice("diff_method", diff_method, ["best", "parameter-shift"])
         self.qdevice, self.noise, self.diff_method = qdevice, noise, diff_method
         self.shots = None if shots is None else check_count("shots", shots)
-        self.is_chain = is_chain
-        self._rng = np.random.default_rng(0)
-        self._qnodes: dict[tuple[int, bool], qml.QNode] = {}
-        self._dry_runs: list[tuple[Cost, int]] | None = None
+        self._rng, self._is_seeded = np.random.default_rng(0), False
+        self._devices: dict[tuple, Device] = {}
+
+    def moved(
+        self,
+        qdevice: QDevice = None,
+        shots: int | None = None,
+        noise: qml.NoiseModel | Unchanged | None = UNCHANGED,
+        diff_method: str = "best",
+    ) -> "Backend":
+        """Another backend, by the rules of a model's ``on_device``."""
+        if qdevice is None and (shots is not None or noise is not UNCHANGED):
+            is_noisier = isinstance(noise, qml.NoiseModel) and not profiles.takes_noise(
+                self.qdevice
+            )
+            qdevice, shots = None if is_noisier else self.qdevice, shots or self.shots
+            noise = self.noise if noise is UNCHANGED else noise
+        elif noise is UNCHANGED:
+            noise = self.noise if profiles.takes_noise(qdevice) else None
+        return Backend(qdevice, shots, noise, diff_method)
 
     def reseed(self, seed: Seed) -> None:
-        """Restart the sampling of a device that was given by name."""
-        self._rng = np.random.default_rng(seed)
-        if self.shots and not callable(self.qdevice):
-            self._qnodes.clear()
+        """Restart the sampling. With no seed, a device that you made keeps its own generator."""
+        self._rng, self._is_seeded = np.random.default_rng(seed), seed is not None
 
-    def device(self, n_wires: int) -> Device:
-        """The device that runs circuits of this size."""
-        return self._qnode(n_wires, single=False).device
+    def device(
+        self, n_wires: int, tape: QuantumScript | None = None, single: bool = False
+    ) -> Device:
+        """The device for circuits of this size, or for this `tape`."""
+        qdevice = self.qdevice or profiles.default_device(n_wires, self.noise is not None, tape)
+        key = qdevice if isinstance(qdevice, str) else None, n_wires, single
+        if key not in self._devices:
+            if isinstance(qdevice, str):
+                device = profiles.open_device(qdevice, n_wires, self.shots, single)
+            else:
+                device = qdevice if isinstance(qdevice, Device) else qdevice(n_wires)
+            if not isinstance(device, Device):
+                raise TypeError(f"the qdevice factory must return a device, but gave {device!r}.")
+            shots = self.shots or device.shots.total_shots
+            profiles.check_device(device, n_wires, shots, self.noise is not None)
+            self._devices[key] = device
+        return self._devices[key]
 
     def shots_taken(self, n_wires: int) -> int | None:
         """The shots of a circuit of this size, which may be the device's own."""
-        return self._qnode(n_wires, single=False).shots.total_shots
+        return self.shots or self.device(n_wires).shots.total_shots
 
-    def is_fast(self, n_wires: int) -> bool:
-        """Whether a batch of circuits costs little more than one."""
-        profile = profiles.profile_of(self.device(n_wires))
-        return (
-            profile.loading == "whole" and not profile.takes_chains and self.diff_method == "best"
-        )
-
-    def takes_chains(self, n_wires: int) -> bool:
-        """Whether the device works on matrix product states, one set of weights at a time."""
-        return profiles.profile_of(self.device(n_wires)).takes_chains
-
-    def native_states(self, states: States) -> States:
-        """`states` in the form that the device loads, so that they are converted only once."""
-        if self.takes_chains(states.n_qubits):
-            return States(states.chains, states.origin) if states.is_dense else states
-        return states
+    def profile(self, n_wires: int) -> profiles.Profile:
+        """What is known of the device that runs circuits of this size."""
+        return profiles.profile_of(self.device(n_wires))
 
     def probs(
         self, circuit: Circuit, n_wires: int, measured: Sequence[int], like: torch.Tensor
     ) -> torch.Tensor:
         """The probabilities of the wires at positions `measured`, with the dtype of `like`."""
-        qnode = self._qnode(n_wires, single=like.dtype == torch.float32)
-        wires = (qnode.device.wires or range(n_wires))[:n_wires]
-        probs = qnode(circuit, wires, [wires[position] for position in measured])
-        if (
-            self.shots
-            and isinstance(self.qdevice, str)
-            and profiles.repeats_its_samples(self.qdevice)
-        ):
-            self._qnodes.clear()
-        return probs.to(like)
+        single = like.dtype == torch.float32
+        wires = (self.device(n_wires, single=single).wires or range(n_wires))[:n_wires]
+        gates = qml.tape.make_qscript(circuit)(wires).operations
+        with qml.QueuingManager.stop_recording():
+            tape = QuantumScript(gates, [qml.probs([wires[position] for position in measured])])
+            return torch.as_tensor(self._run(tape, wires, None, single)).to(like)
 
-    @contextmanager
-    def dry_run(self) -> Iterator[list[tuple[Cost, int]]]:
-        """Collect each circuit's cost and its number of trainable angles, and run nothing."""
-        self._dry_runs = []
-        try:
-            yield self._dry_runs
-        finally:
-            self._dry_runs = None
+    def run(self, tape: QuantumScript, qnode: qml.QNode | None = None) -> Any:
+        """The results of any tape, as ``qml.execute`` gives them. `qnode` made it, if given."""
+        own_wires = qnode.device.wires if qnode else None
+        (tape,), _ = preprocess.validate_device_wires(tape, own_wires or _standard_order(tape))
+        wires = [wire for wire in own_wires or _standard_order(tape) if wire in tape.wires]
+        with qml.QueuingManager.stop_recording():
+            results = self._run(tape, wires, qnode, single=False)
+        return results if qnode is None else _like_parameters(results, tape, qnode)
 
-    def _qnode(self, n_wires: int, single: bool) -> qml.QNode:
-        if (n_wires, single) not in self._qnodes:
-            device = self._open(n_wires, single)
-            shots = self.shots or device.shots.total_shots
-            profiles.check_device(device, n_wires, shots, self.noise is not None)
-            method = profiles.gradient_method(device, shots, self.diff_method)
-            if method == "backprop":
-                qnode = qml.QNode(_measure, device, interface="torch", diff_method=method)
-            else:
-                qnode = qml.QNode(_measure, device, interface=None, diff_method=None)
-            qnode = _adapt(qml.set_shots(qnode, shots), self, device, method)
-            self._qnodes[n_wires, single] = qnode
-        return self._qnodes[n_wires, single]
+    def _run(
+        self, tape: QuantumScript, wires: Sequence[Hashable], qnode: qml.QNode | None, single: bool
+    ) -> Any:
+        scope = current()
+        tape = scope.rewritten(tape)
+        stays = qnode is not None and self._leaves_in_place(qnode)
+        if not stays or self.noise is not None:
+            tape = rewriting.without_mid_measurements(tape)
+            wires = [*wires, *(wire for wire in tape.wires if wire not in set(wires))]
+        tapes, join = with_noise(tape, self.noise) if self.noise else ([tape], _only)
+        if qnode and stays:
+            device, shots = qnode.device, self.shots or tape.shots
+        else:
+            device = self.device(len(wires), tapes[0], single)
+            shots = self.shots or (device.shots if self.qdevice else tape.shots)
+            if (targets := list((device.wires or wires)[: len(wires)])) != list(wires):
+                tapes, _ = qml.map_wires(tapes, dict(zip(wires, targets, strict=True)))
+        is_ours = not (stays or isinstance(self.qdevice, Device) or callable(self.qdevice))
+        if shots and (scope.rng or self._is_seeded or is_ours):
+            reseed_device(device, scope.rng or self._rng)
+        tapes = [
+            t if t.shots == qml.measurements.Shots(shots) else t.copy(shots=shots) for t in tapes
+        ]
+        device, tapes, unwrap = profiles.unwrapped(device, tapes)
+        method = qnode.diff_method if qnode and self.diff_method == "best" else self.diff_method
+        run = partial(run_tape, device=device, diff_method=method, qnode=qnode)
+        if scope.train_shots and not shots:
+            run = partial(with_shot_noise, run, shots=scope.train_shots)
+        return join(unwrap(tuple(map(run, tapes))))
 
-    def _open(self, n_wires: int, single: bool) -> Device:
-        qdevice = self.qdevice
-        if qdevice is None:
-            qdevice = profiles.default_device(n_wires, self.noise is not None, self.is_chain)
-        if isinstance(qdevice, str):
-            seed = int(self._rng.integers(2**31))
-            return profiles.open_device(qdevice, n_wires, self.shots, single, seed)
-        device = qdevice if isinstance(qdevice, Device) else qdevice(n_wires)
-        if not isinstance(device, Device):
-            raise TypeError(f"the qdevice factory must return a device, but returned {device!r}.")
-        return device
+    def _leaves_in_place(self, qnode: qml.QNode) -> bool:
+        return self.qdevice is None and (self.noise is None or profiles.takes_noise(qnode.device))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A copy talks to the same device, so its session and its tracker carry on.
-        settings = self.qdevice, self.shots, self.noise, self.diff_method
-        return type(self)(*settings, is_chain=self.is_chain)
+        twin = type(self)(self.qdevice, self.shots, self.noise, self.diff_method)
+        twin._rng, twin._is_seeded = copy.deepcopy(self._rng), self._is_seeded
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         settings = profiles.picklable(self.qdevice), self.shots, self.noise, self.diff_method
-        return partial(type(self), is_chain=self.is_chain), settings
+        return type(self), settings, {"_rng": self._rng} if self._is_seeded else None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.reseed(state["_rng"])
 
 
-def _measure(circuit: Circuit, wires: Sequence[Hashable], measured: Sequence[Hashable]) -> Any:
-    circuit(wires)
-    return qml.probs(wires=measured)
+def _only(results: Sequence[Any]) -> Any:
+    return results[0]
 
 
-@qml.transform
-def _adapt(tape: QuantumScript, backend: Backend, device: Device, method: str) -> Any:
-    profile = profiles.profile_of(device)
-    tape = rewriting.without_mid_measurements(tape)
-    if backend.noise is not None:
-        tape = rewriting.with_noise(tape, backend.noise)
-    if backend._dry_runs is not None:
-        return [], partial(_record_cost, tape, device, backend._dry_runs)
-    if profile.loading == "amplitudes":
-        tape = rewriting.with_amplitudes(tape)
-    if method == "backprop":
-        if profile.loading != "whole":
-            tape = rewriting.map_parameters(tape, rewriting.in_double)
-        tape, to_probs = rewriting.with_readout(tape, profile.readout)
-        return [tape], lambda results: to_probs(results[0])
-
-    is_trained = torch.is_grad_enabled() and bool(_trainable_positions(tape))
-    if is_trained or profile.loading != "whole":
-        tape = rewriting.with_rotations_only(tape)
-    positions = _trainable_positions(tape) if is_trained else []
-    angles = [tape.operations[position].data[0] for position in positions]
-    tape = rewriting.map_parameters(tape, rewriting.as_array)
-    measuring, to_probs = rewriting.with_readout(tape, profile.readout)
-
-    def run(tapes: list[QuantumScript]) -> list[np.ndarray]:
-        return [np.asarray(to_probs(r), float) for r in qml.execute(tapes, device, interface=None)]
-
-    if method == "adjoint":
-        pullback = partial(gradients.adjoint, device, tape, positions)
-    else:
-        pullback = partial(gradients.parameter_shift, run, measuring, positions)
-
-    def finish(results: Any) -> torch.Tensor:
-        probs = torch.tensor(np.asarray(to_probs(results[0]), float))
-        # Some devices drop a batch axis of length 1.
-        probs = probs.reshape(tape.batch_size, -1) if tape.batch_size else probs
-        return gradients.attach_gradient(probs, angles, pullback)
-
-    return [measuring], finish
+def _standard_order(tape: QuantumScript) -> qml.wires.Wires:
+    """The order in which a device without wires of its own takes a circuit's."""
+    numbers = range(tape.num_wires)
+    return qml.wires.Wires(numbers) if set(tape.wires) == set(numbers) else tape.wires
 
 
-def _trainable_positions(tape: QuantumScript) -> list[int]:
-    return [k for k, op in enumerate(tape.operations) if any(map(rewriting.is_trainable, op.data))]
-
-
-def _record_cost(tape: QuantumScript, device: Device, runs: list[tuple[Cost, int]], _: Any) -> Any:
-    n_samples = tape.batch_size or 1
-    tape = rewriting.with_rotations_only(tape)
-    positions = _trainable_positions(tape)
-    tape = rewriting.map_parameters(tape, rewriting.as_array)
-    one = tape.copy(operations=[rewriting.one_sample(op, 0) for op in tape.operations])
-    runs.append((Cost.of_circuit(one, device) * n_samples, len(positions)))
-    size = 2 ** len(tape.measurements[0].wires)
-    # The stand-in needs a gradient when the real result would, since later circuits encode it.
-    return torch.full((n_samples, size), 1 / size, requires_grad=bool(positions))
+def _like_parameters(results: Any, tape: QuantumScript, qnode: qml.QNode) -> Any:
+    """Tensors on the parameters' torch device, or arrays if the QNode was given no tensor."""
+    if isinstance(results, tuple):
+        return tuple(_like_parameters(each, tape, qnode) for each in results)
+    if not isinstance(results, torch.Tensor):
+        return results
+    parameters = (p for op in tape.operations for p in op.data if isinstance(p, torch.Tensor))
+    if (like := next(parameters, None)) is not None:
+        return results.to(like.device)
+    return results if results.requires_grad or qnode.interface == "torch" else results.numpy()

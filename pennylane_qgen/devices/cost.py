@@ -1,5 +1,6 @@
 """What a run would cost on a gate-based device."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,8 +8,9 @@ import pennylane as qml
 from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
+from .ledger import Entry
 from .profiles import device_name
-from .rewriting import expand, is_hardware_gate
+from .rewriting import as_array, expand, is_hardware_gate, map_parameters, one_sample
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,20 @@ class Cost:
     depth: int = 0
     routed_two_qubit_gates: int | None = None
     routed_depth: int | None = None
+
+    @classmethod
+    def of_entries(cls, entries: Iterable[Entry]) -> "Cost":
+        """The total of a dry run."""
+        total = Cost()
+        known: dict[tuple, Cost] = {}
+        for tape, device, circuits in entries:
+            layout = tape.shots, *((op.name, op.wires) for op in tape.operations)
+            if layout not in known:
+                gates = map_parameters(tape, as_array).operations
+                first = tape.copy(operations=[one_sample(op, 0) for op in gates])
+                known[layout] = cls.of_circuit(first, device)
+            total += known[layout] * circuits
+        return total
 
     @classmethod
     def of_circuit(cls, tape: QuantumScript, device: Device) -> Self:

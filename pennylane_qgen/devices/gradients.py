@@ -13,34 +13,33 @@ import torch
 from pennylane.devices import Device, ExecutionConfig
 from pennylane.tape import QuantumScript
 
-from ..templates.outcomes import z_string_signs
-from .rewriting import z_strings
+from .readouts import by_expectations
 
-# From the cotangent of the probabilities to each trainable angle's gradient, sample by sample.
+# From the cotangent of the table of results to each trainable angle's gradient, sample by sample.
 Pullback = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 
 def attach_gradient(
-    probs: torch.Tensor, angles: Sequence[torch.Tensor], pullback: Pullback
+    table: torch.Tensor, angles: Sequence[torch.Tensor], pullback: Pullback
 ) -> torch.Tensor:
-    return _DeviceGradient.apply(probs, pullback, *angles) if angles else probs
+    return _DeviceGradient.apply(table, pullback, *angles) if angles else table
 
 
 class _DeviceGradient(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, probs: torch.Tensor, pullback: Pullback, *angles: Any) -> torch.Tensor:
+    def forward(ctx: Any, table: torch.Tensor, pullback: Pullback, *angles: Any) -> torch.Tensor:
         ctx.pullback = pullback
         ctx.save_for_backward(*angles)
-        return probs.clone()
+        return table.clone()
 
     @staticmethod
-    def backward(ctx: Any, d_probs: torch.Tensor) -> Any:
+    def backward(ctx: Any, d_table: torch.Tensor) -> Any:
         if torch.is_grad_enabled():
             raise RuntimeError(
                 "second derivatives need backprop. Use 'qgen.statevector' without shots."
             )
         with qml.QueuingManager.stop_recording():
-            by_sample = ctx.pullback(np.atleast_2d(d_probs.numpy(force=True)))
+            by_sample = ctx.pullback(np.atleast_2d(d_table.numpy(force=True)))
         pairs = zip(by_sample, ctx.saved_tensors, strict=True)
         return None, None, *(a.new_tensor(grad if a.ndim else grad.sum()) for grad, a in pairs)
 
@@ -49,7 +48,7 @@ def parameter_shift(
     run: Callable[[list[QuantumScript]], list[np.ndarray]],
     tape: QuantumScript,
     positions: list[int],
-    d_probs: np.ndarray,
+    d_table: np.ndarray,
 ) -> list[np.ndarray]:
     """Samples are independent, so one pair of circuits shifts a whole batch of angles."""
 
@@ -62,17 +61,15 @@ def parameter_shift(
     grads = []
     for position in positions:
         plus, minus = run([shifted(position, np.pi / 2), shifted(position, -np.pi / 2)])
-        grads.append(((plus - minus) / 2 * d_probs).sum(-1))
+        grads.append(((plus - minus) / 2 * d_table).sum(-1))
     return grads
 
 
 def adjoint(
-    device: Device, tape: QuantumScript, positions: list[int], d_probs: np.ndarray
+    device: Device, tape: QuantumScript, positions: list[int], d_table: np.ndarray
 ) -> list[np.ndarray]:
     """The adjoint method refuses probabilities, so it gets their Z strings instead."""
-    wires = tape.measurements[0].wires
-    signs = z_string_signs(len(wires))
-    tape = tape.copy(measurements=map(qml.expval, z_strings(wires)))
+    tape, matrix, _ = by_expectations(tape)
     config = device.setup_execution_config(ExecutionConfig(gradient_method="adjoint"), tape)
     # Marking the angles lets them be found again after the device's own decomposition.
     operations = list(tape.operations)
@@ -82,6 +79,9 @@ def adjoint(
     samples, _ = device.preprocess_transforms(config)([tape.copy(operations=operations)])
     for sample in samples:
         sample.trainable_params = qml.math.get_trainable_indices(sample.get_parameters(False))
-    cotangents = [tuple(row) for row in (d_probs @ signs[:, 1:] / len(signs)).tolist()]
+    cotangents = [tuple(row) if len(row) > 1 else row[0] for row in (d_table @ matrix.T).tolist()]
     grads = device.compute_vjp(tuple(samples), tuple(cotangents), config)
-    return list(np.reshape(grads, (len(samples), len(positions))).T)
+    # For a cotangent of 0, lightning gives a zero of the cotangent's shape.
+    pairs = zip(grads, cotangents, strict=True)
+    rows = [np.ravel(grad) if np.any(d) else np.zeros(len(positions)) for grad, d in pairs]
+    return list(np.transpose(rows))

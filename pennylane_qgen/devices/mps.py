@@ -89,6 +89,11 @@ class MPSDevice(Device):
             return False
         return True
 
+    @staticmethod
+    def native_states(states: States) -> States:
+        """`states` as matrix product states, so that a fit converts them only once."""
+        return States(states.chains, states.origin) if states.is_dense else states
+
     def supports_derivatives(
         self, execution_config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
     ) -> bool:

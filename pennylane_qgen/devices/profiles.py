@@ -9,8 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pennylane as qml
 from pennylane.devices import Device
+from pennylane.tape import QuantumScript
 
 from .._checks import check_memory, missing_extra
+from .mps import MPSDevice
 
 QDevice: TypeAlias = str | Device | Callable[[int], Device] | None
 
@@ -28,30 +30,46 @@ class Profile:
     is_remote: bool = True
     has_shots: bool = True
     has_channels: bool = True
-    takes_seed: bool = False
-    takes_chains: bool = False
+    # Whether its own gradient also serves with shots, in place of parameter-shift.
+    has_one_gradient: bool = False
+    # Whether a batch of weights takes less time than its rows one by one.
+    batches_weights: bool = True
     # The bytes of one sample's state are 16 times this to the power of the wires. 1 is no limit.
     growth: int = 1
 
 
-_SIMULATOR = partial(
-    Profile, loading="amplitudes", is_remote=False, has_channels=False, takes_seed=True
-)
+_SIMULATOR = partial(Profile, loading="amplitudes", is_remote=False, has_channels=False)
+_OTHER_SIMULATOR = _SIMULATOR(loading="gates")
+_OTHER_NOISY_SIMULATOR = _SIMULATOR(loading="gates", has_channels=True)
 _PROFILES = {
     "qgen.statevector": _SIMULATOR("backprop", loading="whole", growth=2),
-    "qgen.mps": _SIMULATOR("backprop", loading="whole", takes_chains=True),
+    "qgen.mps": _SIMULATOR(
+        "backprop", loading="whole", has_one_gradient=True, batches_weights=False
+    ),
     "default.qubit": _SIMULATOR("backprop", growth=2),
     # Backprop through its probabilities gives NaN at an outcome of probability 0.
     "default.mixed": _SIMULATOR("backprop", readout="density-matrix", has_channels=True, growth=4),
-    "default.tensor": _SIMULATOR(
-        readout="z-strings", loading="gates", has_shots=False, takes_seed=False
-    ),
+    "default.tensor": _SIMULATOR(readout="z-strings", loading="gates", has_shots=False),
     "lightning.qubit": _SIMULATOR("adjoint", growth=2),
     "lightning.gpu": _SIMULATOR("adjoint"),
     "lightning.kokkos": _SIMULATOR("adjoint"),
     "qiskit.aer": Profile(is_remote=False, has_channels=False),
     "qiskit.remote": Profile(has_channels=False),
+    "lightning.amdgpu": _SIMULATOR("adjoint"),
+    **dict.fromkeys(
+        [
+            *("reference.qubit", "null.qubit", "default.clifford", "default.gaussian"),
+            *("default.qutrit", "lightning.tensor", "qiskit.basicsim", "qulacs.simulator"),
+            *("cirq.simulator", "cirq.qsim", "cirq.qsimh", "braket.local.qubit", "qrack.simulator"),
+        ],
+        _OTHER_SIMULATOR,
+    ),
+    **dict.fromkeys(["default.qutrit.mixed", "cirq.mixedsimulator"], _OTHER_NOISY_SIMULATOR),
 }
+# The values of a QNode's diff_method that leave the choice to us.
+DEVICE_METHODS = ("best", "backprop", "adjoint", "device", None)
+# Up to this many wires, a dense state is faster than a chain.
+_MOST_DENSE_WIRES = 16
 _EXTRAS = {"qiskit.aer": "qiskit", "qiskit.remote": "qiskit", "lightning.gpu": "gpu"}
 
 
@@ -63,18 +81,49 @@ def profile_of(device: Device) -> Profile:
     return _PROFILES.get(device_name(device), Profile())
 
 
-def gradient_method(device: Device, shots: int | None, diff_method: str) -> str:
+def takes_noise(qdevice: QDevice) -> bool:
+    """Whether this is known to be a simulator of channels."""
+    name = device_name(qdevice) if isinstance(qdevice, Device) else qdevice
+    return isinstance(name, str) and name in _PROFILES and _PROFILES[name].has_channels
+
+
+def own_noise(device: Device) -> str:
+    """A description of the noise that a device adds by itself. It is empty for an ideal one."""
+    if not device_name(device).startswith("qiskit."):
+        return str(getattr(device, "readout_err", None) or "")
+    noise = getattr(device.backend.options, "noise_model", None)
+    errors = [{**error, "id": None} for error in noise.to_dict()["errors"]] if noise else ""
+    return f"{device.backend.name if profile_of(device).is_remote else ''}{errors}"
+
+
+def gradient_method(device: Device, has_shots: bool, diff_method: Any) -> Any:
     profile = profile_of(device)
-    if profile.takes_chains and diff_method != "best":
+    if diff_method in DEVICE_METHODS:
+        return "parameter-shift" if has_shots and not profile.has_one_gradient else profile.gradient
+    if profile.has_one_gradient:
         raise ValueError(f"{device_name(device)!r} has no {diff_method}. Use 'qgen.statevector'.")
-    is_shifted = (shots and not profile.takes_chains) or diff_method == "parameter-shift"
-    return "parameter-shift" if is_shifted else profile.gradient
+    return diff_method
 
 
-def default_device(n_wires: int, has_noise: bool, is_chain: bool) -> str:
+def default_device(n_wires: int, has_noise: bool, tape: QuantumScript | None) -> str:
+    """The fastest simulator for this many wires, of those that take `tape`."""
     if has_noise:
         return "default.mixed"
-    return "qgen.mps" if is_chain and n_wires > 16 else "qgen.statevector"
+    is_long = n_wires > _MOST_DENSE_WIRES and (tape is None or MPSDevice.takes(tape))
+    return "qgen.mps" if is_long else "qgen.statevector"
+
+
+def unwrapped(device: Device, tapes: list[QuantumScript]) -> tuple[Device, Any, Callable]:
+    """Apply the transforms that wrap a device, such as ``qml.noise.insert``, to `tapes` instead.
+
+    Their noise then lands on the circuit's own gates, and not on those that we break them into.
+    """
+    if not hasattr(type(device), "original_device"):
+        return device, tapes, lambda results: results
+    transformed, join = device.preprocess_transforms()(tapes)
+    while hasattr(type(device), "original_device"):
+        device = device.original_device
+    return device, transformed, join
 
 
 def _installed_devices() -> set[str]:
@@ -88,24 +137,24 @@ def check_installed(name: str) -> None:
         raise ValueError(f"qdevice {name!r} is unknown. Installed: {', '.join(sorted(installed))}.")
 
 
-def open_device(name: str, n_wires: int, shots: int | None, single: bool, seed: int) -> Device:
-    options: dict[str, Any] = {"seed": seed} if _PROFILES.get(name, Profile()).takes_seed else {}
+def open_device(name: str, n_wires: int, shots: int | None, single: bool) -> Device:
+    options: dict[str, Any] = {}
     if name == "qiskit.remote":
         raise ValueError(
             "'qiskit.remote' needs a backend. Pass the device itself, as "
             f"qdevice=qml.device('qiskit.remote', wires={n_wires}, backend=backend)."
         )
-    if name == "qiskit.aer":
+    if name == "qiskit.aer" and not shots:
         # Its default method turns an exact request into 1,024 shots.
-        options = {"seed_simulator": seed} if shots else {"method": "statevector"}
+        options["method"] = "statevector"
     if name == "qgen.statevector" and single:
         options["c_dtype"] = np.complex64
-    return qml.device(name, wires=n_wires, **options)
-
-
-def repeats_its_samples(name: str) -> bool:
-    """Whether a seeded device draws the same random numbers in every run."""
-    return name == "qiskit.aer"
+    # Simulators draw their first seed from NumPy's global generator, which is the user's.
+    before = np.random.get_state()  # noqa: NPY002
+    try:
+        return qml.device(name, wires=n_wires, **options)
+    finally:
+        np.random.set_state(before)  # noqa: NPY002
 
 
 def check_device(device: Device, n_wires: int, shots: int | None, has_noise: bool) -> None:

@@ -1,6 +1,5 @@
 """Rewriting a model's circuit into one that a given device runs correctly."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -11,13 +10,16 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 from pennylane.typing import TensorLike
 
-from ..templates import ControlledU3, PrepareStates
-from ..templates.outcomes import z_string_signs
+from ..templates import PrepareStates
 from ..templates.template import Template
 
 # Each has a two-term shift rule, and lightning differentiates it by the adjoint method.
 ROTATIONS = {"RX", "RY", "RZ", "PhaseShift", "IsingXX", "IsingYY", "IsingZZ"}
 _HARDWARE_GATES = {"RX", "RY", "RZ", "PhaseShift", "CNOT", "CZ", "StatePrep", "GlobalPhase"}
+
+
+class TrainableStateError(ValueError):
+    """The amplitudes of a state need a gradient, which only backprop gives reliably."""
 
 
 def expand(tape: QuantumScript, keep: Callable[[Operator], bool]) -> QuantumScript:
@@ -26,7 +28,9 @@ def expand(tape: QuantumScript, keep: Callable[[Operator], bool]) -> QuantumScri
 
 
 def is_trainable(parameter: TensorLike) -> bool:
-    return isinstance(parameter, torch.Tensor) and parameter.requires_grad
+    return (
+        isinstance(parameter, torch.Tensor) and parameter.requires_grad and torch.is_grad_enabled()
+    )
 
 
 def is_hardware_gate(op: Operator) -> bool:
@@ -34,9 +38,8 @@ def is_hardware_gate(op: Operator) -> bool:
 
 
 def with_amplitudes(tape: QuantumScript) -> QuantumScript:
-    first, *rest = tape.operations
-    if isinstance(first, PrepareStates):
-        return tape.copy(operations=[first.amplitudes(), *rest])
+    if tape.operations and isinstance(tape[0], PrepareStates):
+        return tape.copy(operations=[tape[0].amplitudes(), *tape.operations[1:]])
     return tape
 
 
@@ -47,23 +50,6 @@ def without_mid_measurements(tape: QuantumScript) -> QuantumScript:
     return tape
 
 
-def with_noise(tape: QuantumScript, noise: qml.NoiseModel) -> QuantumScript:
-    """Noise goes on the coarsest gates that the model names: ``CRot``, or else its CNOTs."""
-
-    def keep(op: Operator) -> bool:
-        if isinstance(op, Template) and not isinstance(op, ControlledU3):
-            return False
-        is_named = any(condition(op) for condition in noise.model_map)
-        return is_named or is_hardware_gate(op) or not op.has_decomposition
-
-    gates = expand(tape, keep)
-    (noisy,), _ = qml.add_noise(gates, noise)
-    if len(noisy.operations) == len(gates.operations):
-        names = ", ".join(sorted({op.name for op in gates.operations}))
-        warnings.warn(f"the noise model matches nothing in this circuit of {names}.", stacklevel=2)
-    return noisy
-
-
 def with_rotations_only(tape: QuantumScript) -> QuantumScript:
     """Every trainable parameter ends up as the angle of one of `ROTATIONS`."""
 
@@ -71,7 +57,7 @@ def with_rotations_only(tape: QuantumScript) -> QuantumScript:
         if not any(map(is_trainable, op.data)):
             return not isinstance(op, Template) and op.name not in ("Rot", "CRot")
         if isinstance(op, qml.operation.StatePrepBase):
-            raise ValueError(
+            raise TrainableStateError(
                 "gradients with respect to input states need backprop. Detach the states, or use "
                 "'qgen.statevector' without shots."
             )
@@ -81,21 +67,31 @@ def with_rotations_only(tape: QuantumScript) -> QuantumScript:
     return tape.copy(operations=[op for op in gates if op.name != "GlobalPhase"])
 
 
+def trainable_positions(tape: QuantumScript) -> list[int]:
+    return [k for k, op in enumerate(tape.operations) if any(map(is_trainable, op.data))]
+
+
 def map_parameters(
     tape: QuantumScript, change: Callable[[TensorLike], TensorLike]
 ) -> QuantumScript:
-    """Apply `change` to every torch parameter."""
+    """Apply `change` to every torch parameter. PennyLane's own arrays become plain ones."""
+
+    def changed(parameter: TensorLike) -> TensorLike:
+        if isinstance(parameter, qml.numpy.tensor):
+            return parameter.unwrap()
+        return change(parameter) if isinstance(parameter, torch.Tensor) else parameter
 
     def rebuild(op: Operator) -> Operator:
-        if not any(isinstance(p, torch.Tensor) for p in op.data):
+        if not any(isinstance(p, torch.Tensor | qml.numpy.tensor) for p in op.data):
             return op
-        changed = [change(p) if isinstance(p, torch.Tensor) else p for p in op.data]
-        return qml.ops.functions.bind_new_parameters(op, changed)
+        return qml.ops.functions.bind_new_parameters(op, list(map(changed, op.data)))
 
     return tape.copy(operations=map(rebuild, tape.operations))
 
 
 def in_double(tensor: torch.Tensor) -> torch.Tensor:
+    if not (tensor.is_floating_point() or tensor.is_complex()):
+        return tensor.cpu()
     return tensor.to("cpu", torch.promote_types(tensor.dtype, torch.float64))
 
 
@@ -108,30 +104,3 @@ def one_sample(op: Operator, row: int) -> Operator:
         return op
     data = [p[row] if np.ndim(p) > n else p for p, n in zip(op.data, op.ndim_params, strict=True)]
     return qml.ops.functions.bind_new_parameters(op, data)
-
-
-def z_strings(wires: qml.wires.Wires) -> list[Operator]:
-    """The 2ᵏ − 1 products of Z, in the order of the columns of `z_string_signs` after the first."""
-    masks = range(1, 2 ** len(wires))
-    factors = [[qml.Z(w) for k, w in enumerate(wires[::-1]) if m >> k & 1] for m in masks]
-    return [qml.prod(*each) if len(each) > 1 else each[0] for each in factors]
-
-
-def with_readout(tape: QuantumScript, readout: str) -> tuple[QuantumScript, Callable]:
-    """A tape that measures in the device's way, and the way from its result to probabilities."""
-    wires = tape.measurements[0].wires
-    if readout == "density-matrix" and not tape.shots:
-        diagonal = np.arange(2 ** len(wires))
-        return (
-            tape.copy(measurements=[qml.density_matrix(wires)]),
-            lambda rho: rho[..., diagonal, diagonal].real,
-        )
-    if readout == "z-strings":
-
-        def from_z_strings(values: TensorLike) -> np.ndarray:
-            signs = z_string_signs(len(wires))
-            values = np.array(values if isinstance(values, tuple) else [values]).real
-            return (1 + values.T @ signs[1:]) / len(signs)
-
-        return tape.copy(measurements=map(qml.expval, z_strings(wires))), from_z_strings
-    return tape, lambda probs: probs

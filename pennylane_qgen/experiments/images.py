@@ -29,7 +29,7 @@ def image_classifier(
     """Our recipe, or for ``layout="paper"`` the paper's optimizer and loss."""
     model = QuanvNet((images.shape[1], images.shape[2], images.shape[3]), n_classes, layout)
     is_paper = layout == "paper"
-    optimizer = PAPER_OPTIMIZER if is_paper else default_optimizer(model, len(images))
+    optimizer = PAPER_OPTIMIZER if is_paper else default_optimizer(model, images, len(images))
     if epochs is not None:
         optimizer = replace(optimizer, epochs=epochs)
     loss = "paper" if is_paper else None

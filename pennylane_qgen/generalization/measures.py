@@ -1,7 +1,9 @@
 """Measures of one trained model, which unlike uniform bounds can tell learning from memorizing."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,15 @@ import scipy.linalg
 import scipy.stats
 
 from .._checks import Seed, check_count, check_positive, label_array, to_numpy
+from ..devices.ledger import within_budget
 from ..states import States
 from ..states.paulis import PAULIS
 
 if TYPE_CHECKING:
     from ..training import Classifier
     from .report import Report
+
+Measure = TypeVar("Measure", bound=Callable[..., Any])
 
 MEASURES = (
     "margin_median",
@@ -26,6 +31,18 @@ MEASURES = (
 )
 
 
+def _priced_whole(measure: Measure) -> Measure:
+    """A measure makes many calls to the model, and they share one budget."""
+
+    @wraps(measure)
+    def priced(clf: "Classifier", *args: Any, **kwargs: Any) -> Any:
+        return within_budget(
+            lambda: measure(clf, *args, **kwargs), "this measure", clf.max_circuits
+        )
+
+    return cast(Measure, priced)
+
+
 def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
     """For each sample, its class's score minus the best other score. Negative is a mistake."""
     scores = clf.model_.head.scores(clf.outputs(X))
@@ -33,6 +50,7 @@ def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
     return scores[is_true] - np.where(is_true, -np.inf, scores).max(1)
 
 
+@_priced_whole
 def sharpness(
     clf: "Classifier", X: Any, y: Any, *, radius: float = 0.05, steps: int = 10, seed: Seed = 0
 ) -> float:
@@ -40,7 +58,7 @@ def sharpness(
     from ..training.objective import Objective
 
     check_positive("radius", radius)
-    model = clf.model_
+    model = copy.deepcopy(clf.model_)
     batch, weights = model.prepare(X), model.flat_weights()[None]
     targets = _outcomes(clf, y, len(batch))
     objective = Objective(model, batch, targets, clf.loss_function(model), np.arange(len(batch)))
@@ -61,6 +79,7 @@ def epochs_to_fit(clf: "Classifier") -> int:
     return int(clf.history_["train_error"].argmin()) + 1
 
 
+@_priced_whole
 def weight_robustness(
     clf: "Classifier", X: Any, *, noise: float = 0.05, draws: int = 20, seed: Seed = 0
 ) -> float:
@@ -74,6 +93,7 @@ def weight_robustness(
     return float(np.mean(kept))
 
 
+@_priced_whole
 def input_robustness(
     clf: "Classifier", X: Any, *, noise: float = 0.1, draws: int = 20, seed: Seed = 0
 ) -> float:
@@ -99,6 +119,7 @@ def input_robustness(
     )
 
 
+@_priced_whole
 def all_measures(clf: "Classifier", X: Any, y: Any, *, seed: Seed = 0) -> dict[str, float]:
     """Every one of `MEASURES`, on the training set. ``margin_low`` is the tenth percentile."""
     median, low = np.quantile(margins(clf, X, y), [0.5, 0.1])

@@ -9,6 +9,7 @@ import torch
 
 from .._checks import Seed, check_count, finite_array
 from ..devices.backend import Backend
+from ..devices.ledger import within_budget
 from ..devices.profiles import QDevice
 from ..states import States, as_states
 from ..states.batch import NORM_TOLERANCE
@@ -83,8 +84,12 @@ def gram_matrix(
     else:
         backend = Backend(qdevice, shots)
         backend.reseed(rng)
-        pairs = zip(rows.tolist(), columns.tolist(), strict=True)
-        p_zero = np.array([_swap_test(backend, first, second, i, j) for i, j in pairs])
+        pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
+        p_zero = within_budget(
+            lambda: np.array([_swap_test(backend, first, second, i, j) for i, j in pairs]),
+            "this Gram matrix",
+            price=lambda: len(pairs),
+        )
     gram[rows, columns] = 2 * p_zero - 1
     return gram + np.triu(gram, 1).T if other is None else gram
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._checks import Seed, check_count, check_memory, check_positive
 from ..devices.backend import Backend
+from ..devices.ledger import within_budget
 from ..devices.profiles import QDevice
 from ..states import States
 from ..templates import MemorizingCircuit
@@ -158,7 +159,9 @@ class CircuitObservable(Observable):
             load_state(states, row, wires[:n])
             self.circuit(wires)
 
-        circuits = (partial(circuit, row) for row in range(len(states)))
-        return np.array(
-            [run_for_probs(backend, c, self.n_wires, range(self.n_wires)) for c in circuits]
-        )
+        def run() -> np.ndarray:
+            circuits = (partial(circuit, row) for row in range(len(states)))
+            wires = range(self.n_wires)
+            return np.array([run_for_probs(backend, c, self.n_wires, wires) for c in circuits])
+
+        return within_budget(run, "this prediction", price=lambda: len(states))

@@ -1,12 +1,13 @@
 """Torch modules that map inputs to outcome probabilities. They have no ``fit``."""
 
-from .adapters import QNodeModel, TorchModel
 from .layouts import Layout, QuanvSpec
 from .model import CircuitModel, Model
 from .phase_qcnn import PhaseQCNN
+from .qnode_model import QNodeModel
 from .quanv2d import Quanv2d
 from .quanv_net import QuanvNet
 from .reuploading_net import ReuploadingNet
+from .torch_model import TorchModel
 
 __all__ = [
     "CircuitModel",

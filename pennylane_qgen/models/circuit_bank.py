@@ -10,7 +10,8 @@ import torch
 from .._checks import Seed, check_count, check_positive
 from ..devices.backend import Backend
 from ..templates import DataReuploading
-from .model import fill, gate_uses
+from .gate_counts import gate_uses
+from .tensors import fill
 
 MOST_WIRES = 6
 

@@ -2,28 +2,56 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections import Counter
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pennylane as qml
 import torch
 
-from .._checks import Seed, real_array
-from ..devices.backend import Backend
+from .._checks import Seed
+from ..devices.backend import UNCHANGED, Backend, Unchanged
 from ..devices.cost import Cost
+from ..devices.ledger import Entry, dry_run, within_budget
 from ..devices.profiles import QDevice
-from ..templates import ControlledU3, Head
-from ..templates.template import Template
+from ..devices.scope import scoped
+from ..devices.seeding import seeded
+from ..templates import Head
+from .copying import copy_module
+from .tensors import as_reals, fill
+
+_PLACEMENT = ("qdevice", "shots", "noise", "diff_method")
+
+
+class Recipe(NamedTuple):
+    """The name of an optimizer, and its settings."""
+
+    optimizer: str
+    settings: dict[str, Any]
 
 
 class Model(torch.nn.Module, ABC):
-    """A module with a head. Calling it gives the head's output, with shape (N, outcomes)."""
+    """A module with a head. Calling it gives the head's output, with shape (N, outcomes).
+
+    Every QNode that it calls runs through its `backend`, so any model takes another device, shots,
+    noise and a budget. A model may also offer ``run_population(weights, batch)``, which gives the
+    outputs (R, N, outcomes) of R rows of flat weights in one call. Training then runs its restarts
+    side by side.
+    """
 
     head: Head
+    #: The constructor's arguments, apart from those that say where the model runs.
+    config: dict[str, Any]
 
-    #: How many inputs to predict at once.
+    #: How many inputs to run at once.
     chunk_size = 512
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backend, self.config = Backend(), {}
+        #: The outcome that stands for each label that it was trained on.
+        self.outcome_of: dict[Any, int] = {}
 
     @abstractmethod
     def prepare(self, inputs: Any) -> Any:
@@ -37,76 +65,131 @@ class Model(torch.nn.Module, ABC):
     def reset_parameters(self, seed: Seed = 0) -> None:
         """Draw initial weights."""
 
-    def forward(self, inputs: Any, *, is_prepared: bool = False) -> torch.Tensor:
-        return self.run(inputs if is_prepared else self.prepare(inputs))
+    def forward(self, inputs: Any) -> torch.Tensor:
+        batch = self.prepare(inputs)
+        with self.routing():
+            return within_budget(lambda: self.run(batch), "this call")
 
-    def run_population(self, weights: torch.Tensor, batch: Any) -> torch.Tensor:
-        """The output, (R, N, outcomes), for each of R rows of flat weights."""
-        named = self.trainable_parameters()
-        sizes = [parameter.numel() for parameter in named.values()]
-        outputs = []
-        for row in weights:
-            parts = zip(named.items(), row.split(sizes), strict=True)
-            values = {name: part.view_as(old).to(old) for (name, old), part in parts}
-            output = torch.func.functional_call(self, values, (batch,), {"is_prepared": True})
-            outputs.append(output)
-        return torch.stack(outputs)
+    def routing(self) -> AbstractContextManager[None]:
+        """A block in which every QNode runs through this model's backend."""
+        return scoped(backend=self.backend)
+
+    def splits_batches(self) -> bool:
+        """Whether running a batch in chunks gives the same result, in the model's present mode."""
+        return True
+
+    def adapt(self, batch: Any) -> None:
+        """Take what is needed from the training inputs, before a fit from new weights."""
+
+    def augment(self, batch: Any) -> Any:
+        """A training batch, changed at random in ways that keep its labels."""
+        return batch
+
+    def default_loss(
+        self, batch: Any, targets: np.ndarray, sharpen: float = 1.0
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The head's own loss at a multiple of its sharpness, and the predicted outcomes."""
+        output = self.run(batch)
+        loss = self.head.loss(output, targets, sharpen * self.head.sharpness)
+        return loss, self.head.predict(output.detach())
+
+    def recipe(self, batch: Any, n_samples: int) -> Recipe:
+        """How to train on `n_samples` inputs like `batch`, unless the user says otherwise."""
+        if self.takes_shots(batch):
+            return Recipe("spsa", {"epochs": 400})
+        return self.exact_recipe(n_samples)
+
+    def exact_recipe(self, n_samples: int) -> Recipe:
+        """The recipe without shots. Small data sets get more epochs, to make enough steps."""
+        return Recipe("adam", {"epochs": max(10, 300 // -(-n_samples // 128)), "batch_size": 128})
+
+    def takes_shots(self, batch: Any) -> bool:
+        """Whether its circuits are sampled."""
+        return any(entry.tape.shots for entry in self.circuits_of(batch[:1]))
+
+    def fresh(self, seed: Seed, batch: Any) -> Self:
+        """A copy to train on `batch`: its trainable weights are redrawn, and frozen ones kept."""
+        model = copy.deepcopy(self)
+        model.reset_parameters(seed)
+        for old, new in zip(self.parameters(), model.parameters(), strict=True):
+            if not old.requires_grad:
+                fill(new, old)
+        model.outcome_of = {}
+        model.adapt(batch)
+        return model
 
     def trainable_parameters(self) -> dict[str, torch.nn.Parameter]:
+        """The parameters that require a gradient, by name."""
         return {name: p for name, p in self.named_parameters() if p.requires_grad}
 
     def flat_weights(self) -> np.ndarray:
         """A copy of every trainable weight, as one vector."""
-        parts = [p.numpy(force=True).ravel() for p in self.trainable_parameters().values()]
+        parts = [as_reals(p).ravel() for p in self.trainable_parameters().values()]
         return np.concatenate(parts, dtype=float)
 
     def set_flat_weights(self, weights: np.ndarray) -> None:
         """The reverse of `flat_weights`."""
         parameters = list(self.trainable_parameters().values())
-        parts = torch.tensor(weights).split([parameter.numel() for parameter in parameters])
-        with torch.no_grad():
-            for parameter, part in zip(parameters, parts, strict=True):
-                parameter.copy_(part.view_as(parameter))
+        ends = np.cumsum([p.numel() * (1 + p.is_complex()) for p in parameters])
+        for parameter, part in zip(parameters, np.split(weights, ends[:-1]), strict=True):
+            fill(parameter, part)
 
     def reseed(self, seed: Seed) -> None:
         """Restart the sampling of shots."""
-        rng = np.random.default_rng(seed)
-        for module in self.modules():
-            if isinstance(backend := getattr(module, "backend", None), Backend):
-                backend.reseed(rng)
-
-    @property
-    def like(self) -> torch.Tensor:
-        """A tensor with the model's dtype and torch device."""
-        return next(self.parameters())
-
-
-class CircuitModel(Model):
-    """A model whose circuits all run through one :class:`~pennylane_qgen.devices.Backend`."""
-
-    backend: Backend
-    #: The constructor's arguments, apart from those that say where the model runs.
-    config: dict[str, Any]
-    #: The wires of its widest circuit.
-    n_wires: int
-    #: Whether the output is the outcome frequencies of one circuit.
-    is_single_circuit = False
-
-    @abstractmethod
-    def gate_counts(self) -> tuple[int, int]:
-        """The number of distinct trainable gates, and the most times that one acts on an input."""
+        rng = None if seed is None else np.random.default_rng(seed)
+        for backend in self._backends():
+            backend.reseed(rng)
 
     def on_device(
         self,
         qdevice: QDevice = None,
         shots: int | None = None,
         *,
-        noise: qml.NoiseModel | None = None,
+        noise: qml.NoiseModel | Unchanged | None = UNCHANGED,
         diff_method: str = "best",
+        seed: Seed = None,
     ) -> Self:
-        """A copy with the same weights that runs somewhere else."""
-        backend = Backend(qdevice, shots, noise, diff_method, is_chain=self.backend.is_chain)
-        return copy.deepcopy(self, {id(self.backend): backend})
+        """A copy with the same weights that runs somewhere else, or with other shots or noise.
+
+        With no argument, the copy is exact, free of noise and on the default device. For your own
+        QNode, that means the device and the shots that you gave it.
+
+        Args:
+            qdevice: A PennyLane device, its name, or a function from a number of wires to one. If
+                you give only `shots` or `noise`, the device and the other of the two stay.
+            shots: Samples a circuit.
+            noise: A ``qml.NoiseModel``, or None to remove one. If you leave it out, the noise
+                follows the model to any simulator of channels, and to no other device.
+            diff_method: ``"best"`` or ``"parameter-shift"``.
+            seed: Decides the shots. Without it, each copy draws new samples.
+
+        >>> model = qg.models.PhaseQCNN(2).on_device("lightning.qubit", shots=100)
+        >>> model(np.eye(4)).shape
+        torch.Size([4, 4])
+        """
+        settings = qdevice, shots, noise, diff_method
+        moved = copy.deepcopy(self, {id(b): b.moved(*settings) for b in self._backends()})
+        moved.reseed(seed)
+        return moved
+
+    def settings(self) -> dict[str, Any]:
+        """What `with_settings` can change, which a grid search knows as ``model__NAME``."""
+        return self.config | {name: getattr(self.backend, name) for name in _PLACEMENT}
+
+    def with_settings(self, **changes: Any) -> Self:
+        """A copy that runs elsewhere, or a model that is built anew with other arguments."""
+        placement = [changes.pop(name, getattr(self.backend, name)) for name in _PLACEMENT]
+        model = self
+        if changes:
+            try:
+                model = type(self)(**self.config | changes)
+            except TypeError as error:
+                raise ValueError(
+                    f"its settings are {', '.join(self.settings())}: {error}"
+                ) from error
+            model = model if model.like.dtype == self.like.dtype else model.to(self.like.dtype)
+            model = model.to(self.like.device)
+        return copy.deepcopy(model, {id(b): Backend(*placement) for b in model._backends()})
 
     def cost(self, inputs: Any, *, gradient: bool = False) -> Cost:
         """What one call would cost on a gate-based device. Nothing is run.
@@ -118,31 +201,41 @@ class CircuitModel(Model):
         10 circuits and 10,000 shots. The largest circuit has 70 two-qubit gates and depth ...
         """
         batch = self.prepare(inputs)
-        with torch.enable_grad(), self.backend.dry_run() as runs:
-            self.run(batch[:1])
-        one = sum((cost * (1 + 2 * n_angles * gradient) for cost, n_angles in runs), Cost())
-        return one * len(batch)
+        return Cost.of_entries(self.circuits_of(batch[:1], gradient=gradient)) * len(batch)
+
+    def circuits_of(self, batch: Any, *, gradient: bool = False) -> list[Entry]:
+        """The tapes that a prepared batch would send, found without running any."""
+        model = copy.deepcopy(self).eval()
+        with seeded(0), dry_run() as entries, model.routing(), torch.set_grad_enabled(gradient):
+            if (output := model.run(batch)).requires_grad:
+                weights = list(model.trainable_parameters().values())
+                torch.autograd.grad(output.sum(), weights, allow_unused=True)
+        return entries
+
+    @property
+    def like(self) -> torch.Tensor:
+        """A tensor with the model's dtype and torch device."""
+        return next(self.parameters())
+
+    def _backends(self) -> Iterator[Backend]:
+        found = (vars(module).get("backend") for module in self.modules())
+        return iter({id(b): b for b in found if isinstance(b, Backend)}.values())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy_module(self, memo)
 
 
-def gate_uses(op: qml.operation.Operator) -> Counter:
-    """How often each trainable gate occurs, where weights are distinct and inputs are NaN."""
-    if isinstance(op, Template) and not isinstance(op, ControlledU3):
-        return sum(map(gate_uses, op.decomposition()), Counter())
-    angles = tuple(map(float, op.data))
-    return Counter([(op.name, angles)] if angles and not np.isnan(angles).any() else [])
+class CircuitModel(Model):
+    """One of our own models, whose circuits are known and whose `config` a file can hold."""
 
+    #: The wires of its widest circuit.
+    n_wires: int
+    #: Whether the output is the outcome frequencies of one circuit.
+    is_single_circuit = False
 
-def real_tensor(name: str, values: Any) -> torch.Tensor:
-    """`values` as a finite real tensor. A tensor keeps its graph, and an array isn't copied."""
-    array = real_array(name, values)
-    return values.real if isinstance(values, torch.Tensor) else shared_tensor(array)
+    @abstractmethod
+    def gate_counts(self) -> tuple[int, int]:
+        """The number of distinct trainable gates, and the most times that one acts on an input."""
 
-
-def shared_tensor(array: np.ndarray) -> torch.Tensor:
-    # torch takes neither read-only nor reversed arrays.
-    return torch.from_numpy(np.require(array, requirements=["C", "W"]))
-
-
-def fill(parameter: torch.Tensor, values: np.ndarray | float) -> None:
-    with torch.no_grad():
-        parameter.copy_(torch.as_tensor(np.asarray(values)))
+    def takes_shots(self, batch: Any) -> bool:
+        return bool(self.backend.shots_taken(self.n_wires))

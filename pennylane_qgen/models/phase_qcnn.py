@@ -13,7 +13,9 @@ from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from ..states import States, as_states
 from ..templates import QCNN, LeastLikelyHead, PrepareStates
-from .model import CircuitModel, fill, gate_uses
+from .gate_counts import gate_uses
+from .model import CircuitModel, Recipe
+from .tensors import fill
 
 
 class PhaseQCNN(CircuitModel):
@@ -66,7 +68,7 @@ class PhaseQCNN(CircuitModel):
         for name in options:
             check_choice("an option", name, ["block", "boundary", "depth", "shared", "pooling"])
         self.options = options
-        self.backend = Backend(qdevice, shots, noise, diff_method, is_chain=True)
+        self.backend = Backend(qdevice, shots, noise, diff_method)
         self.head = LeastLikelyHead(QCNN.output_wires(range(n_qubits)), sharpness=sharpness)
         self.config = {"n_qubits": self.n_qubits, "init": init, "sharpness": sharpness, **options}
         self.chunk_size = max(64, 2**22 >> n_qubits)
@@ -109,6 +111,18 @@ class PhaseQCNN(CircuitModel):
         fill(longer.weights, np.insert(weights, len(weights) - n_top, idle))
         return longer
 
+    def exact_recipe(self, n_samples: int) -> Recipe:
+        # Of many restarts, the one with the widest margins generalizes best. They are cheap only on
+        # small states, and on large ones the search stops as soon as its margins are fair.
+        profile = self.backend.profile(self.n_qubits)
+        is_fast = profile.loading == "whole" and profile.batches_weights
+        restarts = min(24, 2**17 // (n_samples << self.n_qubits))
+        if is_fast and self.backend.diff_method == "best" and restarts > 2:
+            return Recipe(
+                "lbfgs", {"epochs": 120, "restarts": restarts, "attempts": 4, "patience": 15}
+            )
+        return Recipe("lbfgs", {"epochs": 100, "attempts": 4, "patience": 8, "target_loss": 0.15})
+
     def gate_counts(self) -> tuple[int, int]:
         options = {**self.options, "pooling": "controlled"}
         uses = gate_uses(QCNN(1.0 + np.arange(len(self.weights)), range(self.n_qubits), **options))
@@ -123,14 +137,17 @@ class PhaseQCNN(CircuitModel):
             )
         if isinstance(inputs, torch.Tensor) and inputs.requires_grad and torch.is_grad_enabled():
             return torch.atleast_2d(inputs)
-        return self.backend.native_states(states)
+        # A device may keep states in a form of its own. They are then converted only once.
+        native = getattr(self.backend.device(self.n_qubits), "native_states", None)
+        return native(states) if native else states
 
     def run(self, batch: States | torch.Tensor) -> torch.Tensor:
         return self._probs(self.weights, batch, np.arange(len(batch)))
 
     def run_population(self, weights: torch.Tensor, batch: Any) -> torch.Tensor:
+        """The outputs, (R, N, 4), of R rows of flat weights."""
         weights, n = weights.to(self.weights), len(batch)
-        if len(weights) == 1 or self.backend.takes_chains(self.n_qubits):
+        if len(weights) == 1 or not self.backend.profile(self.n_qubits).batches_weights:
             return torch.stack([self._probs(row, batch, np.arange(n)) for row in weights])
         # PennyLane has one batch axis, so candidates × states is flattened into it.
         rows = np.tile(np.arange(n), len(weights))

@@ -14,8 +14,9 @@ from ..devices.profiles import QDevice
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
 from .layouts import Layout, find_layout
-from .model import CircuitModel, real_tensor
+from .model import CircuitModel, Recipe
 from .quanv2d import Quanv2d, as_fractions, as_pair
+from .tensors import real_tensor
 
 # How many pixels to work on at once.
 _CHUNK_PIXELS = 2**21
@@ -105,6 +106,11 @@ class QuanvNet(CircuitModel):
 
     def reset_parameters(self, seed: Seed = 0) -> None:
         initialize_banks(self, seed)
+
+    def exact_recipe(self, n_samples: int) -> Recipe:
+        epochs = max(12, 300 // -(-n_samples // 128))
+        settings = {"learning_rate": 0.008, "batch_size": 128, "schedule": "one-cycle"}
+        return Recipe("adam", {"epochs": epochs, **settings})
 
     def count_parameters(self) -> dict[str, int]:
         """The circuits' weights and the classical scales and biases, counted apart."""

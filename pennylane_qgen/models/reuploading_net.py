@@ -10,7 +10,8 @@ from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from .circuit_bank import count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
-from .model import CircuitModel, real_tensor
+from .model import CircuitModel
+from .tensors import real_tensor
 
 # An angle wraps around at 2π, so features far beyond it would be learned as noise.
 _LARGEST_ANGLE = 100
@@ -19,7 +20,8 @@ _LARGEST_ANGLE = 100
 class ReuploadingNet(CircuitModel):
     """Re-uploading circuits that map (N, n_features) inputs to outcome probabilities.
 
-    Features become angles, so standardize them first.
+    A fit stores the mean and the standard deviation of each feature, and the model standardizes its
+    inputs with them, so columns may have any units. Until then, features are angles in radians.
 
     Args:
         n_features: The length of an input.
@@ -30,7 +32,7 @@ class ReuploadingNet(CircuitModel):
         n_circuits: How many circuits are averaged.
         repeats: How many times the input is uploaded.
         scale: The starting value of a trainable scale, beside a bias, on each feature. None encodes
-            the features as they are.
+            the features as they are, and doesn't standardize them.
         sharpness: The factor in a PVM head's default softmax loss.
         beta: The temperature of a Pauli-Z head.
         seed: For the initial weights.
@@ -39,6 +41,9 @@ class ReuploadingNet(CircuitModel):
     >>> qg.models.ReuploadingNet(n_features=5, n_classes=3)(np.zeros((7, 5))).shape
     torch.Size([7, 4])
     """
+
+    centre: torch.Tensor
+    spread: torch.Tensor
 
     def __init__(
         self,
@@ -77,10 +82,19 @@ class ReuploadingNet(CircuitModel):
         self.classifier = ClassifierCircuits(self.backend, **self.config)
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.is_single_circuit = head == "pvm" and n_circuits == 1
+        # In double precision, which a column of dates needs until its mean is taken off.
+        self.register_buffer("centre", torch.zeros(n_features, dtype=torch.float64))
+        self.register_buffer("spread", torch.ones(n_features, dtype=torch.float64))
         self.reset_parameters(seed)
 
     def reset_parameters(self, seed: Seed = 0) -> None:
         initialize_banks(self, seed)
+
+    def adapt(self, batch: torch.Tensor) -> None:
+        if self.config["scale"] is not None:
+            spread, centre = torch.std_mean(batch.double(), 0, correction=0)
+            self.centre.copy_(centre)
+            self.spread.copy_(spread.where(spread > 1e-12 * centre.abs(), 1))
 
     def count_parameters(self) -> dict[str, int]:
         """The circuits' weights and the classical scales and biases, counted apart."""
@@ -95,13 +109,14 @@ class ReuploadingNet(CircuitModel):
             raise ValueError(
                 f"features must have shape (N, {self.n_features}), but got {tuple(features.shape)}."
             )
-        features = features.to(self.like.dtype)
-        if (largest := float(features.detach().abs().max())) > _LARGEST_ANGLE:
+        return features
+
+    def run(self, batch: torch.Tensor) -> torch.Tensor:
+        angles = ((batch.to(self.centre) - self.centre) / self.spread).to(self.like)
+        largest = float(angles.detach().abs().max())
+        if largest > _LARGEST_ANGLE and not self.centre.any() and bool((self.spread == 1).all()):
             raise ValueError(
                 f"features become angles, but these reach {largest:g}. Standardize them, for "
                 "example with sklearn.preprocessing.StandardScaler."
             )
-        return features
-
-    def run(self, batch: torch.Tensor) -> torch.Tensor:
-        return self.classifier(batch.to(self.like))
+        return self.classifier(angles)

@@ -1,8 +1,9 @@
 """Fitting models, and saving them."""
 
 from .adam import Adam
-from .classifier import Classifier, Estimate
+from .classifier import Classifier
 from .cmaes import CMAES
+from .estimate import Estimate
 from .lbfgs import LBFGS
 from .optimizer import Optimizer
 from .saving import load, save

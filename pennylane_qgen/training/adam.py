@@ -1,19 +1,23 @@
 """Adam, on whole data sets or on mini-batches."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import torch
 
 from .._checks import check_choice, check_count, check_positive
-from .objective import Candidate, Evaluation, Objective
+from ..models.tensors import as_reals, fill
+from .objective import Candidate, Objective
 from .optimizer import Optimizer, State, Step
+from .restarts import restarts_of
 
 _WARM_UP = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
 class Adam(Optimizer):
-    """Adam (Kingma and Ba). See :class:`~pennylane_qgen.training.Optimizer` for more settings.
+    """``torch.optim.Adam``. See :class:`~pennylane_qgen.training.Optimizer` for more settings.
 
     Args:
         learning_rate: The rate, or its peak under a schedule.
@@ -31,6 +35,7 @@ class Adam(Optimizer):
     max_gradient_norm: float | None = None
 
     uses_gradients = True
+    compares_losses = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,7 +47,8 @@ class Adam(Optimizer):
             check_positive("max_gradient_norm", self.max_gradient_norm)
 
     def scores_are_exact(self, n_samples: int) -> bool:
-        return self.batch_size is None or self.batch_size >= n_samples
+        # An epoch's loss is from before its steps, so like a plain loop it keeps the last weights.
+        return False
 
     def rate(self, progress: float) -> float:
         """The learning rate at `progress`, which runs from 0 to 1."""
@@ -57,29 +63,49 @@ class Adam(Optimizer):
     def stepper(self, objective: Objective, state: State) -> Step:
         n = len(objective)
         n_batches = -(-n // (self.batch_size or n))
-        for moment in ("mean", "square"):
-            state.setdefault(moment, np.zeros_like(state["weights"]))
+        restarts = restarts_of(objective, state, self.restarts)
+        adam = torch.optim.Adam(restarts.parameters, foreach=True)
 
         def step(epoch: int, rng: np.random.Generator) -> Candidate:
+            if not adam.state:
+                _share_memory(adam, restarts.parameters, state, epoch * n_batches)
             batches = np.array_split(rng.permutation(n) if n_batches > 1 else range(n), n_batches)
-            losses, errors = np.zeros((2, self.restarts))
+            scores = np.zeros((2, self.restarts))
             for index, batch in enumerate(batches, start=epoch * n_batches):
-                result = objective(state["weights"], batch, gradient=True)
-                losses += result.losses * len(batch) / n
-                errors += result.errors * len(batch) / n
-                self._update(state, result.gradients, index, self.epochs * n_batches)
-            if n_batches == 1:
-                return result.best()
-            return Evaluation(state["weights"], losses, errors, result.gradients).best()
+                scores += restarts.differentiate(batch) * len(batch) / n
+                if self.max_gradient_norm:
+                    restarts.clip(self.max_gradient_norm)
+                adam.param_groups[0]["lr"] = float(self.rate(index / (self.epochs * n_batches)))
+                adam.step()
+            best = int(np.lexsort(scores)[0])
+            return restarts.candidate(best, *scores[:, best].tolist())
 
         return step
 
-    def _update(self, state: State, gradients: np.ndarray, index: int, n_steps: int) -> None:
-        if self.max_gradient_norm:
-            norms = np.linalg.norm(gradients, axis=1, keepdims=True)
-            gradients = gradients / np.maximum(1, norms / self.max_gradient_norm)
-        state["mean"] += 0.1 * (gradients - state["mean"])
-        state["square"] += 0.001 * (gradients**2 - state["square"])
-        mean = state["mean"] / (1 - 0.9 ** (index + 1))
-        spread = np.sqrt(state["square"] / (1 - 0.999 ** (index + 1)))
-        state["weights"] = state["weights"] - self.rate(index / n_steps) * mean / (spread + 1e-8)
+
+@dataclass(frozen=True)
+class _Joined:
+    """Live tensors, which become one flat array only when a checkpoint is written."""
+
+    tensors: list[torch.Tensor]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.concatenate([as_reals(tensor).ravel() for tensor in self.tensors], dtype=float)
+
+
+def _share_memory(
+    adam: torch.optim.Adam, parameters: list[Any], state: State, n_steps: int
+) -> None:
+    """Start torch's Adam from what `state` holds, and let `state` follow it from there."""
+    for name, torch_name in {"steps": "step", "mean": "exp_avg", "square": "exp_avg_sq"}.items():
+        is_count = name == "steps"
+        tensors = [
+            torch.tensor(float(n_steps)) if is_count else torch.zeros_like(p) for p in parameters
+        ]
+        if name in state:
+            ends = np.cumsum([as_reals(tensor).size for tensor in tensors])
+            for tensor, part in zip(tensors, np.split(state[name].ravel(), ends[:-1]), strict=True):
+                fill(tensor, part)
+        for parameter, tensor in zip(parameters, tensors, strict=True):
+            adam.state[parameter][torch_name] = tensor
+        state[name] = _Joined(tensors)

@@ -1,55 +1,56 @@
 """`Classifier`: a model and a way to train it, as a scikit-learn estimator."""
 
 import copy
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import check_count, check_fraction, label_array
+from .._checks import check_choice, check_count, label_array
 from .._files import PathLike
-from .._fingerprint import fingerprint
 from ..devices.cost import Cost
-from ..devices.profiles import device_name, profile_of
+from ..devices.ledger import MAX_CIRCUITS, within_budget
+from ..devices.scope import current
 from ..losses import Loss, named_loss
 from ..models import CircuitModel, Model
-from .objective import Objective
+from ..states import States
+from .estimate import Estimate, binomial_errors, mean_and_error
+from .fit import Fit, prepared
+from .labels import Encoding, encode
 from .optimizer import Optimizer
-from .recipes import find_optimizer
-from .search import Search, stored_seed
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Predicted labels, the outcome probabilities behind them, and their standard errors."""
-
-    labels: np.ndarray
-    probabilities: np.ndarray
-    standard_errors: np.ndarray
+from .progress import Progress, history_frame
+from .recipes import optimizer_class
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Trains a reseeded copy of `model`, and predicts with it.
+    """Trains a copy of `model` from new weights, and predicts with it.
 
     Integer labels that are valid outcomes keep them, so outcome k is class k. Any other labels take
-    the outcomes in their sorted order.
+    the outcomes in their sorted order. A grid search reaches the settings of the model and the
+    optimizer as ``model__repeats`` or ``optimizer__learning_rate``.
 
     Args:
-        model: One of :mod:`pennylane_qgen.models`. It is never changed.
+        model: One of :mod:`pennylane_qgen.models`, which also wrap your own QNode or torch module.
+            It is never changed.
         optimizer: A settings object such as :class:`Adam`, or ``"adam"``, ``"lbfgs"``, ``"cmaes"``
-            or ``"spsa"``. The default is our best recipe for the model.
+            or ``"spsa"``. The default is the model's own recipe.
         loss: A function of (output, labels), or a name: ``"softmax"`` (the default), ``"paper"``
             (the loss of the head's paper), ``"paper-even"``, ``"bce"`` or ``"cross-entropy"``.
-        seed: Decides the initial weights, the batches and the shots.
+        seed: Decides the initial weights, the batches, the shots, and whatever the model draws from
+            the global generators of Python, NumPy and torch.
         classes: Every label that may be predicted. The default is those in the training set.
         validation_fraction: The share of the data that is held out, to choose the best epoch.
-        warm_start: Start from the model's own weights, instead of new ones.
+        warm_start: Start from the model's own weights instead of new ones, and let each later
+            ``fit`` carry on from the last. Classes that the model knows keep their outcomes.
+        train_shots: Train an exact simulation against the noise of this many shots a circuit, so
+            that the model holds up when it is run with that few. Predictions stay exact.
         checkpoint: A file that is written after each epoch. A fit that finds it resumes from it.
-        max_circuits: A fit that could send a remote device more circuits refuses to start.
+            Under cross-validation or in a sweep, each fit gets a file of its own beside it.
+        max_circuits: A fit or a prediction that could send a paid device more circuits is refused
+            before the first one.
         progress: Whether to show a bar. By default it shows in a terminal or a notebook.
 
     Attributes:
@@ -57,12 +58,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         classes_: The labels, sorted.
         history_: A DataFrame with a row for each epoch.
         n_attempts_: How many times the search ran.
+        feature_names_in_: The columns of the DataFrame that it was trained on, if it was one.
 
     >>> task = qg.datasets.ClusterPhases(n_qubits=4)
     >>> states, labels = task.sample(8, seed=1)
     >>> qg.Classifier(qg.models.PhaseQCNN(4), seed=0).fit(states, labels).score(states, labels)
     1.0
     """
+
+    _is_clone = False
+    # The `model` that `model_` descends from.
+    _trained_from: Model | None = None
 
     def __init__(
         self,
@@ -74,8 +80,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         classes: Any = None,
         validation_fraction: float = 0.0,
         warm_start: bool = False,
+        train_shots: int | None = None,
         checkpoint: PathLike | None = None,
-        max_circuits: int = 10_000,
+        max_circuits: int = MAX_CIRCUITS,
         progress: bool | None = None,
     ) -> None:
         self.model = model
@@ -85,45 +92,49 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes = classes
         self.validation_fraction = validation_fraction
         self.warm_start = warm_start
+        self.train_shots = train_shots
         self.checkpoint = checkpoint
         self.max_circuits = max_circuits
         self.progress = progress
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train on inputs `X` and labels `y`."""
-        model = copy.deepcopy(self._checked_model())
-        with torch.no_grad():
-            batch = model.prepare(X)
-        batch = batch.detach() if isinstance(batch, torch.Tensor) else batch
-        classes, outcomes, targets = self._encode(label_array(y, len(batch)), model)
-        seed = self._choose_seed()
-        train_rows, held_out = self._split(len(batch), seed)
-        optimizer = find_optimizer(self.optimizer, model, len(train_rows))
-        self._check_budget(model, batch)
-        loss = self.loss_function(model)
-        training = Objective(model, batch, targets, loss, train_rows)
-        validation = Objective(model, batch, targets, loss, held_out) if len(held_out) else None
-        sharpened = partial(self.loss_function, model) if self.loss in (None, "softmax") else None
-        search = Search(
-            optimizer, training, validation, sharpened, seed, warm_start=self.warm_start
+        """Train on N inputs `X` and their N labels `y`, and return this classifier."""
+        if self._continues():
+            self._check_features(X, reset=False)
+        fit = self._plan(X)
+        encoding = self._encode(fit, y)
+        is_one_of_many = self._is_clone or self._continues() or current().rng is not None
+        checkpoint = fit.checkpoint(encoding, is_one_of_many)
+        seed = fit.choose_seed(checkpoint)
+        model, progress = within_budget(
+            lambda: fit.run(encoding.targets, seed, checkpoint),
+            "this fit",
+            self.max_circuits,
+            price=fit.price,
+            stand_in=lambda: (fit.first_model, Progress([[0] * 6])),
         )
-        if self.checkpoint is not None:
-            # The device is left out, so that a fit can be finished on another.
-            shape = getattr(model, "config", model), model.like.dtype
-            start = self.warm_start and model.flat_weights()
-            settings = shape, start, optimizer, self.loss, seed, held_out
-            search.checkpoint, search.key = self.checkpoint, fingerprint((settings, batch, targets))
-        model.set_flat_weights(search.run(self.progress))
-        self.model_, self.classes_, self.outcomes_ = model.eval(), classes, outcomes
-        self.optimizer_, self.seed_, self.history_ = optimizer, seed, search.history
+        outcome_of = dict(zip(encoding.classes.tolist(), encoding.outcomes.tolist(), strict=True))
+        kept = {k: v for k, v in self._known(fit).items() if v not in outcome_of.values()}
+        model.outcome_of = kept | outcome_of
+        model.reseed(seed)
+        self._check_features(X, reset=True)
+        self.model_, self._trained_from = model.eval(), self.model
+        self.classes_, self.outcomes_ = encoding.classes, encoding.outcomes
+        self.optimizer_, self.seed_ = fit.optimizer, seed
+        self.history_ = history_frame(progress.rows)
         return self
 
     def check_data(self, X: Any, y: Any) -> None:
         """Raise whatever error a fit would raise about this data, without training."""
-        model = self._checked_model()
-        self._encode(label_array(y, len(model.prepare(X))), model)
-        find_optimizer(self.optimizer, model, len(y))
-        self.loss_function(model)
+        fit = self._plan(X)
+        self._encode(fit, y)
+        _ = fit.optimizer, self.loss_function(fit.model)
+
+    def prior_knowledge(self) -> str | None:
+        """What a fit takes over instead of learning it, in words, or None if it starts afresh."""
+        if self.warm_start:
+            return "a warm start"
+        return None if all(p.requires_grad for p in self.model.parameters()) else "frozen weights"
 
     @property
     def n_attempts_(self) -> int:
@@ -132,13 +143,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def outputs(self, X: Any) -> np.ndarray:
         """The trained model's outcome probabilities, with shape (N, outcomes)."""
         check_is_fitted(self)
-        with torch.no_grad():
-            batch, size = self.model_.prepare(X), self.model_.chunk_size
+        self._check_features(X, reset=False)
+        model, batch = self.model_, prepared(self.model_, X)
+        size = model.chunk_size if model.splits_batches() else len(batch)
+
+        def run() -> np.ndarray:
             chunks = (batch[start : start + size] for start in range(0, len(batch), size))
-            return np.concatenate([self.model_.run(chunk).numpy(force=True) for chunk in chunks])
+            return np.concatenate([model.run(chunk).numpy(force=True) for chunk in chunks])
+
+        with torch.no_grad(), model.routing():
+            return within_budget(run, "this prediction", self.max_circuits)
 
     def class_scores(self, X: Any) -> np.ndarray:
-        """The head's score for each of ``classes_``. Higher is better."""
+        """The head's score for each of ``classes_``, with shape (N, classes). Higher is better."""
         return self._scores(self.outputs(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -157,7 +174,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
+        """The share of the labels `y` that are predicted correctly."""
         predicted = self.predict(X)
         labels = label_array(y, len(predicted))
         if (labels.dtype.kind == "U") != (predicted.dtype.kind == "U"):
@@ -173,42 +190,32 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         model = self.model_
-        if repeats is None and isinstance(model, CircuitModel):
-            shots = model.backend.shots_taken(model.n_wires)
-            if model.is_single_circuit or not shots:
-                probs = self.outputs(X)
-                errors = np.zeros_like(probs)
-                if shots:
-                    # Half a count keeps the error of an outcome that never came up above zero.
-                    smoothed = (probs * shots + 0.5) / (shots + 1)
-                    errors = np.sqrt(smoothed * (1 - smoothed) / shots)
-                return Estimate(self.classes_[self._scores(probs).argmax(1)], probs, errors)
-        repeats = check_count("repeats", 10 if repeats is None else repeats, 2)
-        runs = np.array([self.outputs(X) for _ in range(repeats)])
-        probs, errors = runs.mean(0), runs.std(0, ddof=1) / np.sqrt(repeats)
+        if repeats is None and not model.takes_shots(prepared(model, X)):
+            probs = self.outputs(X)
+            errors = np.zeros_like(probs)
+        elif repeats is None and isinstance(model, CircuitModel) and model.is_single_circuit:
+            probs = self.outputs(X)
+            errors = binomial_errors(probs, model.backend.shots_taken(model.n_wires) or 1)
+        else:
+            count = check_count("repeats", 10 if repeats is None else repeats, 2)
+            probs, errors = within_budget(
+                lambda: mean_and_error(lambda: self.outputs(X), count),
+                "this estimate",
+                self.max_circuits,
+            )
         return Estimate(self.classes_[self._scores(probs).argmax(1)], probs, errors)
 
     def cost(self, X: Any) -> Cost:
         """The most that a fit on `X` could cost on a gate-based device. Nothing is run."""
-        model = self._checked_model()
-        if not isinstance(model, CircuitModel):
-            raise TypeError(f"the cost of a {type(model).__name__} is not known.")
-        batch = model.prepare(X)
-        train_rows, held_out = self._split(len(batch), 0)
-        optimizer = find_optimizer(self.optimizer, model, len(train_rows))
-        passes = optimizer.passes_per_epoch(len(model.flat_weights()))
-        epoch = model.cost(batch[:1], gradient=optimizer.uses_gradients) * passes * len(train_rows)
-        if len(held_out):
-            epoch += model.cost(batch[:1]) * len(held_out)
-        return epoch * (optimizer.epochs * optimizer.attempts)
+        return Cost.of_entries(self._plan(X).circuits())
 
     def on_device(self, *args: Any, **kwargs: Any) -> Self:
         """A copy that runs elsewhere. It takes the arguments of the model's ``on_device``."""
         moved = copy.copy(self)
-        for name in {"model", "model_"} & set(vars(self)):
-            if not isinstance(model := getattr(self, name), CircuitModel):
-                raise TypeError(f"a {type(model).__name__} keeps its own device. Change it there.")
-            setattr(moved, name, model.on_device(*args, **kwargs))
+        moved.model = self._checked_model().on_device(*args, **kwargs)
+        if hasattr(self, "model_"):
+            moved.model_ = self.model_.on_device(*args, **kwargs)
+            moved._trained_from = moved.model if self._trained_from is self.model else None
         return moved
 
     def loss_function(self, model: Model, sharpen: float = 1.0) -> Loss:
@@ -218,6 +225,60 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return lambda outputs, labels: torch.stack(
             [loss(output, torch.tensor(labels, device=output.device)) for output in outputs]
         )
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments and, if `deep`, the model's and the optimizer's settings."""
+        params = super().get_params(deep=False)
+        if deep and isinstance(self.model, Model):
+            params |= {f"model__{name}": value for name, value in self.model.settings().items()}
+        if deep and isinstance(self.optimizer, Optimizer):
+            names = (field.name for field in fields(self.optimizer))
+            params |= {f"optimizer__{name}": getattr(self.optimizer, name) for name in names}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments. A nested one makes a new model or optimizer, and leaves yours alone."""
+        nested = {k: v for k, v in params.items() if k.startswith(("model__", "optimizer__"))}
+        super().set_params(**{k: v for k, v in params.items() if k not in nested})
+        present, changes = self.get_params(), {"model": {}, "optimizer": {}}  # type: ignore[var-annotated]
+        for key, value in nested.items():
+            if key not in present or present[key] is not value:
+                owner, _, name = key.partition("__")
+                changes[owner][name] = value
+        if changes["model"]:
+            self.model = self._checked_model().with_settings(**changes["model"])
+        if changes["optimizer"]:
+            self.optimizer = _changed(self.optimizer, changes["optimizer"])
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if self.checkpoint is not None:
+            twin._is_clone = True
+        return twin
+
+    def _continues(self) -> bool:
+        return self.warm_start and self._trained_from is self.model
+
+    def _plan(self, X: Any) -> Fit:
+        model = copy.deepcopy(self.model_ if self._continues() else self._checked_model())
+        return Fit(self, model, prepared(model, X))
+
+    def _known(self, fit: Fit) -> dict[Any, int]:
+        return fit.model.outcome_of if self.warm_start else {}
+
+    def _encode(self, fit: Fit, y: Any) -> Encoding:
+        labels = label_array(y, len(fit.batch))
+        return encode(labels, self.classes, fit.model.head.n_classes, self._known(fit))
+
+    def _check_features(self, X: Any, reset: bool) -> None:
+        """Only a table has features. Images and states have other checks, in their models."""
+        shape = X.shape if hasattr(X, "shape") else (0, *np.shape(next(iter(X), [])))
+        if len(shape) == 2 and not isinstance(X[0] if isinstance(X, list) else X, States):
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        elif reset:
+            for name in ("n_features_in_", "feature_names_in_"):
+                self.__dict__.pop(name, None)
 
     def _scores(self, outputs: np.ndarray) -> np.ndarray:
         return self.model_.head.scores(outputs)[:, self.outcomes_]
@@ -230,41 +291,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
         return self.model
 
-    def _encode(self, labels: np.ndarray, model: Model) -> tuple[np.ndarray, ...]:
-        """The classes, the outcome of each class, and the outcome of each sample."""
-        classes = np.unique(labels if self.classes is None else np.asarray(self.classes))
-        if not (is_known := np.isin(labels, classes)).all():
-            raise ValueError(f"the label {labels[~is_known][0]!r} is not among classes={classes}.")
-        if len(classes) > (most := model.head.n_classes):
-            raise ValueError(
-                f"got {len(classes)} classes, but the model has outcomes for only {most}. "
-                "Use a model with more outcomes, or merge classes."
-            )
-        are_outcomes = classes.dtype.kind in "iu" and 0 <= classes[0] <= classes[-1] < most
-        outcomes = classes.astype(int) if are_outcomes else np.arange(len(classes))
-        return classes, outcomes, outcomes[np.searchsorted(classes, labels)]
 
-    def _choose_seed(self) -> int:
-        if self.seed is not None:
-            return check_count("seed", self.seed, 0)
-        stored = stored_seed(self.checkpoint)
-        return int(np.random.default_rng().integers(2**32)) if stored is None else stored
-
-    def _split(self, n_samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        fraction = check_fraction("validation_fraction", self.validation_fraction)
-        n_held_out = int(np.ceil(fraction * n_samples))
-        if n_held_out >= n_samples:
-            raise ValueError(f"validation_fraction={fraction} leaves no samples to train on.")
-        order = np.random.default_rng(seed).permutation(n_samples)
-        return np.sort(order[n_held_out:]), np.sort(order[:n_held_out])
-
-    def _check_budget(self, model: Model, batch: Any) -> None:
-        if not isinstance(model, CircuitModel):
-            return
-        device = model.backend.device(model.n_wires)
-        if profile_of(device).is_remote and (n := self.cost(batch).circuits) > self.max_circuits:
-            raise ValueError(
-                f"this fit could send {n:,} circuits to {device_name(device)!r}, and the budget is "
-                f"{self.max_circuits:,}. Nothing was sent. Raise it with max_circuits={n}, use "
-                "optimizer=qg.SPSA(epochs=...), or train on a simulator and move the result."
-            )
+def _changed(optimizer: Optimizer | str | None, changes: dict[str, Any]) -> Optimizer:
+    if optimizer is None:
+        raise ValueError(
+            f"optimizer__{next(iter(changes))} needs an optimizer to change, but the default one "
+            "is chosen only in fit. Pass one, such as optimizer=qg.Adam()."
+        )
+    optimizer = optimizer if isinstance(optimizer, Optimizer) else optimizer_class(optimizer)()
+    for name in changes:
+        check_choice(
+            f"a setting of {type(optimizer).__name__}", name, [f.name for f in fields(optimizer)]
+        )
+    return replace(optimizer, **changes)

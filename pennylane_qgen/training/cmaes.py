@@ -63,8 +63,8 @@ class CMAES(Optimizer):
 
         def step(epoch: int, rng: np.random.Generator) -> Candidate:
             candidates = ask()
-            result = objective(np.concatenate(candidates))
-            losses = result.losses.reshape(1, self.restarts, size)
+            result = objective(np.concatenate(candidates.swapaxes(0, 1)))
+            losses = result.losses.reshape(1, size, self.restarts).swapaxes(1, 2)
             tell(candidates, losses[0])
             state["losses"] = np.concatenate([state["losses"], losses])
             return result.best()

@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._checks import check_count, check_fraction, check_positive
 from .objective import Candidate, Objective
 
-# All that a search remembers. It is plain arrays, so that a checkpoint can hold it.
-State = dict[str, np.ndarray]
+# All that a search remembers. A checkpoint holds it, so each value must convert to an array.
+State = dict[str, Any]
 # Runs the epoch of this number, and returns its best candidate.
 Step = Callable[[int, np.random.Generator], Candidate]
 
@@ -22,7 +22,7 @@ class Optimizer(ABC):
 
     Args:
         epochs: Passes over the training set, or generations.
-        restarts: Starting points that are trained side by side, in one batch.
+        restarts: Starting points that are trained side by side. The best is kept.
         attempts: How many times the whole search may run, from new starting points.
         sharpen: The second attempt multiplies the softmax loss's sharpness by this, and later ones
             by its square. A soft loss seeks wide margins, and a sharp one fits more. In the second
@@ -41,6 +41,8 @@ class Optimizer(ABC):
     target_loss: float | None = None
 
     uses_gradients: ClassVar[bool] = False
+    #: Whether it sets one loss against another, so that dropout must be off.
+    compares_losses: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for name in ("epochs", "restarts", "attempts"):

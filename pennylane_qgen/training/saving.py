@@ -9,56 +9,62 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-import torch
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import Seed
 from .._files import PathLike, read_arrays, write_arrays
 from ..devices.profiles import QDevice
-from ..models import PhaseQCNN, QuanvNet, ReuploadingNet
+from ..models import Model
+from ..models.storage import describe, holds_own_code, restore
 from .classifier import Classifier
+from .progress import history_frame
 from .recipes import OPTIMIZERS
-from .search import history_frame
 
-_MODELS = {model.__name__: model for model in (PhaseQCNN, QuanvNet, ReuploadingNet)}
+_FEATURE_FACTS = ("n_features_in_", "feature_names_in_")
 
 
-def save(clf: Classifier, path: PathLike) -> None:
+def save(clf: Classifier, path: PathLike, *, weights_only: bool = False) -> None:
     """Write a fitted classifier as safetensors with JSON metadata.
 
-    The file holds the architecture, the weights, the classes, the training settings and the
-    history. It doesn't say where the model runs: give `load` the device, shots and noise.
+    The file holds the architecture, the weights, the head, the classes, the names of the features,
+    the training settings and the history. It doesn't say where the model runs: give `load` the
+    device, shots and noise.
+
+    Args:
+        clf: The classifier.
+        path: The file. It is replaced only once the new one is complete.
+        weights_only: Save a model that holds your own code, without that code. `load` then needs
+            the model again.
     """
     check_is_fitted(clf)
-    model: Any = clf.model_
-    optimizer_names = {kind: name for name, kind in OPTIMIZERS.items()}
-    if type(model) not in _MODELS.values() or not isinstance(model.config.get("block", ""), str):
+    if holds_own_code(clf.model_) and not weights_only:
         raise ValueError(
-            "this model holds your own code, which a file can't. Save clf.model_.state_dict() "
-            "with safetensors.torch.save_file instead."
+            "this model holds your own code, which a file can't. Save the rest with "
+            "qg.save(clf, path, weights_only=True), and open it with qg.load(path, model=...)."
         )
-    optimizer = optimizer_names.get(type(clf.optimizer_))
+    optimizer = {kind: name for name, kind in OPTIMIZERS.items()}.get(type(clf.optimizer_))
     if callable(clf.loss) or optimizer is None:
         warnings.warn(
             "your own loss or optimizer is not saved. The loaded classifier predicts the same, "
             "but set them again before you refit it.",
             stacklevel=2,
         )
-    details = {
-        "model": type(model).__name__,
-        "config": model.config,
+    arrays, details = describe(clf.model_)
+    details |= {
         "classes": clf.classes_,
         "outcomes": clf.outcomes_,
+        "features": {name: getattr(clf, name) for name in _FEATURE_FACTS if hasattr(clf, name)},
         "optimizer": optimizer and {"name": optimizer, **asdict(clf.optimizer_)},
         "settings": {
             "loss": None if callable(clf.loss) else clf.loss,
             "seed": clf.seed_,
             "classes": None if clf.classes is None else clf.classes_,
             "validation_fraction": clf.validation_fraction,
+            "train_shots": clf.train_shots,
         },
         "card": getattr(clf, "card", None),
         "package_version": version("pennylane-qgen"),
     }
-    arrays = {f"model.{name}": t.numpy(force=True) for name, t in model.state_dict().items()}
     arrays["history"] = clf.history_.to_numpy(float)
     write_arrays(path, "classifier", arrays, json.loads(json.dumps(details, default=_plain)))
 
@@ -69,8 +75,19 @@ def load(
     shots: int | None = None,
     *,
     noise: qml.NoiseModel | None = None,
+    seed: Seed = None,
+    model: Model | None = None,
 ) -> Classifier:
     """Read a classifier that `save` wrote, to run on any device.
+
+    Args:
+        path: The file.
+        qdevice, shots, noise: Where and how it runs, as for a model's ``on_device``.
+        seed: Decides the shots. Without it, each load draws new samples.
+        model: For a file that was saved with ``weights_only=True``: the same model, built anew.
+
+    Returns:
+        A fitted :class:`Classifier`.
 
     >>> states, labels = qg.datasets.ClusterPhases(4).sample(5, seed=0)
     >>> clf = qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=20), seed=0).fit(states, labels)
@@ -80,28 +97,43 @@ def load(
     True
     """
     arrays, details = read_arrays(path, "classifier")
-    try:
-        clf = _rebuild(arrays, details)
-    except (KeyError, TypeError, ValueError, RuntimeError, StopIteration) as error:
+    if model is None and details.get("config", {}) is None:
         raise ValueError(
-            f"{path} is corrupt: its contents don't fit together ({error})."
-        ) from error
-    return clf.on_device(qdevice, shots, noise=noise)
+            f"{path} holds the weights of a {details['model']} without its code. Build the same "
+            "model, and pass it as qg.load(path, model=...)."
+        )
+    try:
+        clf = _rebuild(arrays, details, model)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        problem = (
+            "is corrupt: its contents don't fit together"
+            if model is None
+            else "is of another model"
+        )
+        raise ValueError(f"{path} {problem} ({error}).") from error
+    if qdevice is None and shots is None and noise is None:
+        clf.model_.reseed(seed)
+        return clf
+    placement = {} if noise is None else {"noise": noise}
+    return clf.on_device(qdevice, shots, seed=seed, **placement)
 
 
-def _rebuild(arrays: dict[str, np.ndarray], details: dict[str, Any]) -> Classifier:
+def _rebuild(
+    arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model | None
+) -> Classifier:
     history = arrays.pop("history")
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise ValueError("some weights are not finite")
-    weights = {name.removeprefix("model."): torch.tensor(a) for name, a in arrays.items()}
-    model = _MODELS[details["model"]](**details["config"]).to(next(iter(weights.values())).dtype)
-    model.load_state_dict(weights)
+    model = restore(arrays, details, like)
+    classes, outcomes = details["classes"], details["outcomes"]
+    model.outcome_of |= dict(zip(classes, outcomes, strict=True))
     settings = details["optimizer"]
     optimizer = settings and OPTIMIZERS[settings.pop("name")](**settings)
     clf = Classifier(copy.deepcopy(model), optimizer, **details["settings"])
     clf.model_, clf.optimizer_, clf.seed_ = model.eval(), optimizer, details["settings"]["seed"]
-    clf.classes_, clf.outcomes_ = np.array(details["classes"]), np.array(details["outcomes"])
-    clf.history_ = history_frame(history)
+    clf.classes_, clf.outcomes_ = np.array(classes), np.array(outcomes)
+    clf.history_, clf._trained_from = history_frame(history), clf.model
+    for name in _FEATURE_FACTS:
+        if (fact := details.get("features", {}).get(name)) is not None:
+            setattr(clf, name, np.array(fact, object) if isinstance(fact, list) else fact)
     if details["card"] is not None:
         clf.card = details["card"]
     return clf

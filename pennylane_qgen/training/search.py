@@ -1,156 +1,156 @@
-"""The training loop: attempts, epochs, the history, and checkpoints."""
+"""The training loop: attempts, epochs and the best weights."""
 
 import copy
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
+import warnings
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
 
-from .._files import PathLike, read_arrays, write_arrays
 from .._progress import progress_bar
-from ..losses import Loss
+from ..devices.scope import current, scoped
+from ..devices.seeding import seeded
+from ..models import Model
+from ..models.tensors import fill
+from .checkpoint import Checkpoint
 from .objective import Candidate, Objective
-from .optimizer import Optimizer, State, Step
-
-COLUMNS = ["attempt", "epoch", "loss", "train_error", "validation_error", "seconds"]
+from .optimizer import Optimizer, Step
+from .progress import Leader, Progress
 
 
 @dataclass
 class Search:
-    """One fit. Every random draw follows from (seed, attempt, epoch), so it resumes exactly.
+    """One fit of `model`, which it leaves as it is.
 
-    `key` stands for the settings and the data, and guards against resuming another fit.
+    Every random draw follows from (seed, attempt, epoch), so it resumes exactly.
     """
 
+    model: Model
     optimizer: Optimizer
     training: Objective
     validation: Objective | None
-    # The loss at a multiple of its sharpness, if it has one.
-    sharpened_loss: Callable[[float], Loss] | None
     seed: int
-    checkpoint: PathLike | None = None
-    key: str = ""
     warm_start: bool = False
-    rows: list[list[float]] = field(default_factory=list)
-    state: State = field(default_factory=dict)
-    # For each attempt so far: its validation error, training error and loss, then its weights.
-    leaders: list[np.ndarray] = field(default_factory=list)
+    train_shots: int | None = None
+    checkpoint: Checkpoint | None = None
 
-    def run(self, show_progress: bool | None) -> np.ndarray:
-        """Train, and return the best weights."""
-        settings = self.optimizer
-        if self.checkpoint is not None and Path(self.checkpoint).exists():
-            self._restore(self.checkpoint)
-        first_attempt, last_epoch = map(int, self.rows[-1][:2]) if self.rows else (0, -1)
+    def run(self, show_progress: bool | None) -> tuple[Model, Progress]:
+        """Train, and return a model with the best weights."""
+        settings, self._progress = self.optimizer, Progress()
+        # Holds whichever weights are being validated or kept.
+        self._judged = self._start(np.random.default_rng(0), is_first=True).eval()
+        if self.checkpoint and self.checkpoint.path.exists():
+            self._progress = self.checkpoint.read(self._judged, self.training, settings)
+        progress = self._progress
+        first_attempt, last_epoch = map(int, progress.rows[-1][:2]) if progress.rows else (0, -1)
         with progress_bar("Training", settings.epochs, show_progress) as show:
             for attempt in range(first_attempt, settings.attempts):
                 start = last_epoch + 1 if attempt == first_attempt else 0
-                if start == 0:
-                    self.state = {"weights": self._starting_points(attempt)}
-                if self.sharpened_loss:
-                    self.training.loss = self.sharpened_loss(settings.sharpen ** min(attempt, 2))
-                step = settings.stepper(self.training, self.state)
+                step = self._begin(attempt, is_resumed=start > 0)
                 for epoch in range(start, settings.epochs):
                     if epoch and (self._is_good_enough() or self._has_stalled(epoch)):
                         break
                     began = time.perf_counter()
                     rng = np.random.default_rng([self.seed, attempt, 1 + epoch])
-                    candidate = self._run_epoch(step, epoch, rng)
-                    self._record(attempt, epoch, candidate, began)
+                    with seeded(int(rng.integers(2**62))), scoped(train_shots=self.train_shots):
+                        candidate = step(epoch, rng)
+                        self._record(attempt, epoch, candidate, began)
                     show(epoch + 1, f"loss {candidate.loss:.3f}, error {candidate.error:.3f}")
-                if self.leaders[-1][1] <= settings.target_error:
+                if progress.leaders[-1].error <= settings.target_error:
                     break
-        return min(self.leaders, key=_rank)[3:]
+        self._report_unreached()
+        self._judged.load_state_dict(min(progress.leaders, key=Leader.rank).snapshot)
+        return self._judged, progress
 
-    @property
-    def history(self) -> pd.DataFrame:
-        return history_frame(np.array(self.rows))
+    def _start(self, rng: np.random.Generator, is_first: bool) -> Model:
+        if self.warm_start and is_first:
+            return copy.deepcopy(self.model)
+        objective = self.training
+        is_all = len(objective) == len(objective.batch)
+        return self.model.fresh(rng, objective.batch if is_all else objective.batch[objective.rows])
 
-    def _starting_points(self, attempt: int) -> np.ndarray:
-        model, rng = self.training.model, np.random.default_rng([self.seed, attempt, 0])
-        # A copy is redrawn, so that frozen parameters and warm weights survive in the model.
-        scratch, points = copy.deepcopy(model), []
-        for restart in range(self.optimizer.restarts):
-            if not (self.warm_start and attempt == restart == 0):
-                scratch.reset_parameters(rng)
-            points.append(scratch.flat_weights())
-        if self.sharpened_loss and self.optimizer.sharpen > 1 and attempt in (1, 2):
-            points[0] = self.leaders[-1][3:]
-        return np.array(points)
-
-    def _run_epoch(self, step: Step, epoch: int, rng: np.random.Generator) -> Candidate:
-        self.training.model.reseed(rng)
-        self.training.model.train()
-        # A user's module may draw from torch's generator, for dropout say.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(rng.integers(2**62)))
-            candidate = step(epoch, rng)
-        self.training.model.eval()
-        return candidate
+    def _begin(self, attempt: int, is_resumed: bool) -> Step:
+        settings, objective, progress = self.optimizer, self.training, self._progress
+        rng = np.random.default_rng([self.seed, attempt, 0])
+        members = [
+            self._start(rng, attempt == restart == 0) for restart in range(settings.restarts)
+        ]
+        if objective.loss is None:
+            objective.sharpen = settings.sharpen ** min(attempt, 2)
+        if is_resumed:
+            for member, snapshot in zip(members, progress.members, strict=False):
+                member.load_state_dict(snapshot)
+        else:
+            if objective.loss is None and settings.sharpen > 1 and attempt in (1, 2):
+                members[0].load_state_dict(progress.leaders[-1].snapshot)
+            progress.state = {"weights": np.array([member.flat_weights() for member in members])}
+        objective.members = members[:1] if objective.runs_populations else members
+        for member in objective.members:
+            _without_chance(member) if settings.compares_losses else member.train()
+        return settings.stepper(objective, progress.state)
 
     def _is_good_enough(self) -> bool:
-        target = self.optimizer.target_loss
-        _, error, loss = self.leaders[-1][:3]
-        return bool(target and error <= self.optimizer.target_error and loss < target)
+        target, leader = self.optimizer.target_loss, self._progress.leaders[-1]
+        return bool(target and leader.error <= self.optimizer.target_error and leader.loss < target)
 
     def _has_stalled(self, n_epochs: int) -> bool:
         if (patience := self.optimizer.patience) is None or n_epochs <= patience:
             return False
-        losses = [row[2] for row in self.rows[-n_epochs:]]
+        losses = [row[2] for row in self._progress.rows[-n_epochs:]]
         before = min(losses[:-patience])
         return min(losses[-patience:]) > before - 0.01 * abs(before)
 
     def _record(self, attempt: int, epoch: int, candidate: Candidate, began: float) -> None:
-        weights, loss, error = candidate
-        held_out = self.validation(weights[None]).errors[0] if self.validation else np.nan
-        entry = np.concatenate([[np.nan_to_num(held_out), error, loss], weights])
-        if epoch == 0:
-            self.leaders.append(entry)
-        elif _rank(entry) < _rank(self.leaders[-1]) or not self._can_compare_epochs():
-            self.leaders[-1] = entry
-        seconds = time.perf_counter() - began + (self.rows[-1][-1] if self.rows else 0)
-        self.rows.append([attempt, epoch, loss, error, held_out, seconds])
-        if self.checkpoint is not None:
-            self._store(self.checkpoint)
+        rows, leaders = self._progress.rows, self._progress.leaders
+        held_out = (
+            self.validation.of_model(self._holding(candidate))[1] if self.validation else np.nan
+        )
+        rank = float(np.nan_to_num(held_out)), candidate.error, candidate.loss
+        if epoch == 0 or rank < leaders[-1].rank() or not self._can_compare_epochs():
+            model = (
+                candidate.weights
+                if isinstance(candidate.weights, Model)
+                else self._holding(candidate)
+            )
+            leaders[attempt:] = [Leader.of(model, *rank)]
+        seconds = time.perf_counter() - began + (rows[-1][-1] if rows else 0)
+        rows.append([attempt, epoch, candidate.loss, candidate.error, held_out, seconds])
+        if self.checkpoint:
+            self._progress.members = [member.state_dict() for member in self.training.members]
+            self.checkpoint.write(self._progress, self.seed)
+
+    def _holding(self, candidate: Candidate) -> Model:
+        if isinstance(candidate.weights, Model):
+            self._judged.load_state_dict(candidate.weights.state_dict())
+            return self._judged
+        self._judged.set_flat_weights(candidate.weights)
+        for name, buffer in (candidate.buffers or {}).items():
+            fill(self._judged.get_buffer(name), buffer)
+        return self._judged
 
     def _can_compare_epochs(self) -> bool:
         return self.validation is not None or self.optimizer.scores_are_exact(len(self.training))
 
-    def _store(self, path: PathLike) -> None:
-        arrays = {f"state.{name}": value for name, value in self.state.items()}
-        for name, buffer in self.training.model.named_buffers():
-            arrays[f"buffer.{name}"] = buffer.numpy(force=True)
-        arrays |= {"rows": np.array(self.rows), "leaders": np.array(self.leaders)}
-        write_arrays(path, "checkpoint", arrays, {"key": self.key, "seed": self.seed})
-
-    def _restore(self, path: PathLike) -> None:
-        arrays, details = read_arrays(path, "checkpoint")
-        if details["key"] != self.key:
-            raise ValueError(
-                f"{path} is a checkpoint of a fit with other settings or data. "
-                "Delete it, or pass another checkpoint path."
-            )
-        self.rows, self.leaders = arrays["rows"].tolist(), list(arrays["leaders"])
-        self.state = {
-            k.removeprefix("state."): v for k, v in arrays.items() if k.startswith("state.")
-        }
-        for name, buffer in self.training.model.named_buffers():
-            buffer.copy_(torch.from_numpy(arrays[f"buffer.{name}"]))
+    def _report_unreached(self) -> None:
+        # A rewritten circuit, such as the twin without entanglement, is meant to lose weights.
+        if not (unreached := self.training.unreached) or current().rewrites:
+            return
+        warnings.warn(
+            f"no gradient reached {', '.join(sorted(unreached))}, so training did not change "
+            f"{'it' if len(unreached) == 1 else 'them'}. Look for a detach(), a .numpy() or a "
+            "torch.tensor(...) on the way to the output, or call requires_grad_(False) to freeze "
+            "a weight on purpose.",
+            stacklevel=6,
+        )
 
 
-def stored_seed(checkpoint: PathLike | None) -> int | None:
-    if checkpoint is None or not Path(checkpoint).exists():
-        return None
-    return read_arrays(checkpoint, "checkpoint")[1]["seed"]
+def _without_chance(model: Model) -> None:
+    """Dropout would make two losses incomparable, so it is off.
 
-
-def history_frame(rows: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"attempt": int, "epoch": int})
-
-
-def _rank(entry: np.ndarray) -> tuple[float, ...]:
-    return tuple(entry[:3])
+    BatchNorm sees the whole training set at once, so its statistics are simply those of the weights
+    that were just tried.
+    """
+    for layer in model.eval().modules():
+        if isinstance(layer, torch.nn.modules.batchnorm._NormBase):
+            layer.training, layer.momentum = True, 1.0

@@ -49,10 +49,11 @@ class SPSA(Optimizer):
             state["square"] += max(0.1, 1 / (1 + epoch)) * ((plus - minus) ** 2 - state["square"])
             slopes = (plus - minus) / (np.sqrt(state["square"]) + 1e-12)
             state["weights"] = weights - rate * slopes[:, None] * signs
-            best = np.argmin(plus + minus)
+            best = int(np.argmin(plus + minus))
             error = result.errors.reshape(2, -1)[:, best].mean()
-            return Candidate(
-                state["weights"][best], float(plus[best] + minus[best]) / 2, float(error)
+            loss = float(plus[best] + minus[best]) / 2
+            return result.candidate(best)._replace(
+                weights=state["weights"][best], loss=loss, error=float(error)
             )
 
         return step

@@ -1,11 +1,10 @@
 import numpy as np
-import pennylane as qml
 import pytest
 import torch
 from support import published_model, published_names, qcnn_with, random_vectors
 
 import pennylane_qgen as qg
-from pennylane_qgen.models import PhaseQCNN, QNodeModel
+from pennylane_qgen.models import PhaseQCNN
 
 
 @pytest.mark.parametrize("device", ["qgen.statevector", "default.qubit"])
@@ -70,15 +69,3 @@ def test_bad_input():
         PhaseQCNN(4, blocks="general")
     with pytest.raises(MemoryError, match="40 qubits"):
         PhaseQCNN(40, "qgen.statevector")(qg.datasets.ClusterPhases(40).sample(1, seed=0)[0])
-
-
-def test_a_qnode_that_reads_a_sample_as_a_feature_is_refused():
-    head = qg.templates.PVMHead([0])
-
-    @qml.qnode(qml.device("default.qubit"))
-    def circuit(inputs, weights):
-        qml.RY(inputs[0] + weights[0] * inputs[1], 0)
-        return head.measure()
-
-    with pytest.raises(ValueError, match=r"inputs\[\.\.\., j\]"):
-        QNodeModel(circuit, 1, head)([[0.1, 0.2], [0.3, 0.4]])

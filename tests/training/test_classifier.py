@@ -61,18 +61,6 @@ def test_lbfgs_finds_a_known_minimum_from_every_restart():
     assert np.allclose(descend(qg.LBFGS(epochs=120, restarts=2), [[-1.2, 1, 0], [2, 2, 2]]), 1)
 
 
-def test_adam_takes_torchs_steps():
-    x = torch.tensor([[-1.2, 1.0, 0.0]], dtype=torch.float64, requires_grad=True)
-    ours, theirs = (
-        descend(qg.Adam(epochs=20, schedule="constant"), x.tolist()),
-        torch.optim.Adam([x], 0.05),
-    )
-    for _ in range(20):
-        x.grad = torch.tensor(Rosenbrock()(x.detach().numpy()).gradients)
-        theirs.step()
-    assert np.allclose(ours, x.detach())
-
-
 def test_the_default_recipe_learns_phases_and_memorizes_noise():
     task, clf = qg.datasets.ClusterPhases(8), qg.Classifier(PhaseQCNN(8), seed=0)
     assert clf.fit(*task.sample(40, seed=0)).score(*task.sample(500, seed=1)) > 0.8
@@ -133,7 +121,7 @@ def test_the_best_validation_epoch_is_kept():
     clf = qg.Classifier(PhaseQCNN(4), optimizer, seed=0, validation_fraction=0.5).fit(
         states, labels
     )
-    held_out, errors = clf._split(60, 0)[1], clf.history_["validation_error"]
+    held_out, errors = clf._plan(states).split(0)[1], clf.history_["validation_error"]
     assert 1 - clf.score(states[held_out], labels[held_out]) == pytest.approx(errors.min())
     assert errors.min() < errors.max()
 

@@ -45,10 +45,14 @@ def test_a_loaded_classifier_predicts_and_refits_the_same(case, tmp_path):
     assert np.array_equal(loaded.fit(inputs, labels).outputs(inputs), clf.outputs(inputs))
 
 
-def rewritten(path, change):
+def rewritten(path, change, is_format_1=True):
+    """Format 1 has no checksum, so there the other checks must find the damage."""
     with safetensors.safe_open(path, "numpy") as file:
         header = json.loads(file.metadata()["pennylane_qgen"])
     arrays = safetensors.numpy.load_file(path)
+    if is_format_1:
+        header.update(version=1)
+        del header["sha256"]
     change(header, arrays)
     return safetensors.numpy.save(arrays, {"pennylane_qgen": json.dumps(header)})
 
@@ -62,10 +66,15 @@ class Trap:
     ("damage", "message"),
     [
         (lambda p: p.read_bytes()[:-8], "truncated"),
+        (lambda p: p.read_bytes()[:-1] + bytes([p.read_bytes()[-1] ^ 1]), "checksum"),
+        (
+            lambda p: rewritten(p, lambda h, a: h["details"]["outcomes"].reverse(), False),
+            "checksum",
+        ),
         (lambda p: b"", "truncated"),
         (lambda p: pickle.dumps(Trap()), "not a pennylane_qgen file"),
         (lambda p: safetensors.numpy.save({"w": np.zeros(1)}), "did not write it"),
-        (lambda p: rewritten(p, lambda h, a: h.update(version=2)), "newer release"),
+        (lambda p: rewritten(p, lambda h, a: h.update(version=3)), "newer release"),
         (lambda p: rewritten(p, lambda h, a: h.update(kind="states")), "holds 'states' data"),
         (lambda p: rewritten(p, lambda h, a: h["details"].update(model="os.system")), "corrupt"),
         (lambda p: rewritten(p, lambda h, a: h["details"]["config"].update(depth=1)), "corrupt"),

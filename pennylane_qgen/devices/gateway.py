@@ -1,0 +1,61 @@
+"""The one door to a paid device."""
+
+from typing import Any
+
+import pennylane as qml
+from pennylane.devices import DefaultQubit, Device, ExecutionConfig, NullQubit
+from pennylane.tape import QuantumScript
+
+from .ledger import Entry, charge, listed_entries, within_budget
+from .scope import current, scoped
+
+# A rehearsal gets real results where they are cheap, so that it takes the turns of the real run.
+_MOST_SIMULATED_WIRES = 16
+
+
+class Gateway(Device):
+    """Stands for `device`, and counts each circuit against the budget before it is sent.
+
+    It offers no derivatives of its own, so the circuits of a gradient pass through it too.
+    """
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(wires=device.wires)
+        self.device, self._scope = device, current()
+
+    def setup_execution_config(
+        self, config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
+    ) -> ExecutionConfig:
+        return self.device.setup_execution_config(config, circuit)
+
+    def preprocess_transforms(
+        self, execution_config: ExecutionConfig | None = None
+    ) -> qml.CompilePipeline:
+        return self.device.preprocess_transforms(execution_config)
+
+    def execute(self, circuits: Any, execution_config: ExecutionConfig | None = None) -> Any:
+        count = sum(tape.batch_size or 1 for tape in circuits)
+
+        def price() -> int:
+            if (entries := listed_entries()) is not None:
+                entries += (Entry(tape, self.device, tape.batch_size or 1) for tape in circuits)
+            return count
+
+        def send() -> Any:
+            charge(count)
+            return self.device.execute(circuits, execution_config=execution_config)
+
+        def simulate() -> Any:
+            is_cheap = all(map(_is_cheap, circuits))
+            return qml.execute(circuits, DefaultQubit(seed=0) if is_cheap else NullQubit())
+
+        # Under jax.jit this runs on a thread that has no scope of its own.
+        ledger = self._scope.ledger
+        scope = self._scope if ledger and ledger.is_open else current()
+        with scoped(ledger=scope.ledger, allowance=scope.allowance or self._scope.allowance):
+            return within_budget(send, "this batch", price=price, stand_in=simulate)
+
+
+def _is_cheap(tape: QuantumScript) -> bool:
+    has_channels = any(isinstance(op, qml.operation.Channel) for op in tape.operations)
+    return tape.num_wires <= _MOST_SIMULATED_WIRES and not has_channels

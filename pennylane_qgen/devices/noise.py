@@ -1,0 +1,65 @@
+"""Putting a noise model's channels into a circuit."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import pennylane as qml
+from pennylane.operation import Operator
+from pennylane.tape import QuantumScript
+
+from ..templates import ControlledU3
+from ..templates.template import Template
+from .rewriting import is_hardware_gate
+
+# A condition on a gate, and the quantum function that adds its noise.
+Term = tuple[Callable[[Operator], bool], Callable[..., Any]]
+
+
+def with_noise(tape: QuantumScript, noise: qml.NoiseModel) -> tuple[list[QuantumScript], Callable]:
+    """Noisy tapes, and the function that joins their results. Readout errors can need several.
+
+    Each term goes on the coarsest gates that it names: ``CRot``, or else its CNOTs. So the terms
+    add, and none depends on which others there are.
+    """
+    terms = list(noise.model_map.items())
+    with qml.QueuingManager.stop_recording():
+        parts = [_noisy(op, terms, noise.metadata) for op in tape.operations]
+    gates = [gate for op, part in zip(tape.operations, parts, strict=True) for gate in part or [op]]
+    tapes, join = [tape.copy(operations=gates)], lambda results: results[0]
+    if noise.meas_map:
+        tapes, join = qml.add_noise(tapes[0], qml.NoiseModel({}, noise.meas_map, **noise.metadata))
+    elif not any(parts):
+        warnings.warn("the noise model matches nothing in this circuit.", stacklevel=2)
+    return tapes, join
+
+
+def _noisy(op: Operator, terms: list[Term], metadata: dict[str, Any]) -> list[Operator] | None:
+    """`op` with its channels, or None if it gets none."""
+    if op.name == "GlobalPhase":
+        return None
+    matches = [not _is_template(op) and condition(op) for condition, _ in terms]
+    gates = None
+    others = [term for term, is_match in zip(terms, matches, strict=True) if not is_match]
+    if others and op.has_decomposition and not is_hardware_gate(op):
+        inner = op.decomposition()
+        parts = [_noisy(gate, others, metadata) for gate in inner]
+        if any(parts):
+            gates = [each for g, part in zip(inner, parts, strict=True) for each in part or [g]]
+    for (_, add), is_match in zip(terms, matches, strict=True):
+        if is_match:
+            added = qml.tape.make_qscript(add)(op, **metadata).operations
+            # A term that applies the gate itself says where its channels go around it.
+            at = next((k for k, each in enumerate(added) if qml.equal(each, op)), None)
+            before, after = ([], added) if at is None else (added[:at], added[at + 1 :])
+            gates = [*before, *(gates or [op]), *after]
+    return gates
+
+
+def _is_template(op: Operator) -> bool:
+    """Like ``qml.add_noise``, we put noise on the gates of a template and not after it."""
+    if isinstance(op, Template):
+        return not isinstance(op, ControlledU3)
+    return op.has_decomposition and (
+        hasattr(qml.templates, op.name) or isinstance(op, qml.ops.Adjoint)
+    )

@@ -1,0 +1,43 @@
+"""What becomes of a user's QNode when it is called inside a scope."""
+
+import copy
+from typing import Any
+
+import pennylane as qml
+from pennylane.tape import QuantumScript
+from pennylane.transforms.core import BoundTransform
+
+from . import profiles
+from .gateway import Gateway
+from .ledger import stop_if_unpriced
+from .scope import Scope, current, plain_call
+from .seeding import reseed_device
+
+
+def call_qnode(qnode: qml.QNode, args: tuple, kwargs: dict[str, Any]) -> Any:
+    """Inside a model, its tapes go to the model's backend. Elsewhere PennyLane runs them."""
+    scope, routed = current(), copy.copy(qnode)
+    pipeline = routed.compile_pipeline
+    if scope.backend is not None and not pipeline.has_final_transform:
+        pipeline.append(BoundTransform(_to_backend, (scope, qnode)))
+        return plain_call(routed, *args, **kwargs)
+    if scope.rewrites:
+        pipeline.insert(0, BoundTransform(_rewritten, (scope,)))
+    if scope.rng is not None and qnode.shots:
+        reseed_device(qnode.device, scope.rng)
+    if profiles.profile_of(qnode.device).is_remote:
+        stop_if_unpriced()
+        routed.device = Gateway(qnode.device)
+        if qnode.diff_method in profiles.DEVICE_METHODS:
+            routed.diff_method = "parameter-shift"
+    return plain_call(routed, *args, **kwargs)
+
+
+@qml.transform
+def _to_backend(tape: QuantumScript, scope: Scope, qnode: qml.QNode) -> Any:
+    return [], lambda _: scope.backend and scope.backend.run(tape, qnode)
+
+
+@qml.transform
+def _rewritten(tape: QuantumScript, scope: Scope) -> Any:
+    return [scope.rewritten(tape)], lambda results: results[0]

@@ -1,0 +1,65 @@
+"""New starting weights for a module that somebody else wrote."""
+
+import inspect
+from collections.abc import Iterator
+
+import torch
+from torch.nn.parameter import is_lazy
+
+from .model import Model
+from .tensors import fill
+
+# From this many single numbers on, a layer's are taken as one tensor, which has a spread.
+_FEWEST_POOLED = 4
+
+
+def redraw(module: torch.nn.Module) -> None:
+    """Redraw every trainable weight from torch's global generator, and leave the frozen ones.
+
+    A layer's own ``reset_parameters`` decides where there is one. Any other tensor is drawn from a
+    normal distribution with its present mean and spread.
+    """
+    frozen = [(p, p.detach().clone()) for p in module.parameters() if not p.requires_grad]
+    layers = list(dict.fromkeys(_trainable_layers(module)))
+    for layer in layers:
+        _draw_normal([p for p in layer.parameters(False) if p.requires_grad and not is_lazy(p)])
+    for layer in layers:
+        if isinstance(layer, Model):
+            layer.reset_parameters(int(torch.randint(2**62, ())))
+            continue
+        # torch's attention layers keep theirs private.
+        for name in ("reset_parameters", "_reset_parameters"):
+            if callable(getattr(type(layer), name, None)) and takes_no_argument(
+                getattr(layer, name)
+            ):
+                getattr(layer, name)()
+    for parameter, value in frozen:
+        fill(parameter, value)
+
+
+def takes_no_argument(function: object) -> bool:
+    try:
+        inspect.signature(function).bind()  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    return True
+
+
+def _trainable_layers(module: torch.nn.Module) -> Iterator[torch.nn.Module]:
+    """Inner layers first, as they were built. A frozen part keeps its running statistics too."""
+    flags = [parameter.requires_grad for parameter in module.parameters()]
+    if any(flags) or not flags:
+        for child in module.children():
+            yield from _trainable_layers(child)
+        yield module
+
+
+@torch.no_grad()
+def _draw_normal(parameters: list[torch.nn.Parameter]) -> None:
+    numbers = [p.flatten() for p in parameters if p.numel() == 1]
+    pool = torch.cat(numbers) if len(numbers) >= _FEWEST_POOLED else None
+    for parameter in parameters:
+        sample = pool if pool is not None and parameter.numel() == 1 else parameter
+        # One number has no spread, and may be a scale that must keep its sign.
+        spread = sample.std() if sample.numel() > 1 else sample.abs().sum() / 4
+        parameter.copy_(sample.mean() + spread * torch.randn_like(parameter))

@@ -1,0 +1,94 @@
+"""A model as arrays and plain data, and back."""
+
+import copy
+import json
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+import torch
+from torch.nn.parameter import is_lazy
+
+from ..templates import Head, LeastLikelyHead, PauliZHead, PVMHead
+from .model import Model
+from .phase_qcnn import PhaseQCNN
+from .plain_heads import ScoreHead, SoftmaxHead
+from .quanv_net import QuanvNet
+from .reuploading_net import ReuploadingNet
+from .tensors import as_reals, fill
+
+# A file can name these classes, and no others.
+_MODELS = {kind.__name__: kind for kind in (PhaseQCNN, QuanvNet, ReuploadingNet)}
+_HEADS = {
+    kind.__name__: kind for kind in (LeastLikelyHead, PVMHead, PauliZHead, ScoreHead, SoftmaxHead)
+}
+
+
+def holds_own_code(model: Model) -> bool:
+    """Whether the model is more than its class and its `config` say."""
+    kind = type(model)
+    if kind not in _MODELS.values() or not isinstance(model.config.get("block", ""), str):
+        return True
+    if any(type(head) not in _HEADS.values() for head in _heads(model).values()):
+        return True
+    rebuilt = kind(**model.config)
+    return list(map(type, rebuilt.modules())) != list(map(type, model.modules()))
+
+
+def describe(model: Model) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    tensors = {k: t for k, t in model.state_dict().items() if isinstance(t, torch.Tensor)}
+    return {f"model.{name}": as_reals(tensor) for name, tensor in tensors.items()}, {
+        "model": type(model).__name__,
+        "config": None if holds_own_code(model) else model.config,
+        "heads": {
+            owner: {**vars(head), "kind": type(head).__name__, "wires": head.wires.tolist()}
+            for owner, head in _heads(model).items()
+            if type(head) in _HEADS.values()
+        },
+        "frozen": [name for name, p in model.named_parameters() if not p.requires_grad],
+        "outcome_of": list(model.outcome_of.items()),
+    }
+
+
+def restore(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model | None) -> Model:
+    """The model that `describe` was given. It is a copy of `like`, if there is one."""
+    if not all(np.isfinite(array).all() for array in arrays.values()) and like is None:
+        raise ValueError("some weights are not finite")
+    model = _MODELS[details["model"]](**details["config"]) if like is None else copy.deepcopy(like)
+    stored = {name.removeprefix("model."): array for name, array in arrays.items()}
+    tensors = model.state_dict(keep_vars=True)
+    tensors = {name: t for name, t in tensors.items() if isinstance(t, torch.Tensor)}
+    # Format 1 had no scaling of the inputs, which is what a new model's buffers stand for.
+    optional = set() if "heads" in details else set(dict(model.named_buffers()))
+    if odd := (set(stored) ^ set(tensors)) - optional:
+        raise ValueError(f"only one of the two has {', '.join(sorted(odd))}")
+    for name, array in stored.items():
+        _assign(name, tensors[name], array)
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad_(name not in details.get("frozen", ()))
+    heads: dict[str, Head] = {}
+    for owner, state in details.get("heads", {}).items():
+        model.get_submodule(owner).head = heads.setdefault(json.dumps(state), _head(**state))  # type: ignore[assignment]
+    model.outcome_of = dict(details.get("outcome_of", ()))
+    return model
+
+
+def _assign(name: str, tensor: Any, array: np.ndarray) -> None:
+    if is_lazy(tensor):
+        tensor.materialize(array.shape)
+    if array.shape != tuple(tensor.shape) + (2,) * tensor.is_complex():
+        raise ValueError(f"{name} has shape {array.shape}, and not {tuple(tensor.shape)}")
+    if tensor.dtype in (torch.float32, torch.float64):
+        tensor.data = tensor.data.to(getattr(torch, array.dtype.name))
+    fill(tensor, array)
+
+
+def _heads(model: Model) -> dict[str, Head]:
+    found = {name: vars(module).get("head") for name, module in model.named_modules()}
+    return {name: head for name, head in found.items() if isinstance(head, Head)}
+
+
+def _head(kind: str, wires: list[Any], **state: Any) -> Head:
+    head = object.__new__(_HEADS[kind])
+    vars(head).update(state, wires=qml.wires.Wires(wires))
+    return head
