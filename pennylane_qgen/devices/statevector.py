@@ -11,11 +11,15 @@ from pennylane.measurements import ClassicalShadowMP, ShadowExpvalMP
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from .._checks import Seed, check_choice
-from ..simulators.circuits.lowering import layout_key
-from ..simulators.statevector.simulator import PREPARATIONS, Simulation
+from .._checks import check_choice
+from ..simulators.bridges import interface_of
+from ..simulators.circuits.lowering import is_native
+from ..simulators.preparation import split_preparations
+from ..simulators.statevector.simulator import Simulation
+from ..templates.template import Template
 
 _DYNAMIC = {"MidMeasureMP", "MidMeasure", "Projector", "Snapshot", "Allocate", "Deallocate"}
+_BACKPROP = ExecutionConfig(gradient_method="backprop")
 
 
 @simulator_tracking
@@ -23,18 +27,15 @@ _DYNAMIC = {"MidMeasureMP", "MidMeasure", "Projector", "Snapshot", "Allocate", "
 class StatevectorDevice(Device):
     """A dense simulator that fuses gates, and runs a whole batch at once.
 
-    It takes any circuit that ``default.qubit`` takes. Its backward pass is the adjoint method, so
-    memory doesn't grow with depth. Circuits that keep mid-circuit measurements, postselection or
-    snapshots are handed to ``default.qubit``, and so is backprop under JAX.
+    It takes any circuit that ``default.qubit`` takes, under torch, autograd and JAX. Its backward
+    pass is the adjoint method, so memory doesn't grow with depth. Circuits that keep mid-circuit
+    measurements, postselection or snapshots are handed to ``default.qubit``.
 
     Args:
         wires: The device's wires. By default they come from each circuit.
         shots: The default shots. Prefer ``qml.set_shots`` on the QNode.
-        seed: The seed for sampling.
-        c_dtype: ``np.complex128`` or ``np.complex64``.
-        kernels: Whether CPU tensors use the compiled kernels. Without them the fused circuit runs
-            in the interface's own operations, as it does on CUDA. Turn them off for
-            ``torch.func`` and for forward-mode derivatives.
+        seed: The seed for sampling. ``"global"`` draws one from NumPy's global generator.
+        c_dtype: ``np.complex128`` or ``np.complex64``. JAX has the former only with ``x64`` on.
 
     >>> @qml.qnode(qml.device("qgen.statevector"))
     ... def circuit(x):
@@ -51,36 +52,59 @@ class StatevectorDevice(Device):
         wires: Any = None,
         shots: Any = None,
         *,
-        seed: Seed = None,
+        seed: Any = "global",
         c_dtype: Any = np.complex128,
-        kernels: bool = True,
     ) -> None:
         super().__init__(wires=wires, shots=shots)
         check_choice("c_dtype", np.dtype(c_dtype).name, ["complex128", "complex64"])
-        self.c_dtype, self.kernels = np.dtype(c_dtype), kernels
-        self._rng = np.random.default_rng(seed)
-        self._general = DefaultQubit(wires=wires, seed=self._rng)
+        self.c_dtype = np.dtype(c_dtype)
+        if isinstance(seed, str):
+            check_choice("seed, unless it is a number or a generator,", seed, ["global"])
+            seed = np.random.randint(2**31 - 1)  # noqa: NPY002
+        self._has_jax_key = qml.math.get_interface(seed) == "jax"
+        self._rng = np.random.default_rng(None if self._has_jax_key else seed)
+        self._general = DefaultQubit(wires=wires, seed=seed if self._has_jax_key else self._rng)
 
     def supports_derivatives(
         self, execution_config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
     ) -> bool:
-        if execution_config is None:
+        is_adjoint = execution_config and execution_config.gradient_method == "adjoint"
+        if is_adjoint and self._general.supports_derivatives(_BACKPROP, circuit):
             return True
-        if execution_config.gradient_method not in ("best", "backprop", "adjoint"):
-            return False
-        return self._general.supports_derivatives(_BACKPROP, circuit)
+        return self._general.supports_derivatives(execution_config, circuit)
+
+    supports_vjp = supports_derivatives
+
+    # These two serve the adjoint method on what backprop can't take, like a sparse Hamiltonian.
+    def compute_derivatives(self, circuits: Any, execution_config: Any = None) -> Any:
+        return self._general.compute_derivatives(circuits, execution_config)
+
+    def compute_vjp(self, circuits: Any, cotangents: Any, execution_config: Any = None) -> Any:
+        return self._general.compute_vjp(circuits, cotangents, execution_config)
 
     def setup_execution_config(
         self, config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
     ) -> ExecutionConfig:
         config = config or ExecutionConfig()
-        if config.gradient_method == "adjoint":
-            config = replace(config, gradient_method="backprop")
+        # Postselection divides by a probability, and no shift rule holds for the quotient.
+        is_wrong = config.gradient_method in _SHIFT_RULES and circuit and _postselects(circuit)
+        if is_wrong or config.gradient_method == "adjoint" or config.use_device_jacobian_product:
+            if self._general.supports_derivatives(_BACKPROP, circuit):
+                config = replace(
+                    config,
+                    gradient_method="backprop",
+                    use_device_jacobian_product=False,
+                    grad_on_execution=False,
+                )
+            elif is_wrong:
+                config = replace(config, gradient_method=_refuse_postselection)
         return self._general.setup_execution_config(config, circuit)
 
     def preprocess_transforms(
         self, execution_config: ExecutionConfig | None = None
     ) -> qml.CompilePipeline:
+        if execution_config and execution_config.gradient_method == "adjoint":
+            return self._general.preprocess_transforms(execution_config)
         pipeline = qml.CompilePipeline()
         pipeline.add_transform(_preprocess, self, execution_config or ExecutionConfig())
         return pipeline
@@ -90,27 +114,16 @@ class StatevectorDevice(Device):
         return tuple(self._simulate(tape, config) for tape in circuits)
 
     def _simulate(self, tape: QuantumScript, config: ExecutionConfig) -> Any:
-        interface = _interface(tape, config)
-        if _needs_default_qubit(tape, interface):
+        if self._needs_default_qubit(tape, config):
             return self._general.execute(tape, config)
-        dtype = np.finfo(self.c_dtype).dtype
+        interface, dtype = interface_of(tape, config, np.finfo(self.c_dtype).dtype)
         with qml.QueuingManager.stop_recording():
-            return Simulation(tape, interface, dtype, self.kernels).result(self._rng)
+            return Simulation(tape, interface, dtype).result(self._rng)
 
-
-_BACKPROP = ExecutionConfig(gradient_method="backprop")
-
-
-def _interface(tape: QuantumScript, config: ExecutionConfig) -> str:
-    interface = qml.math.get_interface(*(p for op in tape.operations for p in op.data))
-    if config.gradient_method in ("backprop", None) and interface in ("numpy", "scipy"):
-        return config.interface.get_like() or "numpy"
-    return interface
-
-
-def _needs_default_qubit(tape: QuantumScript, interface: str) -> bool:
-    # The kernels can't be traced, and jaxlib 0.7 compiles our fused circuits to wrong results.
-    return _is_dynamic(tape) or interface == "jax"
+    def _needs_default_qubit(self, tape: QuantumScript, config: ExecutionConfig) -> bool:
+        # JAX may be tracing the samples, and then they have to come from its own generator.
+        samples_in_jax = tape.shots and (self._has_jax_key or config.interface.get_like() == "jax")
+        return bool(samples_in_jax) or _is_dynamic(tape)
 
 
 def _is_dynamic(tape: QuantumScript) -> bool:
@@ -119,26 +132,31 @@ def _is_dynamic(tape: QuantumScript) -> bool:
     )
 
 
+def _postselects(tape: QuantumScript) -> bool:
+    return any(
+        op.name == "Projector" or getattr(op, "postselect", None) is not None
+        for op in tape.operations
+    )
+
+
+_SHIFT_RULES = (qml.gradients.param_shift, qml.gradients.hadamard_grad)
+
+
+@qml.transform
+def _refuse_postselection(tape: QuantumScript, **_: Any) -> Any:
+    raise ValueError(
+        "parameter-shift gives a wrong gradient through a postselection. Run without shots, or "
+        "measure the joint outcomes with qml.probs and divide by the postselected one's yourself."
+    )
+
+
 @qml.transform
 def _preprocess(tape: QuantumScript, device: StatevectorDevice, config: ExecutionConfig) -> Any:
     original = tape
     if config.mcm_config.mcm_method == "deferred" and _is_dynamic(tape):
         (tape,), _ = qml.defer_measurements(tape, allow_postselect=True)
-    first = tape.operations[0] if tape.operations else None
-
-    def is_native(op: Operator) -> bool:
-        return layout_key(op) is not None or default_qubit.stopping_condition(op)
-
-    start = int(isinstance(first, PREPARATIONS))
-    if not all(map(is_native, tape.operations[start:])):
-        (rest,), _ = preprocess.decompose(
-            tape.copy(operations=tape.operations[start:]),
-            is_native,
-            skip_initial_state_prep=False,
-            name=device.name,
-        )
-        tape = tape.copy(operations=tape.operations[:start] + rest.operations)
-    if _needs_default_qubit(tape, _interface(tape, config)):
+    tape = _decompose(tape, device)
+    if device._needs_default_qubit(tape, config):
         tapes, finish = device._general.preprocess_transforms(config)([original])
         return tapes, lambda results: finish(results)[0]
     if config.gradient_method == "backprop" and tape.shots:
@@ -150,3 +168,27 @@ def _preprocess(tape: QuantumScript, device: StatevectorDevice, config: Executio
         name=device.name,
     )
     return preprocess.validate_device_wires.tape_transform(tape, device.wires, name=device.name)
+
+
+def _decompose(tape: QuantumScript, device: StatevectorDevice) -> QuantumScript:
+    # Where nothing names the wires, their order is that of PennyLane's own decomposition.
+    keeps_templates = device.wires or all(mp.wires for mp in tape.measurements)
+    loaded = set(map(id, split_preparations(tape.operations)[0]))
+
+    def stays(op: Operator) -> bool:
+        if is_native(op) and (keeps_templates or isinstance(op, Template)):
+            return True
+        if id(op) in loaded or default_qubit.stopping_condition(op):
+            return True
+        return isinstance(op, qml.ops.Adjoint | qml.ops.Controlled) and is_native(op.base)
+
+    if all(map(stays, tape.operations)):
+        return tape
+    (tape,), _ = preprocess.decompose(
+        tape,
+        stays,
+        device_wires=device.wires,
+        target_gates=default_qubit.ALL_DQ_GATES_PLUS_MCM,
+        name=device.name,
+    )
+    return tape

@@ -1,6 +1,7 @@
-"""Measurements that follow from one table of outcome probabilities."""
+"""Measurements that follow from one table of outcome probabilities, or of Pauli words."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +13,71 @@ from ..templates.outcomes import constant_like
 
 # The signs of Z strings take memory that grows with the number of outcomes.
 _MOST_Z_WIRES = 12
+
+
+# A Pauli word, as its (wire, letter) pairs in the order of the wires.
+Word = tuple[tuple[int, str], ...]
+
+
+@dataclass(frozen=True)
+class Readout:
+    """The probabilities on `wires`, or the expectation values of `words`, or else the state."""
+
+    wires: tuple[int, ...] = ()
+    words: tuple[Word, ...] = ()
+
+    @property
+    def is_state(self) -> bool:
+        return not (self.wires or self.words)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one sample's values. A single word has no axis."""
+        if self.wires:
+            return (2 ** len(self.wires),)
+        return (len(self.words),) if len(self.words) > 1 else ()
+
+    def masks(self, n_wires: int) -> np.ndarray:
+        """For each word: the index bits that it flips, those that give a sign, and its Ys."""
+
+        def mask(word: Word, letters: str) -> int:
+            return sum(1 << (n_wires - 1 - wire) for wire, letter in word if letter in letters)
+
+        rows = [(mask(w, "XY"), mask(w, "YZ"), mask(w, "Y").bit_count()) for w in self.words]
+        return np.array(rows, np.intp).reshape(-1, 3)
+
+
+def pauli_sums(measurements: Sequence[MeasurementProcess]) -> list[dict[Word, TensorLike]] | None:
+    """Each observable's words and their coefficients, if all are expectations of Pauli sums."""
+    sums = []
+    for mp in measurements:
+        if type(mp) is not ExpectationMP or mp.obs is None or not mp.obs.pauli_rep:
+            return None
+        sums.append({tuple(sorted(word.items())): c for word, c in mp.obs.pauli_rep.items()})
+    return sums or None
+
+
+def sum_up(
+    sums: Sequence[dict[Word, TensorLike]], values: TensorLike, words: tuple[Word, ...]
+) -> TensorLike | tuple[TensorLike, ...]:
+    """The value of each of `sums`, from those of the `words`, as a device returns them."""
+    place = {word: k for k, word in enumerate(words)}
+
+    def value(word: Word) -> TensorLike:
+        return values[..., place[word]] if len(words) > 1 else values
+
+    def total(terms: dict[Word, TensorLike]) -> TensorLike:
+        if not all(isinstance(c, int | float | complex | np.number) for c in terms.values()):
+            return sum(value(word) * qml.math.real(c) for word, c in terms.items())
+        if len(terms) == 1:
+            ((word, coefficient),) = terms.items()
+            return value(word) if coefficient == 1 else value(word) * float(coefficient.real)
+        weights = np.zeros(len(words))
+        weights[[place[word] for word in terms]] = np.real(list(terms.values()))
+        return values @ constant_like(weights, values)
+
+    results = tuple(map(total, sums))
+    return results[0] if len(results) == 1 else results
 
 
 def diagonal_wires(measurements: Sequence[MeasurementProcess]) -> tuple[int, ...] | None:

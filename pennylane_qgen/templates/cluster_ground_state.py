@@ -62,6 +62,11 @@ class ClusterGroundState(Template):
         j1, j2 = self.data
         return _solve(j1, j2, len(self.wires), **self.hyperparameters)
 
+    def amplitudes(self) -> qml.StatePrep:
+        """The same preparation as ``qml.StatePrep``, which simulators load directly."""
+        vectors = self.givens_circuit().vectors()
+        return qml.StatePrep(vectors if self.batch_size else vectors[0], self.wires)
+
     @staticmethod
     def compute_decomposition(
         j1: TensorLike, j2: TensorLike, wires: Wires, boundary: str, tolerance: float

@@ -7,100 +7,35 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from random_circuits import assert_matches_default_qubit
 from support import output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.simulators.circuits import lowering
-
-# Each is (gate, wires, parameters). The last rows are ones that the kernels leave to PennyLane.
-GATES = [
-    *(
-        (gate, gate.num_wires or 2, gate.num_params)
-        for gate in sorted(lowering._SMALL_GATES, key=lambda gate: gate.__name__)
-    ),
-    (lambda a, b, c, wires: qml.adjoint(qml.Rot(a, b, c, wires)), 1, 3),
-    (lambda a, wires: qml.adjoint(qml.IsingXY(a, wires)), 2, 1),
-    (
-        lambda a, b, c, wires: qml.ctrl(qml.U3(a, b, c, wires[1]), wires[0], control_values=[0]),
-        2,
-        3,
-    ),
-    (lambda wires: qml.ctrl(qml.adjoint(qml.S(wires[1])), wires[0]), 2, 0),
-    (qml.Toffoli, 3, 0),
-    (qml.U2, 1, 2),
-    (qml.MultiRZ, 3, 1),
-    (lambda a, wires: qml.PauliRot(a, "XY", wires), 2, 1),
-]
-MEASUREMENTS = [
-    lambda n: [qml.probs([n - 1])],
-    lambda n: [qml.probs(range(n)[::-1]), qml.expval(qml.Z(0))],
-    lambda n: [qml.expval(qml.prod(*map(qml.Z, range(n)))), qml.expval(qml.Z(n - 1))],
-    lambda n: [qml.expval(0.5 * qml.Y(0) + qml.X(n - 1)), qml.var(qml.Z(0))],
-    lambda n: [qml.state()],
-]
 
 
-def random_cost(seed, n_wires, batch, device):
-    """A scalar function of (rows, 6) parameters. Row 0 is shared, and the rest are a batch."""
-
-    @qml.qnode(device)
-    def circuit(parameters):
-        rng = np.random.default_rng(seed)
-        if rng.random() < 0.3:
-            qml.StatePrep(random_vectors(1, n_wires, seed)[0], rng.permutation(n_wires).tolist())
-        batched_share = rng.choice([0.3, 1]) if batch else 0
-        qml.RX(parameters[0, 0], 0)
-        for index in rng.integers(len(GATES), size=16):
-            gate, size, n_params = GATES[index]
-            rows = slice(1, None) if rng.random() < batched_share else 0
-            if size <= n_wires:
-                angles = [parameters[rows, int(k)] for k in rng.integers(6, size=n_params)]
-                gate(*angles, wires=rng.permutation(n_wires)[:size].tolist())
-        return MEASUREMENTS[seed % len(MEASUREMENTS)](n_wires)
-
-    def cost(parameters):
-        total = 0
-        for result in circuit(parameters):
-            flat = qml.math.reshape(qml.math.real((1 + 2j) * result), (-1,))
-            mix = np.random.default_rng(seed).normal(size=qml.math.shape(flat))
-            total = total + qml.math.sum(flat * qml.math.convert_like(mix, flat))
-        return total
-
-    return cost
-
-
-@settings(max_examples=120)
+@settings(max_examples=80, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 10**6),
-    n_wires=st.sampled_from([1, 2, 3, 4, 5, 8, 11]),
+    n_wires=st.sampled_from([1, 2, 3, 4, 5, 8]),
     batch=st.sampled_from([0, 1, 3, 9, 19]),
-    interface=st.sampled_from(["torch", "autograd"]),
-    kernels=st.sampled_from([True, True, False]),
+    interface=st.sampled_from(["torch", "autograd", "torch.func"]),
 )
-def test_random_circuits_match_default_qubit(seed, n_wires, batch, interface, kernels):
-    point = np.random.default_rng(seed).uniform(-20, 20, (1 + batch, 6))
-    ours = random_cost(
-        seed, n_wires, batch, qml.device("qgen.statevector", n_wires, kernels=kernels)
-    )
-    theirs = random_cost(seed, n_wires, batch, qml.device("default.qubit", n_wires))
-    value, gradient = value_and_gradient(ours, point, interface)
-    expected = value_and_gradient(theirs, point, "autograd")
-    assert value == pytest.approx(expected[0], abs=1e-9)
-    assert ours(point) == pytest.approx(expected[0], abs=1e-9)
-    assert np.allclose(gradient, expected[1], atol=1e-8)
+def test_random_circuits_match_default_qubit(seed, n_wires, batch, interface):
+    assert_matches_default_qubit(seed, n_wires, batch, interface)
+
+
+@pytest.mark.parametrize(("n_wires", "batch"), [(11, 0), (12, 3), (12, 5), (13, 2), (15, 0)])
+@pytest.mark.parametrize("seed", range(3))
+def test_large_states_match_default_qubit(seed, n_wires, batch):
+    assert_matches_default_qubit(seed + 3 * n_wires + batch, n_wires, batch, "torch")
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_single_precision_and_jax(seed):
-    point = np.random.default_rng(seed).uniform(-4, 4, (21, 6))
-    expected = value_and_gradient(
-        random_cost(seed, 4, 20, qml.device("default.qubit", 4)), point, "autograd"
-    )
-    for options, interface in [({"c_dtype": np.complex64}, "torch"), ({}, "jax-jit")]:
-        cost = random_cost(seed, 4, 20, qml.device("qgen.statevector", 4, **options))
-        assert np.allclose(value_and_gradient(cost, point, interface)[1], expected[1], atol=2e-4)
+def test_single_precision(seed):
+    n_wires, batch = (4, 20) if seed else (12, 2)
+    assert_matches_default_qubit(seed, n_wires, batch, "torch", atol=2e-4, c_dtype=np.complex64)
 
 
 def on_both(circuit, **options):

@@ -1,37 +1,88 @@
-"""The kernels as a differentiable torch function."""
+"""A core as a differentiable torch function."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+from torch.autograd import forward_ad
 
-from ..statevector.tensor_ops import run_with_tensors
-from ..statevector.tiled import TiledRun
+from .tables import Call, for_kernels
 
 
-def run_with_torch(run: TiledRun, *tables: torch.Tensor) -> torch.Tensor:
-    if not tables[0].is_cpu:
-        return run_with_tensors(run, *tables)
-    keep = torch.is_grad_enabled() and any(table.requires_grad for table in tables)
-    return _Kernels.apply(run, keep, *tables)
+def run(call: Call, *inputs: Any) -> torch.Tensor:
+    tensors = [each for each in inputs if isinstance(each, torch.Tensor)]
+    elsewhere = [tensor.device for tensor in tensors if not tensor.is_cpu]
+    if elsewhere or _is_transformed():
+        return _reference(call, elsewhere[0] if elsewhere else None, *inputs)
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+        return _Kernels.apply(call, *inputs)
+    return torch.from_numpy(call.core.forward(*_tables(call, inputs), False)[0].reshape(call.shape))
+
+
+def _is_transformed() -> bool:
+    """Whether ``torch.func`` or forward mode is at work. Their tensors hold no plain array."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def _tables(call: Call, inputs: tuple[Any, ...]) -> tuple[np.ndarray, ...]:
+    initial, *operands = [
+        each.numpy(force=True) if isinstance(each, torch.Tensor) else each for each in inputs
+    ]
+    return call.tables(initial, operands)
+
+
+def _convert(dtype: np.dtype, device: torch.device | None, value: Any) -> torch.Tensor:
+    tensor = value if isinstance(value, torch.Tensor) else torch.tensor(np.asarray(value))
+    return tensor.real.to(device, getattr(torch, dtype.name))
+
+
+def _reference(call: Call, device: torch.device | None, *inputs: Any) -> torch.Tensor:
+    return call.reference(partial(_convert, call.core.dtype, device), *inputs)
 
 
 class _Kernels(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, run: TiledRun, keep: bool, *tables: torch.Tensor) -> torch.Tensor:
-        ctx.run = run
-        ctx.save_for_backward(*tables)
-        return torch.from_numpy(run.forward(*(t.detach().numpy() for t in tables), keep=keep))
+    def forward(ctx: Any, call: Call, *inputs: Any) -> torch.Tensor:
+        tables = _tables(call, inputs)
+        out, residuals = call.core.forward(*tables, True)
+        ctx.call, ctx.tables = call, tables
+        # As a saved tensor, the residuals are freed as soon as the backward pass is over.
+        wanted = [each for each, w in zip(inputs, ctx.needs_input_grad[1:], strict=True) if w]
+        ctx.save_for_backward(torch.from_numpy(residuals), *wanted)
+        return torch.from_numpy(out.reshape(call.shape))
 
     @staticmethod
     def backward(ctx: Any, d_out: torch.Tensor) -> Any:
-        # Reading the saved tensors also makes torch check that none was changed in place.
-        tables, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
-        if not torch.is_grad_enabled():
-            cotangents = ctx.run.backward(d_out.numpy(), with_initial=needed[2])
-            return None, None, *(d if d is None else torch.from_numpy(d) for d in cotangents)
-        # create_graph=True: the gradient must itself be differentiable. Aliases keep the partial
-        # derivatives apart where one table was computed from another.
-        aliases = [t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in tables]
-        out = run_with_tensors(ctx.run, *aliases)
-        grads = torch.autograd.grad(out, aliases, d_out, create_graph=True, allow_unused=True)
-        return None, None, *grads
+        call, wanted = ctx.call, ctx.needs_input_grad[1:]
+        residuals, *tensors = ctx.saved_tensors
+        indices = [index for index, is_wanted in enumerate(wanted) if is_wanted]
+        if torch.is_grad_enabled() or not torch._C._has_storage(d_out):
+            found = _transformable_gradients(call, ctx.tables, indices, tensors, d_out)
+        else:
+            cotangent = for_kernels(d_out.numpy(), call.core.dtype)
+            needed = call.needed(wanted)
+            d_tables = call.core.backward(*ctx.tables, residuals.numpy(), cotangent, needed)
+            found = [
+                torch.from_numpy(call.part(d_tables, index, tensor.shape))
+                for index, tensor in zip(indices, tensors, strict=True)
+            ]
+        grads: list[torch.Tensor | None] = [None] * (1 + len(wanted))
+        for index, grad in zip(indices, found, strict=True):
+            grads[1 + index] = grad
+        return tuple(grads)
+
+
+def _transformable_gradients(
+    call: Call, tables: Any, indices: list[int], tensors: list[torch.Tensor], d_out: torch.Tensor
+) -> Any:
+    """For ``create_graph=True``, and for a batch of cotangents."""
+    create_graph = torch.is_grad_enabled()
+    inputs = [call.part(tables, index, -1) for index in range(1 + len(call.batched))]
+    with torch.enable_grad():
+        # Aliases keep the partial derivatives apart where one input was computed from another.
+        aliases = [tensor.view_as(tensor) for tensor in tensors]
+        for index, alias in zip(indices, aliases, strict=True):
+            inputs[index] = alias
+        out = _reference(call, None, *inputs)
+    return torch.autograd.grad(out, aliases, d_out, create_graph=create_graph, allow_unused=True)

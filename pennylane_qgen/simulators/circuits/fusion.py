@@ -1,174 +1,203 @@
-"""Fusing lowered operations into two-wire blocks."""
+"""Fusing a circuit's factors into two-wire blocks, and writing them as a program.
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from itertools import groupby
-from typing import NamedTuple
+Here an entry c ≥ 0 is column c of the shared table, and ~c is column c of the batched table.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, groupby
 
 import numpy as np
 
-from .lowering import Factor, Fixed, Lowered, Phase
-from .program import DENSE, PHASE, Program
+from .factors import Controls, Factor, Fixed, Phase, Unitary
+from .program import DENSE, N_COLUMNS, PHASE, UNITARY, Program
+
+Step = tuple[int, ...]
+# A phase is (entry, scale, entry, 0), and a matrix's element is (entry, 1, entry, ±1).
+Number = tuple[int, float, int, float]
 
 # Up to this many wires, a pass over the state costs less than a new matrix for every sample.
 _SMALL_STATE = 7
-
-
-class Placed(NamedTuple):
-    """An operation in a circuit, and which of its parameters have a batch axis."""
-
-    lowered: Lowered
-    wires: tuple[int, ...]
-    batched: tuple[bool, ...]
+# Up to this many phases cost less one by one than as a 4×4 matrix.
+_FEW_PHASES = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Fused:
-    """A program, and its constant 4×4 matrices. The first of these is the identity."""
+    """A program, and its constant 4×4 matrices. The first of these is the identity.
+
+    `first_uses` has the first step that reads the shared table, and the first that reads the
+    batched one. A backward pass has no need to go further.
+    """
 
     program: Program
     constants: np.ndarray
+    first_uses: tuple[int, int]
 
 
 @dataclass(eq=False)
-class _Group:
+class Group:
+    """Factors that are applied together. Only a block can take more than one."""
+
     wires: tuple[int, ...]
+    controls: Controls = ()
     factors: list[Factor] = field(default_factory=list)
     is_block: bool = True
 
 
-@lru_cache(maxsize=256)
-def fuse(operations: tuple[Placed, ...], n_wires: int) -> Fused:
-    """The program for angles that are laid out as two tables, shared and batched, in this order."""
-    factors = list(_place(operations))
+def fuse(factors: Sequence[Factor], n_wires: int) -> Fused:
     kinds = {f.entry < 0 for f in factors if isinstance(f, Phase)}
-    groups = _group(factors, keep_apart=n_wires <= _SMALL_STATE and len(kinds) == 2)
+    groups = group(factors, keep_apart=n_wires <= _SMALL_STATE and len(kinds) == 2)
     return _Assembler(factors, n_wires).assemble(_pair_up(groups))
 
 
-def _place(operations: Sequence[Placed]) -> Iterator[Factor]:
-    """Factors on the circuit's wires. Column c of the batched table becomes entry −1 − c."""
-    n_shared = n_batched = 0
-    for lowered, wires, batched in operations:
-        entries: list[int] = []
-        for size, is_batched in zip(lowered.sizes, batched, strict=True):
-            if is_batched:
-                entries += [~column for column in range(n_batched, n_batched + size)]
-                n_batched += size
-            else:
-                entries += range(n_shared, n_shared + size)
-                n_shared += size
-        for factor in lowered.factors:
-            on = tuple(wires[position] for position in factor.wires)
-            if isinstance(factor, Fixed):
-                yield Fixed(on, factor.matrix)
-            else:
-                yield replace(factor, wires=on, entry=entries[factor.entry])
+def group(factors: Sequence[Factor], keep_apart: bool = False) -> list[Group]:
+    """Add each factor to the latest block on its wires, or start a block.
 
-
-def _group(factors: list[Factor], keep_apart: bool) -> list[_Group]:
-    """Add each factor to the latest block on its wires, or start a block."""
-    groups: list[_Group] = []
-    latest: dict[int, _Group] = {}
+    `keep_apart` leaves the phases that differ by sample out of the blocks.
+    """
+    groups: list[Group] = []
+    latest: dict[int, Group] = {}
     for factor in factors:
-        before = [latest[wire] for wire in factor.wires if wire in latest]
-        is_apart = keep_apart and isinstance(factor, Phase) and factor.entry < 0
-        joins = len(before) == len(factor.wires) and before[0] is before[-1] and before[0].is_block
-        if joins and not is_apart:
-            before[0].factors.append(factor)
-            continue
-        group = _Group(factor.wires, is_block=not is_apart)
+        touched = _touched(factor)
+        before = [latest[wire] for wire in touched if wire in latest]
+        fits = not isinstance(factor, Unitary) and not (keep_apart and _is_per_sample(factor))
+        if fits and len(before) == len(touched) and len(set(before)) == 1:
+            host = before[0]
+            if host.is_block and host.controls == factor.controls:
+                host.factors.append(factor)
+                continue
+        new = Group(factor.wires, factor.controls, is_block=fits)
         for earlier in before:
-            if group.is_block and earlier.is_block and len(earlier.wires) == 1:
-                group.factors += earlier.factors
+            if fits and not new.controls and earlier.is_block and len(earlier.wires) == 1:
+                new.factors += earlier.factors
                 earlier.factors = []
-        group.factors.append(factor)
-        groups.append(group)
-        latest.update(dict.fromkeys(factor.wires, group))
-    return [group for group in groups if group.factors]
+        new.factors.append(factor)
+        groups.append(new)
+        latest.update(dict.fromkeys(touched, new))
+    return [each for each in groups if each.factors]
 
 
-def _pair_up(groups: list[_Group]) -> list[_Group]:
+def _pair_up(groups: list[Group]) -> list[Group]:
     """Let one-wire blocks share a step, two at a time."""
-    paired: list[_Group] = []
+    paired: list[Group] = []
     busy: set[int] = set()
     host = None
-    for group in groups:
-        if group.is_block and len(group.wires) == 1:
-            if host and group.wires[0] not in busy:
-                host.wires += group.wires
-                host.factors += group.factors
+    for each in groups:
+        if each.is_block and len(each.wires) == 1:
+            if host and each.wires[0] not in busy:
+                host.wires += each.wires
+                host.factors += each.factors
                 host = None
                 continue
-            host, busy = group, set()
-        busy.update(group.wires)
-        paired.append(group)
+            host, busy = each, set()
+        busy.update(_touched(each))
+        paired.append(each)
     return paired
 
 
+def _touched(part: Factor | Group) -> tuple[int, ...]:
+    return part.wires + tuple(wire for wire, _ in part.controls)
+
+
+def _is_per_sample(factor: Factor) -> bool:
+    if isinstance(factor, Unitary):
+        return bool(factor.entries.flat[0] < 0)
+    return isinstance(factor, Phase) and factor.entry < 0
+
+
 class _Assembler:
-    """Numbers the distinct phases, constants and blocks, and writes the steps."""
+    """Numbers the distinct phases, matrices, constants and blocks, and writes the steps."""
 
-    def __init__(self, factors: list[Factor], n_wires: int) -> None:
+    def __init__(self, factors: Sequence[Factor], n_wires: int) -> None:
         self.n_wires = n_wires
-        used = dict.fromkeys((f.entry, f.scale) for f in factors if isinstance(f, Phase))
-        ordered = sorted(used, key=lambda phase: phase[0] < 0)
-        self.phases = {phase: index for index, phase in enumerate(ordered)}
-        self.n_shared_phases = sum(entry >= 0 for entry, _ in ordered)
         self.constants = {np.eye(4, dtype=complex).tobytes(): 0}
+        sections: list[dict[tuple[Number, ...], None]] = [{}, {}, {}, {}]
+        for factor in factors:
+            if not isinstance(factor, Fixed):
+                section = 2 * _is_per_sample(factor) + isinstance(factor, Unitary)
+                sections[section][_numbers(factor)] = None
+        runs = [run for section in sections for run in section]
+        self.sources = dict(zip(runs, accumulate(map(len, runs), initial=0), strict=False))
+        self.numbers = np.array([number for run in runs for number in run], float).reshape(-1, 4)
+        self.bounds = tuple(accumulate((sum(map(len, each)) for each in sections), initial=0))
 
-    def assemble(self, groups: list[_Group]) -> Fused:
-        for group in groups:
-            if len(group.wires) == 1:
-                group.wires += ((group.wires[0] + 1) % self.n_wires,)
-        contents = [self._block(group) if group.is_block else None for group in groups]
-        distinct = dict.fromkeys(block for block in contents if block is not None)
-        ordered = sorted(distinct, key=self._is_per_sample)
+    def assemble(self, groups: list[Group]) -> Fused:
+        for each in groups:
+            is_diagonal = all(isinstance(factor, Phase) for factor in each.factors)
+            each.is_block &= not (is_diagonal and len(each.factors) <= _FEW_PHASES)
+            if len(each.wires) == 1:
+                each.wires += ((each.wires[0] + 1) % self.n_wires,)
+        contents = {each: self._block(each) for each in groups if each.is_block}
+        shared = [b for g, b in contents.items() if not any(map(_is_per_sample, g.factors))]
+        ordered = list(dict.fromkeys([*shared, *contents.values()]))
         blocks: dict[Hashable, int] = {block: index for index, block in enumerate(ordered)}
-        steps = []
-        for group, block in zip(groups, contents, strict=True):
-            bits = [1 << (self.n_wires - 1 - wire) for wire in group.wires]
-            if isinstance(phase := group.factors[0], Phase) and block is None:
-                steps.append(self._phase_step(phase, group.wires, bits))
+        steps: list[Step] = []
+        uses: dict[bool, int] = {}
+        for each in groups:
+            varying = [factor for factor in each.factors if not isinstance(factor, Fixed)]
+            for factor in varying:
+                uses.setdefault(_is_per_sample(factor), len(steps))
+            bits = [self._bit(wire) for wire in each.wires]
+            if each.is_block:
+                rows = [(DENSE, *bits, blocks[contents[each]], bool(varying), 0, 0, 0)]
             else:
-                steps.append((DENSE, *bits, blocks[block], 0, 0, 0, 0))
+                rows = [self._step(factor, each.wires, bits) for factor in each.factors]
+            controls = sum(self._bit(wire) for wire, _ in each.controls)
+            values = sum(self._bit(wire) for wire, value in each.controls if value)
+            steps += [(*row, controls, values) for row in rows]
+        entries = self.numbers[:, ::2].astype(np.intp)
         program = Program(
             steps=_table(steps),
-            block_steps=_table([step for block in ordered for step in block]),
+            block_steps=_table([(*step, 0, 0) for block in ordered for step in block]),
             block_starts=np.cumsum([0, *map(len, ordered)]),
-            block_bounds=(0, sum(not self._is_per_sample(b) for b in ordered), len(ordered)),
-            columns=np.array([max(entry, ~entry) for entry, _ in self.phases], np.intp),
-            scales=np.array([scale for _, scale in self.phases], float),
-            phase_bounds=(0, self.n_shared_phases, len(self.phases)),
+            block_bounds=(0, len(set(shared)), len(ordered)),
+            columns=np.maximum(entries, ~entries),
+            scales=self.numbers[:, 1::2].copy(),
+            number_bounds=self.bounds,
         )
-        return Fused(program, np.frombuffer(b"".join(self.constants), complex).reshape(-1, 4, 4))
+        constants = np.frombuffer(b"".join(self.constants), complex).reshape(-1, 4, 4)
+        return Fused(program, constants, (uses.get(False, len(steps)), uses.get(True, len(steps))))
 
-    def _block(self, group: _Group) -> tuple[tuple[int, ...], ...]:
+    def _bit(self, wire: int) -> int:
+        return 1 << (self.n_wires - 1 - wire)
+
+    def _block(self, block: Group) -> tuple[Step, ...]:
         """A block's steps. They act on the row bits, 8 and 4, of its flattened matrix."""
         steps = []
-        for _, run in groupby(group.factors, key=type):
+        for _, run in groupby(block.factors, key=type):
             product = None
             for factor in run:
-                if isinstance(factor, Phase):
-                    steps.append(self._phase_step(factor, group.wires, [8, 4]))
-                else:
-                    matrix = _widen(factor.matrix, factor.wires, group.wires).astype(complex)
+                if isinstance(factor, Fixed):
+                    matrix = widen(factor.matrix, factor.wires, block.wires).astype(complex)
                     product = matrix if product is None else matrix @ product
+                else:
+                    steps.append(self._step(factor, block.wires, [8, 4]))
             if product is not None:
                 source = self.constants.setdefault(product.tobytes(), len(self.constants))
                 steps.append((DENSE, 8, 4, source, 0, 0, 0, 0))
         return tuple(steps)
 
-    def _phase_step(self, phase: Phase, wires: tuple[int, ...], bits: list[int]) -> tuple[int, ...]:
-        signs = _widen(np.diag(phase.signs), phase.wires, wires).diagonal().astype(int)
-        return PHASE, *bits, self.phases[phase.entry, phase.scale], *signs.tolist()
+    def _step(self, factor: Factor, pair: tuple[int, ...], bits: list[int]) -> Step:
+        source = self.sources[_numbers(factor)]
+        if isinstance(factor, Phase):
+            return PHASE, *bits, source, *_widen_signs(factor, pair)
+        mask = sum(map(self._bit, factor.wires))
+        return UNITARY, mask, 2 ** len(factor.wires), source, 0, 0, 0, 0
 
-    def _is_per_sample(self, block: tuple[tuple[int, ...], ...]) -> bool:
-        return any(step[0] == PHASE and step[3] >= self.n_shared_phases for step in block)
+
+def _numbers(factor: Factor) -> tuple[Number, ...]:
+    if isinstance(factor, Phase):
+        return ((factor.entry, factor.scale, factor.entry, 0),)
+    assert isinstance(factor, Unitary)
+    # The kernels take the wires in ascending order.
+    k, order = len(factor.wires), np.argsort(factor.wires)
+    entries = factor.entries.reshape((2,) * (2 * k + 1)).transpose(*order, *(k + order), 2 * k)
+    sign = -1 if factor.is_conjugated else 1
+    return tuple((re, 1, im, sign) for re, im in entries.reshape(-1, 2).tolist())
 
 
-def _widen(matrix: np.ndarray, wires: tuple[int, ...], pair: tuple[int, ...]) -> np.ndarray:
+def widen(matrix: np.ndarray, wires: tuple[int, ...], pair: tuple[int, ...]) -> np.ndarray:
     """`matrix`, which acts on `wires`, as a 4×4 matrix on `pair`."""
     if len(wires) == 1:
         matrix = matrix[:, None, :, None] * np.eye(2)[:, None]
@@ -177,5 +206,12 @@ def _widen(matrix: np.ndarray, wires: tuple[int, ...], pair: tuple[int, ...]) ->
     return matrix.reshape(4, 4)
 
 
-def _table(steps: list[tuple[int, ...]]) -> np.ndarray:
-    return np.array(steps, np.intp).reshape(-1, 8)
+def _widen_signs(phase: Phase, pair: tuple[int, ...]) -> list[int]:
+    order = [0, 0, 1, 1] if len(phase.wires) == 1 else [0, 1, 2, 3]
+    if phase.wires[0] != pair[0]:
+        order[1:3] = order[2], order[1]
+    return [phase.signs[k] for k in order]
+
+
+def _table(steps: list[Step]) -> np.ndarray:
+    return np.array(steps, np.intp).reshape(-1, N_COLUMNS)

@@ -4,26 +4,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-DENSE, PHASE = 0, 1
+# The kinds of step.
+DENSE, PHASE, UNITARY = range(3)
+# The columns of a step.
+KIND, A, B, SOURCE, SIGNS, CONTROLS, VALUES, N_COLUMNS = 0, 1, 2, 3, 4, 8, 9, 10
 
 
 class Program(NamedTuple):
-    """A step is a row (kind, a, b, source, four signs) that acts on the index bits a and b.
+    """A step is a row (kind, a, b, source, four signs, controls, values).
 
-    A `DENSE` step applies matrix `source`. A `PHASE` step multiplies each of the four outcomes of
-    its bits by phase `source` to the power of the outcome's sign. Phase p is
-    exp(i · scales[p] · angles[columns[p]]).
+    It acts on those amplitudes whose index i has ``i & controls == values``. Wire 0 is the most
+    significant bit of the index.
+
+    - `DENSE` applies the 4×4 matrix `source` to the index bits a and b. Its first sign is 0 if the
+      matrix depends on no parameter.
+    - `PHASE` multiplies each of the four outcomes of the bits a and b by number `source`, to the
+      power of the outcome's sign.
+    - `UNITARY` applies a b×b matrix to the bits that are set in a. Its elements are the numbers
+      from `source` on, row by row.
 
     The matrices of `steps` are blocks. Block k is the product of `block_steps` from
-    `block_starts[k]` to `block_starts[k + 1]`, whose own matrices are `constants`.
+    `block_starts[k]` to `block_starts[k + 1]`, whose own matrices are the constants.
 
-    Phases and blocks that the whole batch shares come first. The bounds are (0, shared, all).
+    Numbers come from a table of parameters. With re, im = scales[p] · table[columns[p]], number p
+    is exp(i · re) if it is a phase, and re + i · im if it is an element of a matrix.
+
+    What the whole batch shares comes first, and reads the shared table. So `block_bounds` is
+    (0, shared, all), and `number_bounds` has the five edges of: shared phases, shared elements,
+    each sample's phases, each sample's elements.
     """
 
     steps: np.ndarray
     block_steps: np.ndarray
     block_starts: np.ndarray
-    block_bounds: tuple[int, int, int]
+    block_bounds: tuple[int, ...]
     columns: np.ndarray
     scales: np.ndarray
-    phase_bounds: tuple[int, int, int]
+    number_bounds: tuple[int, ...]

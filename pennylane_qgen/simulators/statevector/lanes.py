@@ -1,4 +1,4 @@
-"""A numba type for a SIMD register of complex numbers, one sample of a batch in each lane.
+"""A numba type for a SIMD register of complex numbers, one amplitude of another state in each lane.
 
 numba's own vectorizer gives up on strided amplitudes, so the kernels state their vectors. LLVM
 splits them to fit whatever registers the processor has.
@@ -7,6 +7,7 @@ Lanes live in real arrays of shape (count, 2, width): a real plane, then an imag
 cache line long. An array of shape (count, 2) has a width of 1, and runs the same kernels.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -21,13 +22,11 @@ from numba.extending import intrinsic, models, overload, register_model
 CACHE_LINE = 64
 
 
-def empty_lanes(count: int, dtype: np.dtype, wide: bool) -> np.ndarray:
+def empty_lanes(count: int, dtype: np.dtype) -> np.ndarray:
     """Room for `count` values, aligned so that no load straddles two cache lines."""
-    shape = (count, 2, CACHE_LINE // dtype.itemsize) if wide else (count, 2)
-    size = math.prod(shape)
-    buffer = np.empty(size + CACHE_LINE // dtype.itemsize, dtype)
-    start = -buffer.ctypes.data % CACHE_LINE // dtype.itemsize
-    return buffer[start : start + size].reshape(shape)
+    buffer = np.empty((2 * count + 1) * CACHE_LINE, np.uint8)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % CACHE_LINE
+    return np.ndarray((count, 2, CACHE_LINE // dtype.itemsize), dtype, buffer, start)
 
 
 class Lanes(types.Type):
@@ -60,6 +59,16 @@ def width(_: Any, array: Any) -> Any:
     """The number of lanes, as a compile-time constant."""
     count = Lanes(array).width
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def parity(_: Any, bits: Any) -> Any:
+    """1 if an odd number of `bits` are set, and otherwise 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.and_(builder.ctpop(args[0]), args[0].type(1))
+
+    return types.intp(types.intp), generate
 
 
 @intrinsic
@@ -177,5 +186,7 @@ def _overload(function: Callable[..., Any], implementation: Any) -> None:
         return call
 
 
-_overload(operator.add, _lanewise(lambda a, b, c, d: (a + c, b + d), 2))
+_add = _lanewise(lambda a, b, c, d: (a + c, b + d), 2)
+_overload(operator.add, _add)
+_overload(operator.iadd, _add)
 _overload(operator.mul, _lanewise(lambda a, b, c, d: (a.fma(c, -b * d), a.fma(d, b * c)), 2))

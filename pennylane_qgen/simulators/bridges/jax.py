@@ -1,0 +1,254 @@
+"""A core as JAX primitives, which ``jit``, ``grad`` and ``vmap`` all take to the kernels.
+
+`_forward` has the derivative `_linear`, whose transpose is `_backward`. Reverse mode thus runs the
+kernels. Forward mode evaluates `_linear` itself, which it does through the core's reference, and so
+do the derivatives of those two.
+
+Each parameter stays an operand of its own until lowering, because only the batching rule learns
+which of them ``vmap`` has reached. It folds the mapped axis into the kernels' batch.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.experimental.buffer_callback import buffer_callback
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from .tables import Call
+
+_forward, _linear, _backward = (Primitive(f"qgen_{n}") for n in ("forward", "linear", "backward"))
+
+
+def run(call: Call, *inputs: Any) -> jax.Array:
+    dtype = call.routine.make_core.dtype
+    return _simulate(call, *(_convert(dtype, each) for each in inputs))
+
+
+def _convert(dtype: np.dtype, value: Any) -> Any:
+    if not isinstance(value, jax.Array):
+        return np.array(np.real(value), dtype)
+    return value if value.dtype == dtype else jnp.real(value).astype(dtype)
+
+
+def _simulate(call: Call, *inputs: Any) -> jax.Array:
+    return _forward.bind(*inputs, call=call, keep=False)[0]
+
+
+def _reference(call: Call, *inputs: Any) -> jax.Array:
+    return call.reference(jnp.asarray, *inputs)
+
+
+def _restrict(function: Callable, inputs: Sequence[Any], indices: Sequence[int]) -> tuple:
+    """`function` of only the inputs at `indices`, and those inputs."""
+
+    def restricted(*chosen: Any) -> Any:
+        given = dict(zip(indices, chosen, strict=True))
+        return function(*(given.get(k, each) for k, each in enumerate(inputs)))
+
+    return restricted, tuple(inputs[k] for k in indices)
+
+
+# What `_linear` and `_backward` mean. The residuals only save time.
+
+
+def _push(_: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
+    inputs, tangents = args[: -len(wanted)], args[-len(wanted) :]
+    return [jax.jvp(*_restrict(partial(_reference, call), inputs, wanted), tangents)[1]]
+
+
+def _pull(_: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
+    function, chosen = _restrict(partial(_reference, call), args[:-1], wanted)
+    return list(jax.vjp(function, *chosen)[1](args[-1]))
+
+
+# Their shapes.
+
+
+def _forward_shapes(*_: Any, call: Call, keep: bool) -> list:
+    n_residuals, dtype = keep * call.core.n_residuals(call.n_samples), call.core.dtype
+    return [jax.core.ShapedArray(shape, dtype) for shape in (call.shape, (n_residuals,))]
+
+
+def _linear_shapes(*_: Any, call: Call, wanted: tuple[int, ...]) -> list:
+    return [jax.core.ShapedArray(call.shape, call.core.dtype)]
+
+
+def _backward_shapes(_: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
+    return [jax.core.ShapedArray(args[k].shape, call.core.dtype) for k in wanted]
+
+
+# The kernels.
+
+
+def _tables(call: Call, initial: Any, *operands: Any) -> list:
+    tables = []
+    for is_batched, shape in enumerate(call.table_shapes):
+        columns = zip(operands, call.routine.sizes, call.batched, strict=True)
+        parts = [lax.reshape(x, (shape[0], size)) for x, size, b in columns if b == is_batched]
+        tables.append(lax.concatenate(parts, 1) if parts else jnp.zeros(shape, call.core.dtype))
+    return [*tables, initial]
+
+
+def _on_host(function: Callable[..., Sequence[np.ndarray]], shapes: list, *arrays: Any) -> list:
+    results = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in shapes]
+    if jax.default_backend() != "cpu":
+        return jax.pure_callback(lambda *a: list(function(*map(np.array, a))), results, *arrays)
+
+    def in_place(_: Any, outputs: list, *buffers: Any) -> None:
+        values = function(*map(_writable, buffers))
+        for output, value in zip(outputs, values, strict=True):
+            np.asarray(output)[...] = value
+
+    # It hands over XLA's own buffers, and costs a tenth of what pure_callback does.
+    return buffer_callback(in_place, results)(*arrays)
+
+
+def _writable(buffer: Any) -> np.ndarray:
+    """The kernels only read it, but numba would compile them again for a read-only array."""
+    return np.asarray(_Unlocked(np.asarray(buffer)))
+
+
+class _Unlocked:
+    def __init__(self, array: np.ndarray) -> None:
+        self.array, self.__array_interface__ = array, array.__array_interface__
+        self.__array_interface__["data"] = self.__array_interface__["data"][0], False
+
+
+def _run_forward(*inputs: Any, call: Call, keep: bool) -> list:
+    def forward(*tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        out, residuals = call.core.forward(*tables, keep)
+        return out.reshape(call.shape), residuals
+
+    return _on_host(forward, _forward_shapes(call=call, keep=keep), *_tables(call, *inputs))
+
+
+def _run_backward(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
+    tables, needed = (
+        _tables(call, *args[:-1]),
+        call.needed([k in wanted for k in range(len(args) - 1)]),
+    )
+    kept = [k for k in range(3) if needed[k]]
+
+    def backward(*arrays: np.ndarray) -> list[np.ndarray]:
+        d_tables = call.core.backward(*arrays, needed)  # type: ignore[call-arg, arg-type]
+        return [d_tables[k] for k in kept]
+
+    found = _on_host(backward, [tables[k] for k in kept], *tables, residuals, args[-1])
+    d_tables = dict(zip(kept, found, strict=True))
+    return [call.part(d_tables, k, args[k].shape) for k in wanted]  # type: ignore[arg-type]
+
+
+def _forward_now(*inputs: Any, call: Call, keep: bool) -> list:
+    """Outside ``jit`` there is nothing to compile."""
+    out, residuals = call.core.forward(*call.tables(np.asarray(inputs[0]), inputs[1:]), keep)
+    return [jnp.asarray(out.reshape(call.shape)), jnp.asarray(residuals)]
+
+
+def _backward_now(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
+    tables = call.tables(np.asarray(args[0]), args[1:-1])
+    needed = call.needed([k in wanted for k in range(len(args) - 1)])
+    d_tables = call.core.backward(*tables, _writable(residuals), np.array(args[-1]), needed)
+    return [jnp.asarray(call.part(d_tables, k, np.shape(args[k]))) for k in wanted]
+
+
+# Derivatives.
+
+
+def _forward_jvp(inputs: Any, tangents: Any, *, call: Call, keep: bool) -> tuple[list, list]:
+    wanted = tuple(k for k, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero))
+    out, residuals = _forward.bind(*inputs, call=call, keep=True)
+    chosen = (tangents[k] for k in wanted)
+    (tangent,) = _linear.bind(residuals, *inputs, *chosen, call=call, wanted=wanted)
+    residuals = residuals if keep else np.zeros(0, out.dtype)
+    return [out, residuals], [tangent, ad.Zero(jax.typeof(residuals).to_tangent_aval())]
+
+
+def _linear_transpose(d_outs: list, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
+    known, tangents = args[: -len(wanted)], args[-len(wanted) :]
+    grads = _backward.bind(*known, ad.instantiate_zeros(d_outs[0]), call=call, wanted=wanted)
+    pairs = zip(grads, tangents, strict=True)
+    return [None] * len(known) + [g if ad.is_undefined_primal(t) else None for g, t in pairs]
+
+
+def _slow_jvp(meaning: Callable, args: Any, tangents: Any, **options: Any) -> Any:
+    varied = [k for k, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
+    function, chosen = _restrict(partial(meaning, **options), args, varied)
+    return jax.jvp(function, chosen, tuple(tangents[k] for k in varied))
+
+
+# Batching.
+
+
+def _forward_batch(inputs: Any, axes: Any, *, call: Call, keep: bool) -> tuple[list, list]:
+    n = next(x.shape[axis] for x, axis in zip(inputs, axes, strict=True) if axis is not None)
+    n_inner = call.n_samples
+
+    def merged(value: Any, axis: int | None, has_rows: bool) -> Any:
+        """With sample b of the mapped row v at ``v * n_inner + b``."""
+        value = value[None] if axis is None else batching.moveaxis(value, axis, 0)
+        if not has_rows:
+            return value if n_inner == 1 else jnp.repeat(value, n_inner, axis=0)
+        value = jnp.tile(
+            value, (n // len(value), n_inner // value.shape[1], *[1] * (value.ndim - 2))
+        )
+        return value.reshape(n * n_inner, *value.shape[2:])
+
+    initial = inputs[0] if axes[0] is None else merged(inputs[0], axes[0], True)
+    triples = list(zip(inputs[1:], axes[1:], call.batched, strict=True))
+    operands = [merged(x, axis, b) if b or axis is not None else x for x, axis, b in triples]
+    batched = tuple(b or axis is not None for _, axis, b in triples)
+    out = _simulate(Call(call.routine, batched, n * n_inner, "jax"), initial, *operands)
+    # Whatever takes these residuals is mapped too, and then computes its own.
+    residuals = jnp.zeros(_forward_shapes(call=call, keep=keep)[1].shape, out.dtype)
+    return [out.reshape(n, *call.shape), residuals], [0, None]
+
+
+def _linear_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]) -> tuple:
+    # Mapping before differentiating gives one `_linear`, which stays transposable by the kernels.
+    n = next(x.shape[axis] for x, axis in zip(args, axes, strict=True) if axis is not None)
+    inputs, in_axes = list(args[1 : -len(wanted)]), list(axes[1 : -len(wanted)])
+    tangents = list(args[-len(wanted) :])
+    for place, (k, axis) in enumerate(zip(wanted, axes[-len(wanted) :], strict=True)):
+        if axis is not None or in_axes[k] is not None:
+            inputs[k], in_axes[k] = batching.bdim_at_front(inputs[k], in_axes[k], n), 0
+            tangents[place] = batching.bdim_at_front(tangents[place], axis, n)
+    mapped = jax.vmap(partial(_simulate, call), tuple(in_axes), axis_size=n)
+    return [jax.jvp(*_restrict(mapped, inputs, wanted), tuple(tangents))[1]], [0]
+
+
+def _backward_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]) -> tuple:
+    # Each mapped row has a gradient of its own, so it needs its own copy of what is wanted.
+    n = next(x.shape[axis] for x, axis in zip(args, axes, strict=True) if axis is not None)
+    inputs, in_axes = list(args[1:-1]), list(axes[1:-1])
+    for k in wanted:
+        inputs[k], in_axes[k] = batching.bdim_at_front(inputs[k], in_axes[k], n), 0
+    function, chosen = _restrict(jax.vmap(partial(_simulate, call), tuple(in_axes)), inputs, wanted)
+    grads = jax.vjp(function, *chosen)[1](batching.bdim_at_front(args[-1], axes[-1], n))
+    return list(grads), [0] * len(wanted)
+
+
+for _primitive, _shapes, _now, _compiled, _jvp, _batch in [
+    (_forward, _forward_shapes, _forward_now, _run_forward, _forward_jvp, _forward_batch),
+    (_linear, _linear_shapes, _push, _push, partial(_slow_jvp, _push), _linear_batch),
+    (
+        _backward,
+        _backward_shapes,
+        _backward_now,
+        _run_backward,
+        partial(_slow_jvp, _pull),
+        _backward_batch,
+    ),
+]:
+    _primitive.multiple_results = True
+    _primitive.def_abstract_eval(_shapes)
+    _primitive.def_impl(_now)
+    mlir.register_lowering(_primitive, mlir.lower_fun(_compiled, multiple_results=True))
+    ad.primitive_jvps[_primitive] = _jvp
+    batching.primitive_batchers[_primitive] = _batch
+ad.primitive_transposes[_linear] = _linear_transpose

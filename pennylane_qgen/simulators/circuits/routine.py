@@ -1,0 +1,124 @@
+"""A run of gates as a function of its parameters, and the cores that compute it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import accumulate
+from typing import Protocol
+
+import numpy as np
+from pennylane.typing import TensorLike
+
+from .factors import Factor, Lowered, Phase
+from .lowering import Gate
+
+Array = np.ndarray
+Flags = tuple[bool, ...]
+
+
+class Core(Protocol):
+    """A simulation of a batch of B samples, as pure functions of three real tables.
+
+    They are `shared` (1, P), `batched` (B, Q), and `initial` (R, K, 1 or 2 planes). Sample b starts
+    from row ``b % R`` of `initial`, which holds the first K numbers of a state. The rest are 0.
+    The result has shape (B, *shape), and everything has the core's `dtype`.
+    """
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def n_residuals(self, n_samples: int) -> int:
+        """The length of the residuals that `forward` keeps."""
+
+    def forward(
+        self, shared: Array, batched: Array, initial: Array, keep: bool
+    ) -> tuple[Array, Array]:
+        """The result, and the flat residuals that `backward` needs. Only `keep` fills them."""
+
+    def backward(
+        self,
+        shared: Array,
+        batched: Array,
+        initial: Array,
+        residuals: Array,
+        d_out: Array,
+        needed: Flags,
+    ) -> Sequence[Array]:
+        """The cotangents of the three tables. One that isn't `needed` may be anything."""
+
+    def reference(self, shared: TensorLike, batched: TensorLike, initial: TensorLike) -> TensorLike:
+        """The result in the tables' own operations, which their framework can transform."""
+
+
+class CoreMaker(Hashable, Protocol):
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __call__(self, factors: list[Factor]) -> Core:
+        """In `factors`, entry c is column c of `shared`, and entry ~c is column c of `batched`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """Factors whose entries count along the operands, each flattened to one sample's `sizes`.
+
+    Any operand may have a batch axis in front, and there is a core for each choice of those.
+    """
+
+    factors: tuple[Factor, ...]
+    sizes: tuple[int, ...]
+    make_core: CoreMaker
+    _cores: dict[Flags, Core] = field(default_factory=dict, init=False)
+
+    def core(self, batched: Flags) -> Core:
+        if batched not in self._cores:
+            columns = self.columns(batched)
+            entries = [
+                ~c if is_batched else c
+                for span, is_batched in zip(columns, batched, strict=True)
+                for c in range(span.start, span.stop)
+            ]
+            self._cores[batched] = self.make_core(_renumber(self.factors, entries))
+        return self._cores[batched]
+
+    def columns(self, batched: Flags) -> list[slice]:
+        """Where each operand lies in its table."""
+        ends, spans = [0, 0], []
+        for size, is_batched in zip(self.sizes, batched, strict=True):
+            spans.append(slice(ends[is_batched], ends[is_batched] + size))
+            ends[is_batched] += size
+        return spans
+
+    def reading(self, entries: Sequence[int], sizes: Sequence[int]) -> "Routine":
+        """The same gates on other operands, among which entry k is at `entries[k]`."""
+        return Routine(tuple(_renumber(self.factors, entries)), tuple(sizes), self.make_core)
+
+
+def routine_of(gates: Sequence[Gate], make_core: CoreMaker) -> Routine:
+    """Its operands are the gates' parameters, in order."""
+    return _routine(tuple([gate[:2] for gate in gates]), make_core)
+
+
+@lru_cache(maxsize=256)
+def _routine(gates: tuple[tuple[Lowered, tuple[int, ...]], ...], make_core: CoreMaker) -> Routine:
+    starts = list(accumulate((sum(lowered.sizes) for lowered, _ in gates), initial=0))
+    factors = [
+        factor.moved(wires, range(start, starts[-1]))
+        for (lowered, wires), start in zip(gates, starts, strict=False)
+        for factor in lowered.factors
+    ]
+    sizes = tuple(size for lowered, _ in gates for size in lowered.sizes)
+    return Routine(tuple(map(_on_a_wire, factors)), sizes, make_core)
+
+
+def _on_a_wire(factor: Factor) -> Factor:
+    if isinstance(factor, Phase) and not factor.wires:
+        return replace(factor, wires=(0,), signs=factor.signs * 2)
+    return factor
+
+
+def _renumber(factors: Sequence[Factor], entries: Sequence[int]) -> list[Factor]:
+    return [factor.renumbered(entries) for factor in factors]

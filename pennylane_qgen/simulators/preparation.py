@@ -1,0 +1,73 @@
+"""The state that a circuit starts from."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Operator, StatePrepBase
+from pennylane.typing import TensorLike
+
+from .._checks import to_numpy
+from ..states import States
+from ..templates import PrepareStates
+from .planes import as_planes
+
+
+def split_preparations(operations: Sequence[Operator]) -> tuple[list[Operator], list[Operator]]:
+    """The operations that load amplitudes onto untouched wires, and all the others.
+
+    Loading those at the start is exact. Decomposed into gates, amplitudes of 0 have no gradient.
+    """
+    touched: set = set()
+    preparations, others = [], []
+    for op in operations:
+        wires = op.wires.labels
+        (preparations if _loads(type(op)) and touched.isdisjoint(wires) else others).append(op)
+        touched.update(wires)
+    return preparations, others
+
+
+@cache
+def _loads(kind: type) -> bool:
+    """A template that knows its state says so with a method ``amplitudes``."""
+    is_loader = issubclass(kind, StatePrepBase) or "amplitudes" in vars(kind)
+    return is_loader and kind not in (qml.BasisState, qml.BasisEmbedding)
+
+
+def initial_state(preparations: Sequence[Operator], n_wires: int) -> tuple[TensorLike, int | None]:
+    """The `initial` table of a core, and the batch size."""
+    if not preparations:
+        return np.ones((1, 1, 1)), None
+    first, wires = preparations[0], [wire for op in preparations for wire in op.wires]
+    sizes = {op.batch_size for op in preparations} - {None}
+    if len(sizes) > 1:
+        raise ValueError(f"batch sizes must match, but got {sorted(sizes)}.")
+    if isinstance(first, PrepareStates) and first.wires.tolist() == list(range(n_wires)):
+        return _rows_of(first.hyperparameters["states"], first.data[0]), first.batch_size
+    state = _vectors(first)
+    for vectors in map(_vectors, preparations[1:]):
+        vectors = qml.math.convert_like(vectors, state) if type(vectors) is np.ndarray else vectors
+        state = qml.math.convert_like(state, vectors) if type(state) is np.ndarray else state
+        state = state[:, :, None] * vectors[:, None]
+        state = qml.math.reshape(state, (len(state), -1))
+    if wires != list(range(n_wires)):
+        state = qml.StatePrep(state, wires).state_vector(wire_order=range(n_wires))
+        state = qml.math.reshape(state, (-1, 2**n_wires))
+    return as_planes(state), next(iter(sizes), None)
+
+
+def _rows_of(states: States, rows: TensorLike) -> np.ndarray:
+    """A core cycles through its initial states, so whole passes over `states` need no copy."""
+    rows, n = np.atleast_1d(to_numpy(rows)).astype(int), len(states)
+    is_cycle = len(rows) % n == 0 and (rows.reshape(-1, n) == np.arange(n)).all()
+    vectors = np.ascontiguousarray((states if is_cycle else states[rows]).vectors)
+    return vectors[..., None].view(vectors.real.dtype)
+
+
+def _vectors(op: Operator) -> TensorLike:
+    """With shape (1 or B, 2ᵏ), on the operation's own wires."""
+    vectors = (op if isinstance(op, StatePrepBase) else op.amplitudes()).state_vector(op.wires)
+    vectors = vectors.toarray() if hasattr(vectors, "toarray") else vectors
+    # A product makes a copy, so the caller may refill its array before the backward pass.
+    return qml.math.reshape(vectors, (-1, 2 ** len(op.wires))) * 1.0
