@@ -16,5 +16,6 @@ from .training import LBFGS as LBFGS
 from .training import SPSA as SPSA
 from .training import Adam as Adam
 from .training import Classifier as Classifier
+from .training import FunctionClassifier as FunctionClassifier
 from .training import load as load
 from .training import save as save

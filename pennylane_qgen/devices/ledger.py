@@ -35,6 +35,9 @@ class BudgetError(ValueError):
 class UnpricedCircuit(BaseException):
     """A call that has not been priced yet reached a paid device."""
 
+    #: The budget of an inner call, such as a classifier's, for an outer one that has none.
+    max_circuits: int | None = None
+
 
 class _RehearsalCut(BaseException):
     pass
@@ -130,12 +133,17 @@ def within_budget(
         if outer.mode is Mode.REHEARSING and price and stand_in:
             outer.rehearse(price())
             return stand_in()
-        return work()
+        try:
+            return work()
+        except UnpricedCircuit as unpriced:
+            if max_circuits is not None:
+                unpriced.max_circuits = max_circuits
+            raise
     try:
         with accounting(Ledger(Mode.WATCHING)):
             return work()
-    except UnpricedCircuit:
-        pass
+    except UnpricedCircuit as unpriced:
+        max_circuits = unpriced.max_circuits if max_circuits is None else max_circuits
     limit = _limit(max_circuits)
     circuits, is_whole = (price(), True) if price else _rehearse(work, limit)
     if circuits > limit:

@@ -119,9 +119,13 @@ class TorchModel(Model):
 
     @property
     def like(self) -> torch.Tensor:
-        reals = (p for p in self.parameters() if p.is_floating_point())
-        first = next(reals, next(self.parameters(), torch.empty(0)))
-        return torch.empty(0, dtype=first.dtype.to_real(), device=first.device)
+        # Where precisions are mixed, a plain loop would pass torch's default.
+        parameters = list(self.parameters()) or [torch.empty(0)]
+        dtypes = [p.dtype for p in parameters if p.is_floating_point()] or [
+            parameters[0].dtype.to_real()
+        ]
+        dtype = torch.get_default_dtype() if torch.get_default_dtype() in dtypes else dtypes[0]
+        return torch.empty(0, dtype=dtype, device=parameters[0].device)
 
     def _built(self, seed: int) -> torch.nn.Module:
         build: Any = self._build

@@ -13,6 +13,7 @@ from .._digest import digest
 from .._files import read_arrays, write_arrays
 from ..devices.ledger import dry_run
 from ..devices.profiles import own_noise
+from ..devices.rewriting import with_rotations_only
 from ..devices.seeding import seeded
 from ..losses import Loss
 from ..models import Model
@@ -113,23 +114,21 @@ def behaviour(model: Model, batch: Any, loss: Loss) -> str:
     with seeded(0), dry_run() as entries, model.routing(), torch.no_grad():
         output = torch.cat([model.run(batch[:1]), model.run(batch[-1:])])
         value = loss(output[None], np.arange(2))
-    circuits = [
-        (
-            [
-                (op.name, str(op.wires.tolist()), list(map(_rounded, op.data)))
-                for op in tape.operations
-            ],
-            [(type(mp).__name__, str(mp.obs), str(mp.wires.tolist())) for mp in tape.measurements],
-            list(tape.shots),
-            own_noise(device),
-        )
-        for tape, device, _ in entries
-    ]
+        # Simulators get templates whole, and other devices get their gates.
+        circuits = [
+            (_outline(with_rotations_only(each.tape)), own_noise(each.device)) for each in entries
+        ]
     layers = [(type(m).__qualname__, m.extra_repr()) for m in model.modules()]
     weights = [(name, as_reals(tensor)) for name, tensor in _tensors(model.state_dict())]
     head = type(model.head).__name__, {name: str(v) for name, v in vars(model.head).items()}
     trainable = list(model.trainable_parameters())
     return digest((circuits, layers, weights, trainable, head, _rounded(output), _rounded(value)))
+
+
+def _outline(tape: qml.tape.QuantumScript) -> tuple:
+    gates = [(op.name, str(op.wires), *map(_rounded, op.data)) for op in tape.operations]
+    measurements = [(type(mp).__name__, str(mp.obs), str(mp.wires)) for mp in tape.measurements]
+    return gates, measurements, list(tape.shots)
 
 
 def _rounded(values: Any) -> str:

@@ -99,9 +99,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on N inputs `X` and their N labels `y`, and return this classifier."""
-        if self._continues():
-            self._check_features(X, reset=False)
         fit = self._plan(X)
+        if self._continues():
+            self._check_features(X, fit.batch, reset=False)
         encoding = self._encode(fit, y)
         is_one_of_many = self._is_clone or self._continues() or current().rng is not None
         checkpoint = fit.checkpoint(encoding, is_one_of_many)
@@ -117,7 +117,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         kept = {k: v for k, v in self._known(fit).items() if v not in outcome_of.values()}
         model.outcome_of = kept | outcome_of
         model.reseed(seed)
-        self._check_features(X, reset=True)
+        self._check_features(X, fit.batch, reset=True)
         self.model_, self._trained_from = model.eval(), self.model
         self.classes_, self.outcomes_ = encoding.classes, encoding.outcomes
         self.optimizer_, self.seed_ = fit.optimizer, seed
@@ -143,8 +143,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def outputs(self, X: Any) -> np.ndarray:
         """The trained model's outcome probabilities, with shape (N, outcomes)."""
         check_is_fitted(self)
-        self._check_features(X, reset=False)
         model, batch = self.model_, prepared(self.model_, X)
+        self._check_features(X, batch, reset=False)
         size = model.chunk_size if model.splits_batches() else len(batch)
 
         def run() -> np.ndarray:
@@ -271,14 +271,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         labels = label_array(y, len(fit.batch))
         return encode(labels, self.classes, fit.model.head.n_classes, self._known(fit))
 
-    def _check_features(self, X: Any, reset: bool) -> None:
+    def _check_features(self, X: Any, batch: Any, reset: bool) -> None:
         """Only a table has features. Images and states have other checks, in their models."""
-        shape = X.shape if hasattr(X, "shape") else (0, *np.shape(next(iter(X), [])))
-        if len(shape) == 2 and not isinstance(X[0] if isinstance(X, list) else X, States):
-            validate_data(self, X, skip_check_array=True, reset=reset)
+        is_table = isinstance(batch, torch.Tensor) and batch.ndim == 2 and not isinstance(X, States)
+        if is_table:
+            validate_data(
+                self, X if hasattr(X, "columns") else batch, skip_check_array=True, reset=reset
+            )
         elif reset:
             for name in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(name, None)
+        elif hasattr(self, "n_features_in_") and getattr(batch, "ndim", 2) != 2:
+            raise ValueError(
+                f"X must have shape (N, {self.n_features_in_}), but got {tuple(batch.shape)}. "
+                "Reshape your data: one sample is X[None]."
+            )
 
     def _scores(self, outputs: np.ndarray) -> np.ndarray:
         return self.model_.head.scores(outputs)[:, self.outcomes_]

@@ -1,0 +1,118 @@
+"""No circuit reaches a paid device unless the whole call fits its budget."""
+
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+
+import pennylane_qgen as qg
+from pennylane_qgen import generalization as gen
+from pennylane_qgen.devices import BudgetError
+from pennylane_qgen.models import PhaseQCNN, QNodeModel, Quanv2d, TorchModel
+
+X, Y = np.random.default_rng(0).uniform(-1, 1, (4, 2)), np.array([0, 1, 0, 1])
+
+
+class Paid(qml.devices.DefaultQubit):
+    name = "mock.qpu"
+    sent = 0
+
+    def execute(self, circuits, execution_config=None):
+        self.sent += sum(circuit.batch_size or 1 for circuit in circuits)
+        return super().execute(circuits, execution_config)
+
+
+def qnode(device, **options):
+    @qml.set_shots(50)
+    @qml.qnode(device, **options)
+    def circuit(inputs, weights):
+        qml.RY(inputs[..., 0] * weights[0] + weights[1], 0)
+        return qml.expval(qml.Z(0))
+
+    return circuit
+
+
+def hidden_qnode(device):
+    circuit = qnode(device)
+
+    class Net(torch.nn.Linear):
+        def forward(self, x):
+            return torch.stack([circuit(row, self.bias) for row in super().forward(x)])
+
+    return TorchModel(Net(2, 2), 2), X
+
+
+def quanvolution(device):
+    layer = Quanv2d(1, 2, 1, n_wires=2, block="rot", qdevice=device, shots=50)
+    return TorchModel(torch.nn.Sequential(layer, torch.nn.Flatten()), 2), X[:, :1, None, None]
+
+
+MODELS = {
+    "built-in": lambda device: (PhaseQCNN(2, device, 50), np.eye(4)),
+    "qnode": lambda device: (QNodeModel(qnode(device), 2), X),
+    "spsa gradient": lambda device: (QNodeModel(qnode(device, diff_method="spsa"), 2), X),
+    "moved qnode": lambda device: (
+        QNodeModel(qnode(qml.device("default.qubit")), 2).on_device(device, 50),
+        X,
+    ),
+    "torch layer": lambda device: (
+        TorchModel(qml.qnn.TorchLayer(qnode(device), {"weights": 2}), 2),
+        X,
+    ),
+    "hidden qnode": hidden_qnode,
+    "quanvolution": quanvolution,
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_fit_and_a_prediction_cost_what_was_said(name):
+    device = Paid(wires=2)
+    model, inputs = MODELS[name](device)
+    clf = qg.Classifier(model, qg.Adam(epochs=2), seed=0, validation_fraction=0.25)
+    price = clf.cost(inputs).circuits
+    with pytest.raises(BudgetError, match=f"Nothing was sent. Raise it with max_circuits={price},"):
+        clf.set_params(max_circuits=price - 1).fit(inputs, Y)
+    assert device.sent == 0
+    clf.set_params(max_circuits=price).fit(inputs, Y)
+    assert device.sent == price
+    clf.set_params(max_circuits=4)
+    for call in (
+        lambda: clf.predict(np.concatenate([inputs] * 2)),
+        lambda: clf.estimate(inputs, repeats=2),
+    ):
+        with pytest.raises(BudgetError, match="8 circuits"):
+            call()
+    assert device.sent == price
+    clf.predict(inputs)
+    assert device.sent == price + 4
+
+
+@pytest.mark.parametrize("measure", [gen.weight_robustness, gen.input_robustness, gen.sharpness])
+def test_a_measure_is_priced_whole(measure):
+    clf = qg.Classifier(PhaseQCNN(2), qg.Adam(epochs=1), max_circuits=50).fit(np.eye(4), Y)
+    with pytest.raises(BudgetError, match="this measure"):
+        measure(
+            clf.on_device(device := Paid(wires=2), 10), np.eye(4), *[Y] * (measure is gen.sharpness)
+        )
+    assert device.sent == 0
+
+
+def test_a_loop_of_your_own():
+    model, circuit = PhaseQCNN(2, device := Paid(wires=2), 10), qnode(device)
+    with pytest.raises(BudgetError, match=r"qg\.devices\.budget\(max_circuits=12000\)"):
+        model(np.tile(np.eye(4), (3000, 1)))
+    with qg.devices.budget(30) as account:
+        output = model(np.eye(4))
+        with pytest.raises(BudgetError, match=r"104 circuits.* budget is 26"):
+            output.sum().backward()
+        qml.grad(lambda w: circuit(X[0], w))(qml.numpy.ones(2))
+        with pytest.raises(BudgetError):
+            qg.memorization.gram_matrix(np.eye(2)[[0, 1] * 4], shots=5, qdevice=Paid(wires=3))
+    assert account.spent == device.sent == 4 + 3
+
+
+@pytest.mark.parametrize("name", ["reference.qubit", "qiskit.aer", "lightning.qubit"])
+def test_local_simulators_are_free(name):
+    model = QNodeModel(qnode(qml.device(name, wires=1)), 2)
+    clf = qg.Classifier(model, qg.SPSA(epochs=1), max_circuits=0).fit(X[:2], Y[:2])
+    assert len(clf.predict(X[:2])) == 2
