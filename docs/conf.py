@@ -1,12 +1,17 @@
 """Sphinx settings."""
 
+import sys
 from importlib.metadata import version as installed_version
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent / "_ext"))
 
 project = "pennylane-qgen"
 release = installed_version(project)
 
 extensions = [
     "myst_parser",
+    "run_examples",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
@@ -21,6 +26,8 @@ myst_heading_anchors = 3
 html_theme = "furo"
 html_title = project
 html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["output.css"]
 
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
