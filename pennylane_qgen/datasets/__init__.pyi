@@ -7,5 +7,6 @@ from .phases import PhaseTask as PhaseTask
 from .randomized import CorruptedLabels as CorruptedLabels
 from .randomized import RandomLabels as RandomLabels
 from .randomized import RandomStates as RandomStates
+from .tables import read_table as read_table
 from .task import ArrayTask as ArrayTask
 from .task import Task as Task

@@ -1,0 +1,98 @@
+"""`read_table`."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..._checks import TooLargeError, check_choice
+from ..._files import PathLike
+from .cells import MOST_BYTES, check_cells, read_sheet_cells, read_text_cells
+from .layout import named_columns
+from .numbers import typed_columns
+
+
+def read_table(
+    path: PathLike,
+    label: str | None = None,
+    *,
+    header: bool | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Read a CSV, TSV, Excel or Parquet file as features and labels.
+
+    The separator, the decimal mark, the header and any title above it are found from the file.
+    Where it could be read in two ways, the error says which option settles that.
+
+    Args:
+        path: A file of up to 200 MB and 20 million cells.
+        label: The name of the column of classes. The default is the last column. Without a header,
+            the columns are named ``column_1``, ``column_2`` and so on.
+        header: Whether the table's first row names its columns.
+        decimal: ``"."`` or ``","``.
+        sheet: The name of a workbook's sheet, if several hold a table.
+
+    Returns:
+        The other columns as a DataFrame, with NaN in any gaps, and the labels as a Series.
+
+    >>> from pathlib import Path
+    >>> _ = Path("runs.csv").write_text("Run 7\\n\\nmass;phase\\n1,5;solid\\n;gas\\n2,25;gas\\n")
+    >>> X, y = qg.datasets.read_table("runs.csv")
+    >>> X["mass"].tolist(), y.tolist()
+    ([1.5, nan, 2.25], ['solid', 'gas', 'gas'])
+    """
+    check_choice("decimal", decimal, [None, ".", ","])
+    if not (path := Path(path).expanduser()).is_file():
+        raise FileNotFoundError(f"{path} is not a file.")
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise TooLargeError(
+            f"a table is limited to {MOST_BYTES / 1e6:.0f} MB, but {path} has {size / 1e6:,.0f}. "
+            "Save a sample of it, or load it yourself and call qg.audit."
+        )
+    try:
+        table = _read(path, header, decimal, sheet)
+        labels = pop_column(table, table.columns[-1] if label is None else label, "label")
+    except ValueError as error:
+        kind = TooLargeError if isinstance(error, TooLargeError) else ValueError
+        raise kind(f"can't read {path}: {error}") from None
+    return table.reset_index(drop=True), labels.reset_index(drop=True)
+
+
+def pop_column(table: pd.DataFrame, name: Any, role: str) -> pd.Series:
+    """Remove and return a column that must have no gaps. Its name may differ in case."""
+    column = table.pop(find_column(table, name))
+    if len(gaps := column.index[column.isna()]):
+        # Rows that still have the file's numbers start from 1.
+        where = f", first in row {gaps[0]}" if column.index[0] else ""
+        raise ValueError(
+            f"the {role} column {column.name!r} has no value in {len(gaps):,} of its rows{where}. "
+            f"Fill in or remove those, or choose another column as the {role}."
+        )
+    if table.empty:
+        raise ValueError(f"it has no rows, or no column besides the {role}.")
+    return column
+
+
+def find_column(table: pd.DataFrame, name: Any) -> Any:
+    alike = [each for each in table if str(each).casefold() == str(name).strip().casefold()]
+    if name not in table and len(alike) != 1:
+        raise ValueError(f"there is no column {name!r}. The columns are {list(table)[:50]}.")
+    return name if name in table else alike[0]
+
+
+def _read(path: Path, header: bool | None, decimal: str | None, sheet: str | None) -> pd.DataFrame:
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        import pyarrow.parquet
+
+        metadata = pyarrow.parquet.read_metadata(path)
+        check_cells(metadata.num_rows, metadata.num_columns)
+        return pd.read_parquet(path).set_axis(range(1, metadata.num_rows + 1))
+    if suffix in (".xls", ".ods", ".numbers", ".json"):
+        raise ValueError(f"{suffix} files are not supported. Save it as .xlsx or .csv.")
+    if suffix in (".xlsx", ".xlsm"):
+        return typed_columns(named_columns(read_sheet_cells(path, sheet), header), decimal, ".")
+    grid, separator = read_text_cells(path)
+    # Semicolons come with either decimal mark.
+    return typed_columns(named_columns(grid, header), decimal, None if separator == ";" else ".")
