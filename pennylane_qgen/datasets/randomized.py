@@ -4,10 +4,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._checks import Seed, TooLargeError, check_fraction, check_memory, to_numpy
 from ..states import States
-from ..states.batch import NORM_TOLERANCE
+from .rows import are_states, count_rows, take_rows
 from .task import ArrayTask, Task, as_task, classes_of, probe
 
 MOST_RANDOM_QUBITS = 20
@@ -65,51 +66,67 @@ class RandomStates(_Randomized):
     A state gets new amplitudes with the mean and standard deviation of its old ones, and is then
     normalized. Classical features get the mean and standard deviation that each has over the task,
     or over `reference`, which lets a training set and a test set share one distribution.
-    An array counts as states if its rows have 2ⁿ entries and norm 1.
+    A column of text, or one with gaps, is redrawn from its own values. Real amplitudes count as
+    states only inside a :class:`~pennylane_qgen.States`, since a table's rows can have norm 1 too.
     """
 
     def __init__(self, task: Any, *, reference: Any = None) -> None:
         super().__init__(task)
         self._reference = self.task if reference is None else as_task(reference)
-        _check_length(self.n_qubits or 0)
+        check_random_qubits(self.n_qubits or 0)
 
     def sample(self, n: int, seed: Seed = None) -> tuple[Any, np.ndarray]:
         """`n` random inputs, and the labels of the inputs that they replace."""
         check_memory(f"{n} random states", 16 * n * 2 ** (self.n_qubits or 0), "Draw fewer.")
         inputs, labels = self.task.sample(n, seed=seed)
-        rng = self._noise_source(seed)
-        if isinstance(inputs, States):
-            _check_length(inputs.n_qubits)
-            return States(_random_vectors(inputs.vectors, rng)), labels
-        inputs = to_numpy(inputs)
-        if _are_states(inputs):
-            return _random_vectors(inputs, rng), labels
-        mean, deviation = self._feature_statistics
-        noise = rng.normal(mean, deviation, inputs.shape)
-        if inputs.dtype.kind in "iu":
-            limits = np.iinfo(inputs.dtype)
-            noise = np.clip(noise.round(), limits.min, limits.max)
-        return noise.astype(inputs.dtype if inputs.dtype != bool else float), labels
+        reference = inputs if are_states(inputs) else self._reference_inputs
+        return random_inputs(inputs, reference, self._noise_source(seed)), labels
 
     @cached_property
-    def _feature_statistics(self) -> tuple[np.ndarray, np.ndarray]:
-        inputs = to_numpy(probe(self._reference)[0])
-        return inputs.mean(0), inputs.std(0)
+    def _reference_inputs(self) -> Any:
+        return probe(self._reference)[0]
 
 
-def _check_length(n_qubits: int) -> None:
+def random_inputs(inputs: Any, reference: Any, rng: np.random.Generator) -> Any:
+    """Noise of the type and shape of `inputs`, with the statistics of `reference`'s columns."""
+    if isinstance(inputs, States):
+        check_random_qubits(inputs.n_qubits)
+        return States(_random_vectors(inputs.vectors, rng))
+    if are_states(inputs):
+        return _random_vectors(to_numpy(inputs), rng)
+    n = count_rows(inputs)
+    if isinstance(inputs, pd.DataFrame):
+        columns = [_random_column(column, n, rng) for _, column in reference.items()]
+        return pd.concat(columns, axis=1).set_axis(inputs.columns, axis=1)
+    if isinstance(inputs, list | pd.Series) or to_numpy(reference).dtype.kind not in "biufc":
+        return take_rows(reference, rng.integers(count_rows(reference), size=n))
+    noise = _gaussian_like(to_numpy(reference), n, rng)
+    return inputs.new_tensor(noise) if hasattr(inputs, "new_tensor") else noise
+
+
+def _random_column(column: pd.Series, n: int, rng: np.random.Generator) -> pd.Series:
+    if column.dtype.kind == "f" and column.notna().all():
+        return pd.Series(_gaussian_like(column.to_numpy(float), n, rng), dtype=column.dtype)
+    return column.sample(n, replace=True, random_state=rng, ignore_index=True)
+
+
+def _gaussian_like(values: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    columns = np.ma.masked_invalid(values.real)
+    mean, deviation = np.ma.filled(columns.mean(0), np.nan), np.ma.filled(columns.std(0), 0)
+    noise = rng.normal(mean, deviation, (n, *values.shape[1:]))
+    if values.dtype.kind in "iu":
+        limits = np.iinfo(values.dtype)
+        noise = np.clip(noise.round(), limits.min, limits.max)
+    return noise.astype(values.dtype if values.dtype != bool else float)
+
+
+def check_random_qubits(n_qubits: int) -> None:
     if n_qubits > MOST_RANDOM_QUBITS:
         raise TooLargeError(
             f"RandomStates draws all 2**{n_qubits} amplitudes of a dense vector, because a random "
             f"state has no compact MPS. The limit is {MOST_RANDOM_QUBITS} qubits. "
             "Use RandomLabels on longer chains."
         )
-
-
-def _are_states(inputs: np.ndarray) -> bool:
-    if inputs.ndim != 2 or inputs.shape[1].bit_count() != 1 or inputs.shape[1] < 2:
-        return False
-    return bool(np.abs(np.linalg.norm(inputs, axis=1) - 1).max() <= NORM_TOLERANCE)
 
 
 def _random_vectors(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,8 +4,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from .._checks import Seed, check_count, finite_array, label_array
-from ..states import States
+from .._checks import Seed, check_count, label_array
+from .rows import as_rows, count_rows, take_rows
 
 # How many samples stand for a task that doesn't describe itself.
 _PROBE_SIZE = 500
@@ -22,16 +22,20 @@ class Task(Protocol):
 class ArrayTask:
     """A fixed data set as a task. A sample holds no row twice.
 
+    Args:
+        inputs: One row a sample: an array, a tensor, a DataFrame, a sparse matrix, `States` or a
+            list. Samples keep that type, except that a list of rows of numbers becomes an array.
+        labels: Integers or strings, one a row.
+        classes: Every possible label. The default is those in `labels`.
+
     >>> task = qg.datasets.ArrayTask([[0.0], [1.0], [2.0]], ["a", "b", "a"])
     >>> task.classes
     array(['a', 'b'], dtype='<U1')
     """
 
     def __init__(self, inputs: Any, labels: Any, classes: Any = None) -> None:
-        if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], States):
-            inputs = States.concatenate(inputs)
-        self.inputs = inputs if isinstance(inputs, States) else finite_array("inputs", inputs)
-        self.labels = label_array(labels, len(self.inputs))
+        self.inputs = as_rows(inputs)
+        self.labels = label_array(labels, count_rows(self.inputs))
         self.classes = np.unique(self.labels) if classes is None else np.asarray(classes)
 
     def __len__(self) -> int:
@@ -42,7 +46,7 @@ class ArrayTask:
         if check_count("n", n) > len(self):
             raise ValueError(f"asked for {n} samples, but the data set has only {len(self)}.")
         rows = np.random.default_rng(seed).permutation(len(self))[:n]
-        return self.inputs[rows], self.labels[rows]
+        return take_rows(self.inputs, rows), self.labels[rows]
 
 
 def as_task(data: Any) -> Task:

@@ -2,6 +2,8 @@
 
 from .baselines import FidelitySVM, PauliLinearClassifier
 from .bounds import uniform_bound
+from .classical import default_baselines
+from .encoders import TableEncoder
 from .measures import (
     epochs_to_fit,
     input_robustness,
@@ -14,14 +16,18 @@ from .noise_fitting import Capacity, Rademacher, capacity, rademacher_complexity
 from .pauli_features import pauli_expectations
 from .randomization import randomization_test
 from .report import Report
+from .verdicts import Finding
 
 __all__ = [
     "Capacity",
     "FidelitySVM",
+    "Finding",
     "PauliLinearClassifier",
     "Rademacher",
     "Report",
+    "TableEncoder",
     "capacity",
+    "default_baselines",
     "epochs_to_fit",
     "input_robustness",
     "margins",

@@ -11,12 +11,12 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import label_array
-from .._fingerprint import fingerprint
+from .._digest import digest
 from ..states import States, as_states
 from .pauli_features import pauli_expectations
 
 
-class _OnFeatures(ClassifierMixin, BaseEstimator, ABC):
+class OnStates(ClassifierMixin, BaseEstimator, ABC):
     """A scikit-learn classifier on features of the states."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -45,7 +45,7 @@ class _OnFeatures(ClassifierMixin, BaseEstimator, ABC):
     def _features(self, states: States) -> np.ndarray: ...
 
 
-class PauliLinearClassifier(_OnFeatures):
+class PauliLinearClassifier(OnStates):
     """Logistic regression on :func:`pauli_expectations`, exact or from classical shadows.
 
     Args:
@@ -70,14 +70,12 @@ class PauliLinearClassifier(_OnFeatures):
 
     def _features(self, states: States) -> np.ndarray:
         # Tying the seed to the data keeps a test set's shot noise apart from the training set's.
-        seed = (
-            None if self.seed is None else [self.seed, int(fingerprint(states[0]), 16), len(states)]
-        )
+        seed = None if self.seed is None else [self.seed, int(digest(states[0]), 16), len(states)]
         rng = np.random.default_rng(seed)
         return pauli_expectations(states, self.locality, shots=self.shots, seed=rng)
 
 
-class FidelitySVM(_OnFeatures):
+class FidelitySVM(OnStates):
     """A support vector machine with the kernel ``|⟨ψ|φ⟩|²``.
 
     Args:

@@ -1,6 +1,7 @@
 """Figures in the style of Fig. 3 of Gil-Fuster et al."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -9,9 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from .._files import PathLike, atomic_path
-
-if TYPE_CHECKING:
-    from .report import Report
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -43,17 +41,17 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def plot_report(report: "Report") -> Figure:
-    is_corrupted = report.table["condition"] == "corrupted_labels"
+def plot_gaps(table: pd.DataFrame, chance: float, baselines: Mapping[str, pd.DataFrame]) -> Figure:
+    is_corrupted = table["condition"] == "corrupted_labels"
     panels = [draw_gaps] * (not is_corrupted.all()) + [draw_corruption] * bool(is_corrupted.any())
     figure, axes = new_figure(len(panels))
     for draw, ax in zip(panels, axes, strict=True):
-        draw(ax, report.table, report.chance_error)
+        draw(ax, table, chance)
     if not is_corrupted.all():
-        for index, (name, other) in enumerate(report.baselines.items()):
+        for index, (name, other) in enumerate(baselines.items()):
             dashes = _DASHES[index % len(_DASHES)]
             for colour, condition in zip(COLOURS, _STYLES, strict=False):
-                rows = other.table[other.table["condition"] == condition]
+                rows = other[other["condition"] == condition]
                 axes[0].plot(rows.groupby("n_train")["gap"].mean(), color=colour, linestyle=dashes)
             axes[0].plot([], [], color="0.3", linestyle=dashes, label=plain(name))
         _legend(axes[0])

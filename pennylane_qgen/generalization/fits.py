@@ -1,63 +1,118 @@
-"""One fit of any estimator, on data that is drawn where the fit runs."""
+"""One fit of any model: build it, train it, and score it."""
 
-import copy
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
-from .._checks import label_array, to_numpy
-from ..datasets.task import ArrayTask, Task
-from ..states import States
+from ..datasets.rows import take_rows
+from ..devices import seeded
+from .building import Builder, derive_seed
+from .controls import Control, Samples
+from .measures import all_measures
+from .samples import Data, Sample
+from .scoring import Predictions, Scoring, evaluate
+from .splits import Split
+
+_CONTROL, _LUCK = range(2)
 
 
-def derive_seed(*parts: int) -> int:
-    return int(np.random.SeedSequence(parts).generate_state(1)[0] >> 1)
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The predictions of one fit, and any other numbers that it reports."""
+
+    train: Predictions
+    test: Predictions | None
+    extras: dict[str, float]
+
+    @property
+    def tested(self) -> Predictions:
+        """`test`, of a fit that had a test set."""
+        assert self.test is not None
+        return self.test
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        test = stored["test"] and Predictions.from_json(stored["test"])
+        return cls(Predictions.from_json(stored["train"]), test, stored["extras"])
 
 
-def fresh_copy(estimator: Any, seed: int | None = None) -> Any:
-    """An unfitted copy. `seed` is mixed into its own seeds, those inside a pipeline included."""
-    for method in ("fit", "predict"):
-        if not callable(getattr(estimator, method, None)):
-            raise TypeError(
-                f"estimator must have fit and predict, but {type(estimator).__name__} has no "
-                f"{method}. Wrap a model in qg.Classifier."
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A job. Calling it gives its `Outcome` as plain data.
+
+    Attributes:
+        key: The objects that decide it, which it shares with other fits.
+        label: What sets it apart from the other fits with its key.
+        tests_learning: Whether real test labels are shuffled too, for a p-value.
+    """
+
+    builder: Builder
+    split: Split
+    control: Control
+    classes: np.ndarray
+    seed: int
+    key: Any = None
+    label: dict[str, Any] = field(default_factory=dict)
+    scoring: Scoring = None
+    measures: bool = False
+    tests_learning: bool = True
+
+    def samples(self) -> Samples:
+        """The training set and any test set, as the model gets them."""
+        train, test = self.control.samples(self.split, derive_seed(self.seed, _CONTROL))
+        if self.builder.takes_kernel:
+            return _against(train, train), test and _against(test, train)
+        return train, test
+
+    def __call__(self) -> dict[str, Any]:
+        rng = np.random.default_rng([self.seed, _LUCK])
+        with seeded(self.seed):
+            train, test = self.samples()
+            fitted = self._fitted(train)
+            is_noise = self.control.ratio == 1
+            on_train = evaluate(fitted, train, self.classes, None, rng if is_noise else None)
+            if (on_train.predicted < 0).all():
+                raise ValueError(
+                    f"predict must give labels, which are {self.classes}, but gave values such as "
+                    f"{np.ravel(fitted.predict(train.inputs))[0]}."
+                )
+            luck = rng if self.tests_learning and self.control == Control() else None
+            on_test = test and evaluate(fitted, test, self.classes, self.scoring, luck).to_json()
+            extras = {"attempts": getattr(fitted, "n_attempts_", 1)}
+            extras |= getattr(fitted, "circuit_counts_", {})
+            if self.measures:
+                extras |= all_measures(fitted, train.inputs, train.labels, seed=self.seed)
+        return {"train": on_train.to_json(), "test": on_test, "extras": extras}
+
+    def _fitted(self, train: Sample) -> Any:
+        model = self.builder.build(self.seed)
+        try:
+            # A model that works in place must not change the rows that it is then scored on.
+            model.fit(take_rows(train.inputs, np.arange(len(train))), train.labels.copy())
+        except ValueError as error:
+            # A small sample may hold a single class. If the model refuses that, a constant fits it.
+            if len(np.unique(train.labels)) > 1 or "class" not in str(error):
+                raise
+            return DummyClassifier().fit(train.inputs, train.labels)
+        return model
+
+
+def check_model_takes(builder: Builder, data: Data) -> None:
+    """Raise now what every fit would, as far as that can be known without fitting."""
+    if builder.takes_kernel:
+        shape = None if data.fixed is None else np.shape(data.fixed.inputs)
+        if shape is None or shape != (shape[0], shape[0]):
+            raise ValueError(
+                "a model with a precomputed kernel needs the pair (K, y), where K is the square "
+                f"matrix of all the rows, but got {shape or 'a task'}."
             )
-    if not hasattr(estimator, "get_params"):
-        return copy.deepcopy(estimator)
-    fresh = clone(estimator)
-    for name, own in fresh.get_params().items():
-        if seed is not None and name.rpartition("__")[2] in ("seed", "random_state"):
-            fresh.set_params(**{name: derive_seed(seed, own if isinstance(own, int) else 0)})
-    return fresh
+    if hasattr(model := builder.example(), "check_data"):
+        example = data.example()
+        model.check_data(take_rows(example, np.zeros(len(data.classes), int)), data.classes)
 
 
-def fitted_copy(estimator: Any, seed: int, inputs: Any, labels: Any) -> Any:
-    """A small sample may hold a single class. If the estimator refuses that, a constant fits it."""
-    fitted = fresh_copy(estimator, seed)
-    try:
-        fitted.fit(inputs, labels)
-    except ValueError as error:
-        if len(np.unique(to_numpy(labels))) > 1 or "class" not in str(error):
-            raise
-        return DummyClassifier().fit(inputs, labels)
-    return fitted
-
-
-def error_rate(estimator: Any, inputs: Any, labels: Any) -> float:
-    predicted = to_numpy(estimator.predict(inputs))
-    if predicted.shape not in ((len(labels),), (len(labels), 1)):
-        raise ValueError(f"predict must give one label an input, but gave shape {predicted.shape}.")
-    return float(np.mean(predicted.ravel() != label_array(labels, len(labels))))
-
-
-def subset(task: ArrayTask, rows: np.ndarray) -> ArrayTask:
-    return ArrayTask(task.inputs[rows], task.labels[rows], task.classes)
-
-
-def stand_in(task: Task, classes: np.ndarray) -> tuple[Any, np.ndarray]:
-    """A tiny data set with the task's kind of input and all of its classes."""
-    inputs, _ = task.sample(1, seed=0)
-    inputs = inputs if isinstance(inputs, States) else to_numpy(inputs)
-    return inputs[np.zeros(len(classes), int)], classes
+def _against(sample: Sample, train: Sample) -> Sample:
+    """A kernel's rows, with the columns of the training set."""
+    return replace(sample, inputs=getattr(sample.inputs, "iloc", sample.inputs)[:, train.rows])

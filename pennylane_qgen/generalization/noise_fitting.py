@@ -1,8 +1,8 @@
 """How much noise an estimator can fit."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,14 @@ import scipy.special
 
 from .._checks import check_count
 from .._files import PathLike
-from .._fingerprint import fingerprint
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
-from ..sweeps.jobs import Job, Workers, run_jobs, successes
-from .fits import derive_seed, error_rate, fitted_copy, fresh_copy
+from ..sweeps import Workers
+from .building import Builder, derive_seed
+from .controls import Control, Samples
+from .fits import Fit
+from .running import outcomes, run_fits
+from .samples import Sample
+from .splits import Draws, Rows, Split, without_unused_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ def capacity(
     seed: int = 0,
     executor: Workers = None,
     out: PathLike | None = None,
+    max_circuits: int | None = None,
     progress: bool | None = None,
 ) -> Capacity:
     """Search, by doubling and then halving, for the largest N at which random labels are fitted.
@@ -63,16 +68,18 @@ def capacity(
     >>> found.interval[0] < 2 * 10 < found.interval[1]  # Cover's count for 10 weights.
     True
     """
-    task, estimator = as_task(data), fresh_copy(estimator)
+    builder, source = Builder.of(estimator), _distinct_rows(task := as_task(data))
     classes = classes_of(task)
     trials: list[dict[str, float]] = []
     check_count("repeats", repeats)
-    max_n = min(check_count("max_n", max_n), len(task) if isinstance(task, ArrayTask) else max_n)
+    max_n = min(check_count("max_n", max_n), len(source) if isinstance(source, Sample) else max_n)
+    key, running = (estimator, task), (executor, out, progress, max_circuits)
 
     def is_fitted(n: int) -> bool:
         seeds = [derive_seed(seed, repeat, n) for repeat in range(repeats)]
-        inputs = [_inputs(task, n, each) for each in seeds]
-        errors = _fit_noise(estimator, inputs, classes, seeds, executor, out, progress)
+        errors = _fit_noise(
+            builder, source, n, [(each, each) for each in seeds], classes, key, running
+        )
         trials.extend({"n_train": n, "repeat": k, "train_error": e} for k, e in enumerate(errors))
         return bool(np.mean(errors == 0) >= 0.5)
 
@@ -96,6 +103,7 @@ def rademacher_complexity(
     seed: int = 0,
     executor: Workers = None,
     out: PathLike | None = None,
+    max_circuits: int | None = None,
     progress: bool | None = None,
 ) -> Rademacher:
     """The empirical Rademacher complexity, E_σ sup_f (1/N) Σ σᵢ f(xᵢ), on one sample of `n` inputs.
@@ -108,35 +116,67 @@ def rademacher_complexity(
     >>> qg.generalization.rademacher_complexity(DecisionTreeClassifier(), task, 10, executor=1)
     Rademacher(value=1.0, standard_error=0.0)
     """
-    task = as_task(data)
-    seeds = [derive_seed(seed, draw) for draw in range(check_count("draws", draws, 2))]
-    inputs, signs = [_inputs(task, n, seed)] * draws, classes_of(task)[:2]
-    errors = _fit_noise(fresh_copy(estimator), inputs, signs, seeds, executor, out, progress)
+    builder, source = Builder.of(estimator), _distinct_rows(task := as_task(data))
+    seeds = [(seed, derive_seed(seed, draw)) for draw in range(check_count("draws", draws, 2))]
+    key, running = (estimator, task), (executor, out, progress, max_circuits)
+    errors = _fit_noise(
+        builder, source, check_count("n", n), seeds, classes_of(task)[:2], key, running
+    )
     return Rademacher(float(1 - 2 * errors.mean()), float(2 * errors.std(ddof=1) / np.sqrt(draws)))
 
 
-def _inputs(task: Task, n: int, seed: int) -> Any:
-    return task.sample(check_count("n", n), seed=seed)[0]
+@dataclass(frozen=True)
+class _UniformLabels(Control):
+    """Independent labels, as both measures are defined with, where the test would permute them."""
+
+    name: ClassVar[str] = "uniform_labels"
+    classes: tuple = ()
+
+    def samples(self, split: Split, seed: int) -> Samples:
+        train, _ = split.samples()
+        return replace(
+            train, labels=np.random.default_rng(seed).choice(self.classes, len(train))
+        ), None
+
+
+def _distinct_rows(task: Task) -> Task | Sample:
+    """No model can give identical rows different labels, so only one of each is used."""
+    if not isinstance(task, ArrayTask):
+        return task
+    whole = Sample.whole(task)
+    return whole.take(np.unique(whole.copies, return_index=True)[1])
 
 
 def _fit_noise(
-    estimator: Any, inputs: list[Any], classes: np.ndarray, seeds: list[int], *running: Any
+    builder: Builder,
+    source: Task | Sample,
+    n: int,
+    seeds: Sequence[tuple[int, int]],
+    classes: np.ndarray,
+    key: Any,
+    running: tuple,
 ) -> np.ndarray:
+    """The training error of a fit for each pair of seeds: one for the inputs, one for the rest."""
     if len(classes) < 2:
         raise ValueError(
             f"random labels need at least two classes, but the data has only {classes}."
         )
-    jobs = []
-    for each, seed in zip(inputs, seeds, strict=True):
-        labels = np.random.default_rng([seed, 1]).choice(classes, len(each))
-        key = fingerprint((estimator, each, labels))
-        jobs.append(Job(partial(_train_error, estimator, each, labels, seed), key, {"seed": seed}))
-    return np.array([result["train_error"] for result in successes(run_jobs(jobs, *running))])
-
-
-def _train_error(estimator: Any, inputs: Any, labels: np.ndarray, seed: int) -> dict[str, float]:
-    fitted = fitted_copy(estimator, seed, inputs, labels)
-    return {"train_error": error_rate(fitted, inputs, labels)}
+    input_seeds = [each for each, _ in seeds]
+    splits: Sequence[Split]
+    if not isinstance(source, Sample):
+        splits = [Draws(source, n, each) for each in input_seeds]
+    elif n > len(source):
+        raise ValueError(
+            f"asked for {n} samples, but the data has only {len(source)} distinct rows."
+        )
+    else:
+        rows = [np.random.default_rng(each).permutation(len(source))[:n] for each in input_seeds]
+        splits = without_unused_rows([Rows(source, each) for each in rows])
+    control, fits = _UniformLabels(classes=tuple(classes)), []
+    for split, (input_seed, seed) in zip(splits, seeds, strict=True):
+        label = {"n_train": n, "n_classes": len(classes), "input_seed": input_seed, "seed": seed}
+        fits.append(Fit(builder, split, control, classes, seed, key, label))
+    return np.array([outcome.train.error for outcome in outcomes(run_fits(fits, *running))])
 
 
 def _half_point_interval(trials: pd.DataFrame) -> tuple[float, float]:

@@ -1,28 +1,32 @@
 """The randomization test of Gil-Fuster et al., section II.3."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._checks import check_choice, check_count, check_fraction
+from .._checks import check_count
 from .._files import PathLike
-from .._fingerprint import fingerprint
-from ..datasets.phases import MOST_DENSE_QUBITS
-from ..datasets.randomized import CorruptedLabels, RandomStates
-from ..datasets.task import ArrayTask, Task, as_task, classes_of
-from ..sweeps.jobs import Failure, Job, Workers, package_versions, run_jobs, successes
+from ..sweeps import Workers, describe, package_versions
 from .bounds import known_gate_counts
-from .fits import derive_seed, error_rate, fitted_copy, fresh_copy, stand_in, subset
-from .measures import all_measures
-from .report import CONDITIONS, Report
+from .building import Builder, derive_seed
+from .controls import CONDITIONS, choose_controls
+from .fits import Fit, Outcome, check_model_takes
+from .report import Report
+from .running import Result, list_failures, outcomes, run_fits, warn_of_failures
+from .samples import Data
+from .scoring import Scoring, check_scoring
+from .splits import Draws, Split, holdouts, without_unused_rows
+from .statistics import effective_size, luck_p_value
+from .verdicts import Finding, judge_learning, judge_memorizing, memorizing_curve
 
 _TRAIN, _TEST, _FIT, _SPLIT = range(4)
+_NO_RANDOM_LABELS = Finding(
+    "not tested", "Random labels were not tried, so this says nothing about memorizing."
+)
 
 
 def randomization_test(
@@ -39,17 +43,22 @@ def randomization_test(
     ratios: Sequence[float] = (),
     measures: bool = False,
     baselines: Mapping[str, Any] | None = None,
+    groups: Any = None,
+    scoring: Scoring = None,
+    max_circuits: int | None = None,
     progress: bool | None = None,
 ) -> Report:
     """Train on real data and on noise, and compare the generalization gaps.
 
-    Each fit trains a fresh copy of `estimator`, and is tested on the distribution that it was
+    Each fit trains a model that is built anew, and tests it on the distribution that it was
     trained on. The gap is the distance between the test and training errors.
 
     Args:
-        estimator: Anything with ``fit(X, y)`` and ``predict(X)``.
-        data: A task, or a pair (X, y). A pair is split anew for each repeat, and its test set
-            shrinks if there are fewer than `n_test` rows to spare.
+        estimator: A scikit-learn estimator, or a function from a seed to a new object with
+            ``fit(X, y)`` and ``predict(X)``.
+        data: A task, or a pair (X, y). A pair is split anew for each repeat, keeping its class
+            shares, and its test set shrinks if there are fewer than `n_test` rows to spare. The
+            model gets rows of X in the type that they came in.
         n_train: The sizes of the training sets.
         n_test: The size of the test sets.
         repeats: Independent draws of the data, and of the estimator's own seed.
@@ -63,165 +72,147 @@ def randomization_test(
         ratios: The shares of labels to corrupt.
         measures: Whether to add the columns that :func:`rank_measures` reads.
         baselines: Other estimators, by name, to run on the same data and show beside this one.
+        groups: For each row of a pair, its patient, run or other group. A group is never divided
+            between training and testing. Identical rows are kept together in any case.
+        scoring: A scikit-learn scorer or its name, by which to judge learning. The default is
+            balanced accuracy.
+        max_circuits: The most circuits that all the fits together may send to a paid device.
         progress: Whether to show a bar. By default it shows in a terminal or a notebook.
+
+    Returns:
+        A :class:`~pennylane_qgen.generalization.Report`, with a row for each fit and a verdict.
 
     >>> from sklearn.neighbors import KNeighborsClassifier
     >>> task = qg.datasets.ClusterPhases(4)
     >>> report = qg.randomization_test(KNeighborsClassifier(1), task, [5, 20], executor="serial")
-    >>> report.largest_fitted_n, report.bound_floor
-    (20, 0.75)
+    >>> report.largest_fitted_n, report.findings["learns"].answer
+    (20, 'yes')
     """
-    task, estimator = as_task(data), fresh_copy(estimator)
+    builder, source = Builder.of(estimator), Data.of(data, groups)
     sizes = sorted({check_count("n_train", n) for n in np.atleast_1d(n_train).tolist()})
     if not sizes:
         raise ValueError("n_train is empty. Pass at least one size.")
-    check_count("seed", seed, 0)
-    if len(classes := classes_of(task)) < 2:
-        raise ValueError(f"the test needs at least two classes, but the data has only {classes}.")
-    n_test = _test_size(task, check_count("n_test", n_test), sizes[-1])
-    example = stand_in(task, classes)
-    if hasattr(estimator, "check_data"):
-        estimator.check_data(*example)
-    elif measures:
-        raise TypeError(f"measures need a qg.Classifier, but got {type(estimator).__name__}.")
-    variants = _variants(task, getattr(example[0], "n_qubits", 0), conditions, ratios)
+    seed, scoring = check_count("seed", seed, 0), check_scoring(scoring)
+    n_test = _test_size(source, check_count("n_test", n_test), sizes[-1])
+    check_model_takes(builder, source)
+    example = builder.example()
+    if measures and not hasattr(example, "check_data"):
+        raise TypeError(f"measures need a qg.Classifier, but got {type(example).__name__}.")
+    controls = choose_controls(source, builder, conditions, ratios)
+    splits = _splits(source, sizes, n_test, check_count("repeats", repeats), seed)
 
-    key = None if out is None else fingerprint((estimator, task, example, n_test, seed, measures))
-    split = partial(_split, task, n_test, seed)
-    # The slowest fits go first, so that no worker is left with one at the end.
-    grid = product(range(check_count("repeats", repeats)), reversed(sizes), variants)
-    fits = [_Fit(*variant, size, repeat, seed, n_test, measures) for repeat, size, variant in grid]
-    jobs = [Job(_Bound(fit, estimator, split), key, fit.label) for fit in fits]
-    table, failures = _tabulate(fits, run_jobs(jobs, executor, out, progress))
+    def plan(builder: Builder, measures: bool) -> list[Fit]:
+        key = builder.model, source.task, groups, n_test, seed, scoring, measures
+        fits = []
+        for ((repeat, size), split), control in product(splits.items(), controls):
+            label = {"condition": control.name, "ratio": control.ratio}
+            label |= {"n_train": size, "repeat": repeat}
+            # Conditions share their seeds, so they differ only in what is randomized.
+            own = derive_seed(seed, repeat, _FIT, size)
+            fits.append(
+                Fit(builder, split, control, source.classes, own, key, label, scoring, measures)
+            )
+        return fits
+
+    fits = plan(builder, measures)
+    others = {name: plan(Builder.of(other), False) for name, other in (baselines or {}).items()}
+    every_fit = [fit for each in (fits, *others.values()) for fit in each]
+    results = run_fits(every_fit, executor, out, progress, max_circuits)
+    own_results, *other_results = (
+        results[start : start + len(fits)] for start in range(0, len(results), len(fits))
+    )
+    if not any(isinstance(result, Outcome) for result in own_results):
+        outcomes(own_results)
+
+    settings = {"model": estimator, "data": data, "groups": groups, "scoring": scoring}
+    settings |= {"n_train": sizes, "n_test": n_test, "repeats": repeats, "seed": seed}
     details = {"seed": seed, "n_test": n_test, "versions": package_versions()}
-    report = Report(table, len(classes), failures, details, known_gate_counts(estimator))
-
-    settings: dict[str, Any] = {"conditions": conditions, "ratios": ratios, "progress": progress}
-    others = {
-        name: randomization_test(
-            other, task, sizes, n_test, repeats, seed, executor, out, **settings
-        )
-        for name, other in (baselines or {}).items()
-    }
-    return replace(report, baselines=others)
-
-
-@dataclass(frozen=True, slots=True)
-class _Fit:
-    condition: str
-    ratio: float
-    n_train: int
-    repeat: int
-    seed: int
-    n_test: int
-    measures: bool
-
-    @property
-    def label(self) -> dict[str, Any]:
-        names = ("condition", "ratio", "n_train", "repeat")
-        return {name: getattr(self, name) for name in names}
-
-    def run(self, estimator: Any, train_task: Task, test_task: Task) -> dict[str, Any]:
-        # Conditions share their seeds, so they differ only in what is randomized.
-        seed = derive_seed(self.seed, self.repeat, _FIT, self.n_train)
-        train_seed = derive_seed(self.seed, self.repeat, _TRAIN, self.n_train)
-        test_seed = derive_seed(self.seed, self.repeat, _TEST)
-        train = self._randomized(train_task, test_task).sample(self.n_train, seed=train_seed)
-        fitted = fitted_copy(estimator, seed, *train)
-        test = self._randomized(test_task, test_task).sample(self.n_test, seed=test_seed)
-        train_error, test_error = error_rate(fitted, *train), error_rate(fitted, *test)
-        counts = np.unique(np.asarray(test[1]), return_counts=True)[1]
-        return {
-            "train_error": train_error,
-            "test_error": test_error,
-            "gap": abs(test_error - train_error),
-            "majority_error": 1 - counts.max() / self.n_test,
-            "attempts": getattr(fitted, "n_attempts_", 1),
-            "seed": seed,
-            **(all_measures(fitted, *train, seed=seed) if self.measures else {}),
-        }
-
-    def _randomized(self, task: Task, reference: Task) -> Task:
-        if self.condition == "random_states":
-            return RandomStates(task, reference=reference)
-        return task if self.condition == "real" else CorruptedLabels(task, self.ratio)
+    details |= {"is_fixed_data": source.fixed is not None}
+    report, reports = _report(fits, own_results, source, details), {}
+    failures = [report.failures]
+    for (name, planned), done in zip(others.items(), other_results, strict=True):
+        failures.append(list_failures(planned, done).assign(baseline=name))
+        if len(failures[-1]) < len(planned):
+            reports[name] = _report(planned, done, source, details)
+    failed = pd.concat(failures, ignore_index=True)
+    warn_of_failures(failed, len(every_fit), "report.failures")
+    return replace(
+        report,
+        failures=failed,
+        gate_counts=known_gate_counts(example),
+        baselines=reports,
+        settings=describe(settings),
+    )
 
 
-@dataclass(frozen=True, slots=True)
-class _Bound:
-    """A fit and its inputs. Only the rows that it needs are picked out, as it is sent off."""
-
-    fit: _Fit
-    estimator: Any
-    split: Callable[[int, int], tuple[Task, Task]]
-
-    def __call__(self) -> dict[str, Any]:
-        return self.fit.run(self.estimator, *self.split(self.fit.repeat, self.fit.n_train))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        tasks = self.split(self.fit.repeat, self.fit.n_train)
-        return partial, (self.fit.run, self.estimator, *tasks)
-
-
-def _split(task: Task, n_test: int, seed: int, repeat: int, n_train: int) -> tuple[Task, Task]:
-    if not isinstance(task, ArrayTask):
-        return task, task
-    rows = np.random.default_rng(derive_seed(seed, repeat, _SPLIT)).permutation(len(task))
-    return subset(task, rows[n_test : n_test + n_train]), subset(task, rows[:n_test])
-
-
-def _test_size(task: Task, n_test: int, largest: int) -> int:
-    if isinstance(base := getattr(task, "source", task), ArrayTask) and base is not task:
-        raise ValueError(
-            "data wraps a fixed data set, whose training and test samples would overlap. Pass the "
-            "pair (X, y) itself, or a sample of the wrapper."
-        )
-    if not isinstance(task, ArrayTask):
+def _test_size(data: Data, n_test: int, largest: int) -> int:
+    if data.fixed is None:
         return n_test
-    if len(task) <= largest:
-        raise ValueError(f"n_train={largest} leaves none of the {len(task)} samples for testing.")
-    return min(n_test, len(task) - largest)
+    if (n_rows := len(data.fixed)) <= largest:
+        raise ValueError(f"n_train={largest} leaves none of the {n_rows} samples for testing.")
+    return min(n_test, n_rows - largest)
 
 
-def _variants(
-    task: Task, n_qubits: int, conditions: Sequence[str] | None, ratios: Sequence[float]
-) -> list[tuple[str, float]]:
-    shares = sorted({check_fraction("ratio", ratio) for ratio in ratios})
-    if conditions is None:
-        conditions = ["real", "random_labels", *["random_states"] * (n_qubits <= MOST_DENSE_QUBITS)]
-        conditions += ["corrupted_labels"] * bool(shares)
-    conditions = [conditions] if isinstance(conditions, str) else conditions
-    if not conditions:
-        raise ValueError("conditions is empty. Pass at least one.")
-    for condition in conditions:
-        check_choice("a condition", condition, CONDITIONS)
-    if ("corrupted_labels" in conditions) != bool(shares):
-        raise ValueError(
-            "the condition 'corrupted_labels' and ratios=[...] must be given together."
-        )
-    if "random_states" in conditions:
-        RandomStates(task)
-    by_condition = {"random_labels": [1.0], "corrupted_labels": shares}
-    return [(c, r) for c in CONDITIONS if c in conditions for r in by_condition.get(c, [0.0])]
+def _splits(
+    data: Data, sizes: list[int], n_test: int, repeats: int, seed: int
+) -> Mapping[tuple[int, int], Split]:
+    """The split for each repeat and size."""
+    # The slowest fits go first, so that no worker is left with one at the end.
+    grid = list(product(range(repeats), sizes[::-1]))
+    if data.fixed is None:
+        return {
+            (k, n): Draws(
+                data.task, n, derive_seed(seed, k, _TRAIN, n), n_test, derive_seed(seed, k, _TEST)
+            )
+            for k, n in grid
+        }
+    seeds = [derive_seed(seed, repeat, _SPLIT) for repeat in range(repeats)]
+    splits = [split for each in seeds for split in holdouts(data.fixed, sizes[::-1], n_test, each)]
+    return dict(zip(grid, without_unused_rows(splits), strict=True))
 
 
-def _tabulate(fits: list[_Fit], results: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    def order(pair: tuple[_Fit, Any]) -> tuple:
-        fit = pair[0]
-        return CONDITIONS.index(fit.condition), fit.ratio, fit.n_train, fit.repeat
+def _report(fits: list[Fit], results: list[Result], data: Data, details: dict[str, Any]) -> Report:
+    def order(pair: tuple[Fit, Result]) -> tuple:
+        condition, *rest = pair[0].label.values()
+        return CONDITIONS.index(condition), *rest
 
-    rows, failed = [], []
-    for fit, result in sorted(zip(fits, results, strict=True), key=order):
-        if isinstance(result, Failure):
-            failed.append({**fit.label, "error": result.message, "traceback": result.traceback})
-        else:
-            rows.append({**fit.label, **result})
-    if not rows:
-        successes(results)
-    if failed:
-        warnings.warn(
-            f"{len(failed)} of {len(fits)} fits failed, and are listed in report.failures. "
-            f"The first: {failed[0]['error']}",
-            stacklevel=3,
-        )
-    return pd.DataFrame(rows), pd.DataFrame(failed, columns=[*fits[0].label, "error", "traceback"])
+    pairs = sorted(zip(fits, results, strict=True), key=order)
+    done = [(fit, result) for fit, result in pairs if isinstance(result, Outcome)]
+    table = pd.DataFrame([_row(fit, outcome) for fit, outcome in done])
+    # Corrupting every label repeats a fit on random labels, which must not count twice.
+    on_noise = {(f.split.n_train, f.seed): o.train for f, o in done if f.control.ratio == 1}
+    noise: dict[int, list] = {}
+    for (size, _), predictions in on_noise.items():
+        noise.setdefault(size, []).append(predictions)
+    curve = memorizing_curve(noise, len(data.classes))
+    findings = {"learns": _on_learning(done, data), "memorizes": _NO_RANDOM_LABELS}
+    if noise:
+        findings["memorizes"] = judge_memorizing(curve, max(noise))
+    failures = list_failures(*zip(*pairs, strict=True))
+    return Report(table, len(data.classes), failures, details, findings=findings, memorizing=curve)
+
+
+def _row(fit: Fit, outcome: Outcome) -> dict[str, Any]:
+    train, test = outcome.train, outcome.tested
+    return {
+        **fit.label,
+        "train_error": train.error,
+        "test_error": test.error,
+        "gap": abs(test.error - train.error),
+        "majority_error": 1 - np.bincount(test.labels).max() / len(test.labels),
+        "test_score": test.score,
+        "test_size": effective_size(test.groups),
+        "seed": fit.seed,
+        **outcome.extras,
+    }
+
+
+def _on_learning(done: list[tuple[Fit, Outcome]], data: Data) -> Finding:
+    if not (real := [pair for pair in done if pair[0].control.name == "real"]):
+        return Finding("not tested", "Real labels were not tried.")
+    last = real[-1][0]
+    size = last.split.n_train
+    tests = [outcome.tested for fit, outcome in real if fit.split.n_train == size]
+    # The repeats on a fixed data set share their rows.
+    p_value = luck_p_value(tests, independent=data.fixed is None)
+    return judge_learning(tests, p_value, size, last.scoring, 1, last.builder.prior_knowledge)

@@ -9,6 +9,7 @@ import scipy.stats
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 from support import image_root
 
 import pennylane_qgen as qg
@@ -29,9 +30,12 @@ def test_a_pure_memorizer():
     assert (report.table["train_error"] == 0).all() and len(report.table) == 4 * 2 * 4
     assert errors["random_labels"] == pytest.approx(0.75, abs=0.025)
     assert errors["real"] < errors["corrupted_labels"] < errors["random_labels"]
-    assert (report.largest_fitted_n, report.bound_floor) == (30, 0.75)
+    assert report.largest_fitted_n == 30 and 0.65 < report.bound_floor < 0.75
     assert report.majority_error == pytest.approx(0.547, abs=0.025)
-    assert "The model learns" in report.verdict and "N = 30, in 4 of 4 runs" in report.verdict
+    assert (
+        "The model learns" in report.verdict
+        and "It memorizes: trained on 30 rows" in report.verdict
+    )
 
 
 def test_a_model_that_fits_nothing():
@@ -64,10 +68,11 @@ class LookUp:
 
 
 def test_a_fixed_data_set_never_tests_on_its_training_rows():
-    report = run(LookUp(), (X, Y), n_train=[10, 400])
+    report = run(lambda seed: LookUp(), (X, Y), n_train=[10, 400])
     assert report.details["n_test"] == 200
     assert (report.table["gap"] == 1).all()
-    assert report.bound_floor == 0.5
+    assert 0.48 < report.bound_floor < 0.5
+    assert "100.0% are none of the classes" in report.verdict
 
 
 def test_a_fit_does_not_depend_on_the_others():
@@ -99,13 +104,59 @@ def test_files_and_figure(tmp_path):
     plt.close("all")
 
 
+def test_a_rare_class_is_judged_by_balanced_accuracy():
+    is_rare = np.arange(600) < 60
+    report = run(
+        LogisticRegression(class_weight="balanced"), (X + 2 * is_rare[:, None], is_rare), 200
+    )
+    assert report.findings["learns"].answer == "yes"
+    assert report.majority_error == pytest.approx(0.1, abs=0.005)
+    assert run(DummyClassifier(), (X, is_rare), 200).findings["memorizes"].estimate == 0.5
+
+
+def test_a_scorer_decides_learning():
+    timid, is_rare = LogisticRegression(C=1e-4), X[:, 0] > 1.3
+    answers = [
+        run(timid, (X, is_rare), 200, repeats=2, conditions="real", scoring=each).findings["learns"]
+        for each in (None, "roc_auc")
+    ]
+    assert [each.answer for each in answers] == ["no", "yes"] and answers[1].estimate > 0.95
+
+
+def test_no_mistakes_is_not_certainty():
+    y = np.arange(26) % 2
+    report = run(data=(y[:, None] + X[:26] / 100, y), n_train=20, conditions="real")
+    exact = scipy.stats.binomtest(0, 6).proportion_ci().high
+    assert report.summary()["test_error_high"][0] == pytest.approx(exact)
+
+
+def test_a_failing_baseline_loses_nothing_else():
+    baselines = {"wrong": qg.generalization.FidelitySVM(), "right": SVC()}
+    with pytest.warns(UserWarning, match="6 of 18 fits failed"):
+        report = run(data=(X, Y), repeats=1, baselines=baselines)
+    assert list(report.baselines) == ["right"] and set(report.failures["baseline"]) == {"wrong"}
+
+
+def test_a_kernel_gives_the_errors_of_its_features():
+    options = {"conditions": ["real", "random_labels"], "repeats": 2}
+    on_kernel = run(SVC(kernel="precomputed"), (X @ X.T, Y), n_test=50, **options)
+    on_features = run(SVC(kernel="linear"), (X, Y), n_test=50, **options)
+    pd.testing.assert_frame_equal(on_kernel.table, on_features.table)
+
+
+def test_an_array_of_amplitudes_gets_random_states_from_a_model_of_states():
+    states, labels = TASK.sample(30, seed=0)
+    report = run(qg.generalization.FidelitySVM(), (states.to_vectors(), labels), 10, repeats=1)
+    assert len(report.table) == 3
+
+
 def test_under_noise():
     flip = qml.noise.partial_wires(qml.DepolarizingChannel, 0.05)
     model = qg.models.PhaseQCNN(2, noise=qml.NoiseModel({qml.noise.op_eq(qml.IsingZZ): flip}))
     clf, task = qg.Classifier(model, qg.LBFGS(epochs=15)), qg.datasets.ClusterPhases(2)
-    assert (
-        run(clf, task, 2, n_test=20, repeats=1, conditions=["random_labels"]).largest_fitted_n == 2
-    )
+    report = run(clf, task, 2, n_test=20, repeats=1, conditions=["random_labels"])
+    assert report.table["train_error"].tolist() == [0]
+    assert report.largest_fitted_n is None and "by luck" in report.verdict
 
 
 def test_a_quanvolution_network_on_fashion_mnist():
@@ -129,6 +180,12 @@ def test_a_quanvolution_network_on_fashion_mnist():
         ({"data": (X[:30], Y[:30])}, ValueError, "leaves none"),
         ({"data": (X, np.zeros(600))}, ValueError, "two classes"),
         ({"data": qg.datasets.RandomLabels((X, Y))}, ValueError, "overlap"),
+        ({"groups": [0, 1]}, ValueError, "groups are for a pair"),
+        ({"data": (X, Y), "groups": [0, 1]}, ValueError, "each of the 600 rows"),
+        ({"data": (X, Y), "groups": [None] * 600}, ValueError, "no value in row 0"),
+        ({"data": (X, Y), "groups": [7] * 600}, ValueError, "none of the 1 groups"),
+        ({"estimator": SVC(kernel="precomputed"), "data": (X, Y)}, ValueError, "square"),
+        ({"scoring": "acuracy"}, ValueError, "scoring"),
         ({"n_train": []}, ValueError, "empty"),
         ({"n_train": [0]}, ValueError, "n_train"),
         ({"ratios": [2]}, ValueError, "ratio"),

@@ -1,0 +1,179 @@
+"""Building a user's model anew for each fit, so that no fit knows what another has seen."""
+
+import sys
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+
+from ..devices import seeded
+from .baselines import OnStates
+
+
+def derive_seed(*parts: int) -> int:
+    return int(np.random.SeedSequence(parts).generate_state(1)[0] >> 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Builder:
+    """The way from a seed to a new model.
+
+    Attributes:
+        model: A scikit-learn estimator, or a function of the seed.
+        takes_kernel: Whether the model's X is a precomputed kernel.
+        takes_states: Whether the model says that the rows of an array are amplitudes.
+        prior_knowledge: What every new model still brings with it, such as "a warm start".
+    """
+
+    model: Any
+    takes_kernel: bool = False
+    takes_states: bool = False
+    prior_knowledge: str | None = None
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """Check that `model` can be built anew. Nothing is fitted."""
+        _check_can_be_rebuilt(model)
+        first, second = cls(model).example(0), cls(model).example(1)
+        _check_methods(first)
+        if not _is_estimator(model):
+            _check_shares_nothing(first, second)
+        is_pairwise = hasattr(first, "__sklearn_tags__") and _is_pairwise(first)
+        brought = dict.fromkeys(_prior_knowledge(first, is_copy=_is_estimator(model)))
+        inner = first.model if hasattr(first, "check_data") else None
+        takes_states = isinstance(first, OnStates) or hasattr(inner, "n_qubits")
+        return cls(model, is_pairwise, takes_states, " and ".join(brought) or None)
+
+    def build(self, seed: int) -> Any:
+        """A new, unfitted model."""
+        return fresh_copy(self.model, seed) if _is_estimator(self.model) else self.model(seed)
+
+    def example(self, seed: int = 0) -> Any:
+        """A model to look at, whose building leaves the global generators as they were."""
+        with seeded(seed):
+            return self.build(seed)
+
+
+def fresh_copy(estimator: Any, seed: int) -> Any:
+    """An estimator that is constructed anew, with `seed` mixed into each seed inside it."""
+    fresh = clone(estimator)
+    for name, own in fresh.get_params().items():
+        owner, _, last = name.rpartition("__")
+        if last in ("seed", "random_state"):
+            place = [zlib.crc32(owner.encode())] if owner else []
+            own = int(own) if isinstance(own, Integral) else 0
+            fresh.set_params(**{name: derive_seed(seed, own, *place)})
+        elif last == "memory" and f"{name.removesuffix(last)}steps" in fresh.get_params():
+            # A pipeline's cache would hand one fit the work of another, such as its twin's.
+            fresh.set_params(**{name: None})
+    # A constructor may make its generator from the seed, which set_params is too late for.
+    return clone(fresh)
+
+
+def _is_estimator(model: Any) -> bool:
+    return hasattr(model, "get_params") and not isinstance(model, type)
+
+
+def _is_plain_model(value: Any) -> bool:
+    return hasattr(value, "fit") and not isinstance(value, type) and not _is_estimator(value)
+
+
+def _is_pairwise(estimator: Any) -> bool:
+    try:
+        return bool(get_tags(estimator).input_tags.pairwise)
+    except AttributeError:
+        # A pipeline asks its steps, which need not have tags.
+        return False
+
+
+def _is_torch(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module | torch.Tensor)
+
+
+def _check_can_be_rebuilt(model: Any) -> None:
+    if isinstance(model, type) and hasattr(model, "get_params"):
+        raise TypeError(f"the model must be an instance, not a class. Pass {model.__name__}().")
+    parts = model.get_params().values() if _is_estimator(model) else [model]
+    for part in filter(_is_plain_model, parts):
+        name = type(part).__name__
+        call = f"{name}(...)" if part is model else f"{type(model).__name__}(... {name}(...) ...)"
+        raise TypeError(
+            f"a {name} can't be built anew for each fit, and a used one may hold the answers. "
+            f"Pass a function from a seed to a new model: lambda seed: {call}"
+        )
+    if (
+        _is_torch(model)
+        or hasattr(model, "device")
+        or not (_is_estimator(model) or callable(model))
+    ):
+        _check_methods(model)
+
+
+def _check_methods(model: Any) -> None:
+    for method in ("fit", "predict"):
+        if not callable(getattr(model, method, None)):
+            raise TypeError(
+                f"the model must have fit and predict, but {type(model).__name__} has no {method}. "
+                "Wrap a QNode in qg.models.QNodeModel or a torch module in qg.models.TorchModel, "
+                "and that in qg.Classifier."
+            )
+
+
+def _check_shares_nothing(first: Any, second: Any) -> None:
+    others = {id(part) for part in _trained_parts(second)}
+    for part in _trained_parts(first):
+        if id(part) in others:
+            raise TypeError(
+                f"the function gave the same {type(part).__name__} for two seeds, so one fit would "
+                "pass its answers to the next. Build it inside the function."
+            )
+
+
+def _trained_parts(model: Any) -> Iterator[Any]:
+    """The model, and whatever in it a fit would change in place."""
+    yield model
+    if hasattr(model, "prior_knowledge"):
+        return
+    steps = [step for _, step in getattr(model, "steps", [])] if _is_estimator(model) else []
+    for step in steps:
+        if hasattr(step, "predict") or _is_plain_model(step):
+            yield from _trained_parts(step)
+    for value in filter(_is_torch, getattr(model, "__dict__", {}).values()):
+        weights = value.parameters() if hasattr(value, "parameters") else [value]
+        if any(weight.requires_grad for weight in weights):
+            yield value
+
+
+def _prior_knowledge(model: Any, is_copy: bool) -> Iterator[str]:
+    """What `model` holds from before its fit. A copy also holds whatever weights it was given."""
+    if hasattr(model, "prior_knowledge"):
+        yield from filter(None, [model.prior_knowledge()])
+    elif isinstance(model, FrozenEstimator):
+        yield "a frozen estimator"
+    elif isinstance(model, list | tuple):
+        for part in model:
+            yield from _prior_knowledge(part, is_copy)
+    elif _is_estimator(model):
+        is_fitted = any(k.endswith("_") and v is not None for k, v in vars(model).items())
+        if is_fitted and getattr(model, "warm_start", False):
+            yield "a warm start"
+        elif is_fitted and is_copy and clone(model) is model:
+            yield "a frozen estimator"
+        for name, value in model.get_params(deep=False).items():
+            if is_copy and (_is_torch(value) or _looks_like_weights(name, value)):
+                yield f"the weights that it was given as {name!r}"
+            else:
+                yield from _prior_knowledge(value, is_copy)
+
+
+def _looks_like_weights(name: str, value: Any) -> bool:
+    arrays = value.values() if isinstance(value, dict) else [value]
+    has_floats = any("float" in str(getattr(a, "dtype", "")) and np.ndim(a) for a in arrays)
+    return has_floats and name not in ("classes", "priors", "class_prior")

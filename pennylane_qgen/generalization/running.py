@@ -1,0 +1,51 @@
+"""The one way by which a test, a measure or an audit runs its fits."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from .._files import PathLike
+from ..sweeps import Failure, Job, Workers, run_jobs, successes
+from .fits import Fit, Outcome
+
+Result = Outcome | Failure
+
+
+def run_fits(
+    fits: Sequence[Fit],
+    executor: Workers,
+    out: PathLike | None,
+    progress: bool | None,
+    max_circuits: int | None,
+) -> list[Result]:
+    """The outcome of each fit, or why it has none."""
+    jobs = [Job(fit, fit.key, fit.label) for fit in fits]
+    results = run_jobs(jobs, executor, out, progress)
+    return [r if isinstance(r, Failure) else Outcome.from_json(r) for r in results]
+
+
+def outcomes(results: Sequence[Result]) -> list[Outcome]:
+    """The outcomes, for a caller that can't do without any of them."""
+    successes([result for result in results if isinstance(result, Failure)])
+    return [result for result in results if isinstance(result, Outcome)]
+
+
+def list_failures(fits: Sequence[Fit], results: Sequence[Result]) -> pd.DataFrame:
+    """A row for each fit that failed."""
+    rows: list[dict[str, Any]] = [
+        {**fit.label, "error": result.message, "traceback": result.traceback}
+        for fit, result in zip(fits, results, strict=True)
+        if isinstance(result, Failure)
+    ]
+    return pd.DataFrame(rows, columns=[*fits[0].label, "error", "traceback"])
+
+
+def warn_of_failures(failures: pd.DataFrame, n_fits: int, where: str) -> None:
+    if len(failures):
+        warnings.warn(
+            f"{len(failures)} of {n_fits} fits failed, and are listed in {where}. "
+            f"The first: {failures['error'].iloc[0]}",
+            stacklevel=3,
+        )
