@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: demo test lint docs wheel-check benchmarks
 
 demo: $(VENV)/.core
-	$(BIN)/qgen randomize --qubits 8 --out runs/demo
+	$(BIN)/qgen audit cluster --qubits 8
 
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal

@@ -1,3 +1,4 @@
+from . import auditing as auditing
 from . import datasets as datasets
 from . import devices as devices
 from . import experiments as experiments
@@ -9,6 +10,7 @@ from . import sweeps as sweeps
 from . import templates as templates
 from . import training as training
 from . import zoo as zoo
+from .auditing import audit as audit
 from .generalization import randomization_test as randomization_test
 from .states import States as States
 from .training import CMAES as CMAES

@@ -27,12 +27,73 @@ Workers = Annotated[int | None, Option(help="Local processes. By default, one a 
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run fits on.")]
 Root = Annotated[Path | None, Option(help="A folder that already holds the images.")]
 
+TASKS = {"cluster": "ClusterPhases", "ising": "IsingPhases", "xxz": "XXZPhases"}
+
 
 class Experiment(StrEnum):
     fig2 = "fig2"
     fig3a = "fig3a"
     fig3b = "fig3b"
     pvm = "pvm"
+
+
+@app.command()
+def audit(
+    data: Annotated[
+        str, Argument(help=f"A CSV, TSV, Excel or Parquet file, or a task: {', '.join(TASKS)}.")
+    ],
+    label: Annotated[
+        str | None, Option(help="The column of classes. By default, the last.")
+    ] = None,
+    groups: Annotated[
+        str | None, Option(help="A column whose equal values stay on one side of every split.")
+    ] = None,
+    drop: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
+    model: Annotated[
+        str | None,
+        Option(help="file.py:name of an estimator, or of a function from a seed to one."),
+    ] = None,
+    out: Out = None,
+    n_train: Annotated[int | None, Option(help="The training size to judge it at.")] = None,
+    scoring: Annotated[
+        str | None, Option(help="A scikit-learn scorer. By default, balanced accuracy.")
+    ] = None,
+    qubits: Annotated[int, Option(help="The length of a task's chain.")] = 8,
+    header: Annotated[bool | None, Option(help="Whether a table names its columns.")] = None,
+    decimal: Annotated[str | None, Option(help="A table's decimal mark, . or ,")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook to read.")] = None,
+    seed: Seed = 0,
+    max_circuits: Annotated[
+        int | None, Option(help="The most circuits to send to a paid device.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Ask whether a model learns, memorizes, beats classical models and needs entanglement."""
+    from .auditing.inputs import load_model, load_table
+
+    reading: dict[str, Any] = {"label": label, "groups": groups, "drop": drop}
+    reading |= {"header": header, "decimal": decimal, "sheet": sheet}
+    options: dict[str, Any] = {"n_train": n_train, "scoring": scoring, "seed": seed}
+    command = {"name": "audit", "data": data, "model": model, **options}
+    with _plain_errors(TypeError, RuntimeError), _executor(workers, scheduler) as executor:
+        if data in TASKS:
+            if unused := [name for name, value in reading.items() if value is not None]:
+                raise typer.BadParameter("it is for a table.", param_hint=f"--{unused[0]}")
+            command["qubits"] = qubits
+            source = getattr(qg.datasets, TASKS[data])(qubits)
+            default = qg.Classifier(qg.models.PhaseQCNN(qubits))
+        elif Path(data).exists():
+            command |= {"data": Path(data).resolve(), **reading}
+            source, options["groups"] = load_table(data, **reading)
+            default = qg.auditing.TableClassifier()
+        else:
+            raise FileNotFoundError(f"{data} is neither a file nor a task ({', '.join(TASKS)}).")
+        audited = default if model is None else load_model(model)
+        out, _ = _in_folder(out, "audit", partial(qg.sweeps.check_folder, command=command))
+        options |= {"max_circuits": max_circuits, "record": {"command": command}}
+        result = qg.audit(audited, source, executor=executor, out=out, **options)
+    print(f"\n{result}\n\nThe report is {out / 'report.html'}")
 
 
 @app.command()
@@ -67,7 +128,7 @@ def randomize(
         command |= {"optimizer": optimizer, "qdevice": qdevice, "shots": shots}
         out, _ = _in_folder(out, "randomize", partial(qg.sweeps.check_folder, command=command))
         report = qg.randomization_test(clf, task, sizes, n_test, repeats, seed, executor, out)
-        report.save(out)
+        report.save(out, command=command)
     print(f"{report}\n\nWrote {out / 'results.csv'} and {out / 'figure.png'}")
     if len(report.failures):
         raise typer.Exit(1)
@@ -167,11 +228,12 @@ def _summarize(table: Any) -> str:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_errors(*others: type[Exception]) -> Iterator[None]:
     """These errors name their cause, so a traceback would only hide it."""
+    plain: tuple[type[Exception], ...] = (ValueError, OSError, ImportError, *others)
     try:
         yield
-    except (ValueError, OSError, ImportError) as error:
+    except plain as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
 

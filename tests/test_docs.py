@@ -14,6 +14,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 # A later option overrides an earlier one, so these shrink a command without replacing it.
 SHRUNK = {
+    "audit": "--n-train 4 --qubits 2 --workers 1",
     "randomize": "--n-train 1 --n-test 2 --repeats 1 --workers 1",
     "reproduce": "--quick --workers 1",
     "train": "--root images --epochs 1",

@@ -1,0 +1,151 @@
+"""A model's twin without entanglement (Bowles, Ahmed and Schuld, arXiv:2403.07059)."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Channel, Operator, StatePrepBase
+from pennylane.tape import QuantumScript
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+
+from ..devices import transformed
+from ..generalization.building import Builder
+from ..templates import ClusterGroundState, ControlledU3, PrepareStates
+
+# These load the input, which is the data and not the model.
+_INPUTS = (
+    StatePrepBase,
+    PrepareStates,
+    ClusterGroundState,
+    qml.MottonenStatePreparation,
+    qml.QubitDensityMatrix,
+    qml.MPSPrep,
+)
+_NEVER_ENTANGLE = (Channel, qml.Identity, qml.GlobalPhase, qml.Barrier, qml.Snapshot, qml.SWAP)
+# These are gates, although they are made of others. Their one-qubit parts mean nothing alone.
+_WHOLE_GATES = (qml.ops.Controlled, ControlledU3)
+
+
+@qml.transform
+def remove_entanglement(tape: QuantumScript) -> tuple[list[QuantumScript], Callable]:
+    """Remove every gate that acts on several qubits, from a QNode, a quantum function or a tape.
+
+    Templates are opened, and keep their one-qubit gates. The preparation of an input state stays,
+    and so do swaps, noise and the measurements.
+
+    >>> @qml.qnode(qml.device("default.qubit"))
+    ... def circuit(weights):
+    ...     qml.BasicEntanglerLayers(weights, wires=[0, 1])
+    ...     return qml.expval(qml.Z(1))
+    >>> print(qml.draw(qg.auditing.remove_entanglement(circuit))(np.array([[0.1, 0.2]])))
+    0: ──RX(0.10)─┤
+    1: ──RX(0.20)─┤  <Z>
+    """
+    return [_separable(tape, [])], lambda results: results[0]
+
+
+def _has(method: str) -> Callable[[Any], bool]:
+    return lambda twin: hasattr(twin.model_, method)
+
+
+class WithoutEntanglement(ClassifierMixin, BaseEstimator):
+    """`model`, with :func:`remove_entanglement` applied to every circuit that it runs.
+
+    That reaches the QNodes of any code, inside a ``TorchLayer``, a kernel or a ``Pipeline`` too.
+
+    Args:
+        model: A scikit-learn estimator, or a function from a seed to a new model.
+        seed: The seed that the model is built with.
+
+    Attributes:
+        model_: The trained model. Call it through this object, or its gates come back.
+        circuit_counts_: How many ``circuits`` were reached, and ``removed_gates`` in them.
+
+    >>> twin = qg.auditing.WithoutEntanglement(qg.Classifier(qg.models.PhaseQCNN(4), "adam"))
+    >>> twin.fit(*qg.datasets.ClusterPhases(4).sample(8, seed=0)).circuit_counts_["circuits"] > 0
+    True
+    """
+
+    def __init__(self, model: Any, seed: int = 0) -> None:
+        self.model, self.seed = model, seed
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Build the model, and train it without its entangling gates."""
+        self.circuit_counts_ = {"circuits": 0, "removed_gates": 0}
+        with self._separated():
+            self.model_ = Builder(self.model).build(self.seed)
+            self.model_.fit(X, y)
+        self.classes_ = getattr(self.model_, "classes_", np.unique(y))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The label of each input."""
+        with self._separated():
+            return self.model_.predict(X)
+
+    @available_if(_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """The model's class probabilities."""
+        with self._separated():
+            return self.model_.predict_proba(X)
+
+    @available_if(_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """The model's class scores."""
+        with self._separated():
+            return self.model_.decision_function(X)
+
+    @contextmanager
+    def _separated(self) -> Iterator[None]:
+        removed: list[str] = []
+        _forget_traces()
+        try:
+            with transformed(partial(_separable, removed=removed)) as reached:
+                yield
+        finally:
+            _forget_traces()
+        self.circuit_counts_["circuits"] += reached.n_circuits
+        self.circuit_counts_["removed_gates"] += len(removed)
+
+
+def _forget_traces() -> None:
+    """A function that JAX compiled for the model must not serve its twin, nor the reverse."""
+    if jax := sys.modules.get("jax"):
+        jax.clear_caches()
+
+
+def _separable(tape: QuantumScript, removed: list[str]) -> QuantumScript:
+    with qml.QueuingManager.stop_recording():
+        kept = [gate for op in tape.operations for gate in _one_qubit_gates(op, removed)]
+        # The result keeps its shape, even if a wire or the batch axis came only with removed gates.
+        bare = QuantumScript(kept)
+        kept += [qml.Identity(wire) for wire in tape.op_wires if wire not in bare.wires]
+        if tape.batch_size and not bare.batch_size:
+            kept.append(qml.RZ(np.zeros(tape.batch_size), tape.wires[0]))
+    return tape.copy(operations=kept)
+
+
+def _one_qubit_gates(op: Operator, removed: list[str]) -> list[Operator]:
+    if len(op.wires) < 2 or isinstance(op, _INPUTS + _NEVER_ENTANGLE):
+        return [op]
+    if isinstance(op, qml.ops.Adjoint):
+        return [qml.adjoint(gate) for gate in reversed(_one_qubit_gates(op.base, removed))]
+    if isinstance(op, qml.ops.Conditional):
+        gates = _one_qubit_gates(op.base, removed)
+        return [qml.ops.Conditional(op.meas_val, gate) for gate in gates]
+    if _is_one_gate(op):
+        removed.append(op.name)
+        return []
+    return [gate for part in op.decomposition() for gate in _one_qubit_gates(part, removed)]
+
+
+def _is_one_gate(op: Operator) -> bool:
+    if isinstance(op, qml.PauliRot):
+        return len(op.hyperparameters["pauli_word"].replace("I", "")) > 1
+    is_elementary = type(op).__module__.startswith("pennylane.ops.qubit")
+    return is_elementary or isinstance(op, _WHOLE_GATES) or not op.has_decomposition
