@@ -28,6 +28,25 @@ _RUN_TIME_ATTRIBUTES = {
     "pennylane_lightning.LightningBase": {"_statevector", "_intermediate_states"},
     "pennylane_qiskit.QiskitDeviceLegacy": {"_reg", "_creg", "_circuit", "_current_job", "_state"},
     "pennylane_qiskit.QiskitDevice": {"_current_job", "_service", "_session"},
+    "pennylane_cirq.CirqDevice": {
+        "circuit",
+        "pre_rotated_circuit",
+        "_initial_state",
+        "_result",
+        "_state",
+    },
+    "pennylane_ionq.IonQDevice": {"input", "job", "histograms"},
+    "braket.BraketQubitDevice": {"_circuit", "_task"},
+}
+# Those of them that can't be pickled after a run, and that the next run makes anew.
+_NATIVE_ATTRIBUTES = {
+    "_tape",
+    "_qfunc_output",
+    "_statevector",
+    "_intermediate_states",
+    "_current_job",
+    "_result",
+    "_task",
 }
 
 
@@ -67,6 +86,7 @@ _STAND_INS: dict[str, Callable[[Any], list[Any]]] = {
     "builtins.classmethod": lambda member: [member.__func__],
     "builtins.method": lambda method: [method.__func__, method.__self__],
     "functools.cached_property": lambda member: [member.func],
+    "weakref.ReferenceType": lambda reference: [reference()],
     "_thread.lock": _nothing,
     "_thread.RLock": _nothing,
     "_io.TextIOWrapper": _stream,
@@ -82,12 +102,16 @@ _STAND_INS: dict[str, Callable[[Any], list[Any]]] = {
 
 def lasting_state(kind: type, state: dict[str, Any]) -> list[tuple[str, Any]]:
     """The attributes of an instance of `kind`, without those that only running it changes."""
-    left_out = {each for name in _lineage(kind) for each in _RUN_TIME_ATTRIBUTES.get(name, ())}
+    left_out = _run_time_attributes(kind)
     return [
         (name, each)
         for name, each in state.items()
         if name not in left_out and not isinstance(getattr(kind, str(name), None), cached_property)
     ]
+
+
+def native_attributes(kind: type) -> set[str]:
+    return _run_time_attributes(kind) & _NATIVE_ATTRIBUTES
 
 
 def stand_in(value: Any) -> list[Any] | None:
@@ -97,6 +121,11 @@ def stand_in(value: Any) -> list[Any] | None:
         if name in _STAND_INS:
             return _STAND_INS[name](value)
     return None
+
+
+@cache
+def _run_time_attributes(kind: type) -> set[str]:
+    return {each for name in _lineage(kind) for each in _RUN_TIME_ATTRIBUTES.get(name, ())}
 
 
 @cache

@@ -1,6 +1,7 @@
 """Running one job, in whichever process and thread an executor gives it."""
 
 import contextvars
+import io
 import json
 import os
 import threading
@@ -12,9 +13,11 @@ from typing import Any
 
 import cloudpickle
 
+from .._digest import is_instance
 from .._progress import without_progress
 from .._threads import one_thread
 from .sources import Sources, note_modules, watching_files
+from .volatile import native_attributes
 
 Run = Callable[[], dict[str, Any]]
 
@@ -94,6 +97,23 @@ class Parcel:
         return self.context.run(work, self.run, self.is_stored)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # By value, so that scripts need no main guard and notebooks work.
-        packed = self.run if isinstance(self.run, bytes) else cloudpickle.dumps(self.run)
-        return Parcel, (packed, self.is_stored)
+        if isinstance(self.run, bytes):
+            return Parcel, (self.run, self.is_stored)
+        _Packer(packed := io.BytesIO()).dump(self.run)
+        return Parcel, (packed.getvalue(), self.is_stored)
+
+
+class _Packer(cloudpickle.Pickler):
+    """Sends code by value, so that scripts need no main guard, and devices as if they were new."""
+
+    def reducer_override(self, value: Any) -> Any:
+        names = native_attributes(type(value))
+        # Pickle's own way of setting attributes sends the facade's __getattr__ into a loop.
+        if names or is_instance(value, "pennylane.devices", "LegacyDeviceFacade"):
+            state = vars(value) | dict.fromkeys(names & set(vars(value)))
+            return object.__new__, (type(value),), state, None, None, _set_attributes
+        return super().reducer_override(value)
+
+
+def _set_attributes(value: Any, state: dict[str, Any]) -> None:
+    vars(value).update(state)

@@ -1,3 +1,4 @@
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 from pennylane_qgen.sweeps import Job, run_jobs, unfinished
+from pennylane_qgen.sweeps.worker import Parcel
 
 
 @pytest.fixture(scope="module", params=["serial", "threads", "dask", "processes"])
@@ -77,3 +79,16 @@ def test_jobs_in_this_process_see_the_callers_context():
             assert run_jobs(jobs, executor, None, False) == [{"budget": 5}] * 2
     run_jobs(jobs_of(lambda k: {"old": budget.set(6).old_value}, 1), "serial", None, False)
     assert budget.get() == 6
+
+
+@pytest.mark.parametrize("name", ["lightning.qubit", "qiskit.aer"])
+def test_a_device_that_has_run_still_reaches_the_workers(name):
+    @qml.set_shots(10)
+    @qml.qnode(qml.device(name, wires=1))
+    def circuit(k):
+        qml.RX(k * torch.pi, 0)
+        return qml.expval(qml.Z(0))
+
+    circuit(torch.zeros((), requires_grad=True))
+    sent = pickle.dumps(Parcel(lambda: {"z": float(circuit(1))}, is_stored=False))
+    assert pickle.loads(sent)().result == {"z": -1}
