@@ -1,5 +1,6 @@
 """What a run would cost on a gate-based device."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,17 +9,19 @@ import pennylane as qml
 from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
+from .job_limits import JobLimits
 from .ledger import Entry
-from .profiles import device_name
+from .profiles import device_name, profile_of
 from .rewriting import as_array, expand, is_hardware_gate, map_parameters, one_sample
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Totals of circuits and shots, and the size of the largest circuit.
+    """Totals of circuits, shots and jobs, and the size of the largest circuit.
 
     Sizes count CNOTs and one-qubit gates, with state preparation. The routed sizes are after the
-    backend's own compilation, and are None where there is no backend.
+    backend's own compilation, and are None where there is no backend. A job is one wait in a
+    provider's queue. It holds a whole batch, or as much of one as the provider allows.
     """
 
     circuits: int = 0
@@ -27,49 +30,59 @@ class Cost:
     depth: int = 0
     routed_two_qubit_gates: int | None = None
     routed_depth: int | None = None
+    jobs: int = 0
 
     @classmethod
     def of_entries(cls, entries: Iterable[Entry]) -> "Cost":
         """The total of a dry run."""
         total = Cost()
-        known: dict[tuple, Cost] = {}
-        for tape, device, circuits in entries:
+        known: dict[tuple, tuple[Cost, int]] = {}
+        for tape, device, circuits, batches in entries:
             layout = tape.shots, *((op.name, op.wires) for op in tape.operations)
             if layout not in known:
                 gates = map_parameters(tape, as_array).operations
                 first = tape.copy(operations=[one_sample(op, 0) for op in gates])
-                known[layout] = cls.of_circuit(first, device)
-            total += known[layout] * circuits
+                known[layout] = cls._measured(first, device)
+            one, n_gates = known[layout]
+            limits = profile_of(device).job_limits or JobLimits()
+            a_job = limits.circuits_per_job(tape.shots.total_shots, n_gates)
+            jobs = batches * math.ceil(circuits / batches / a_job) if circuits else 0
+            total += replace(one * circuits, jobs=jobs)
         return total
 
     @classmethod
-    def of_circuit(cls, tape: QuantumScript, device: Device) -> Self:
-        """One run of an unbatched circuit."""
+    def _measured(cls, tape: QuantumScript, device: Device) -> tuple[Self, int]:
+        """One run of an unbatched circuit, and its number of gates."""
         gates = expand(tape, _is_elementary)
         gates = gates.copy(operations=[op for op in gates.operations if op.name != "GlobalPhase"])
         two_qubit_gates = sum(len(op.wires) == 2 for op in gates.operations)
         cost = cls(1, tape.shots.total_shots or 0, two_qubit_gates, gates.graph.get_depth())
         if device_name(device) != "qiskit.remote":
-            return cost
+            return cost, len(gates.operations) + 2 * gates.num_wires
         from pennylane_qiskit.converter import circuit_to_qiskit
 
         native = expand(tape, device.stopping_condition)
         (routed,) = device.compile_circuits([circuit_to_qiskit(native, len(device.wires))])
         count = routed.size(lambda gate: len(gate.qubits) == 2 and gate.name != "barrier")
-        return replace(cost, routed_two_qubit_gates=count, routed_depth=routed.depth())
+        return replace(
+            cost, routed_two_qubit_gates=count, routed_depth=routed.depth()
+        ), routed.size()
 
     def __mul__(self, runs: int) -> Self:
-        return replace(self, circuits=self.circuits * runs, shots=self.shots * runs)
+        return replace(
+            self, circuits=self.circuits * runs, shots=self.shots * runs, jobs=self.jobs * runs
+        )
 
     def __add__(self, other: "Cost") -> "Cost":
         largest = max(self, other, key=lambda cost: (cost.two_qubit_gates, cost.depth))
         circuits, shots = self.circuits + other.circuits, self.shots + other.shots
-        return replace(largest, circuits=circuits, shots=shots)
+        return replace(largest, circuits=circuits, shots=shots, jobs=self.jobs + other.jobs)
 
     def __str__(self) -> str:
         text = (
-            f"{self.circuits:,} circuits and {self.shots:,} shots. The largest circuit has "
-            f"{self.two_qubit_gates:,} two-qubit gates and depth {self.depth:,}"
+            f"{self.circuits:,} circuits and {self.shots:,} shots, in {self.jobs:,} "
+            f"job{'s' * (self.jobs != 1)}. The largest circuit has {self.two_qubit_gates:,} "
+            f"two-qubit gates and depth {self.depth:,}"
         )
         if self.routed_depth is None:
             return f"{text}."

@@ -6,7 +6,8 @@ import pennylane as qml
 from pennylane.devices import DefaultQubit, Device, ExecutionConfig, NullQubit
 from pennylane.tape import QuantumScript
 
-from .ledger import Entry, charge, listed_entries, within_budget
+from . import jobs
+from .ledger import Entry, listed_entries, stop_if_unpriced, within_budget
 from .scope import current, scoped
 
 # A rehearsal gets real results where they are cheap, so that it takes the turns of the real run.
@@ -34,16 +35,16 @@ class Gateway(Device):
         return self.device.preprocess_transforms(execution_config)
 
     def execute(self, circuits: Any, execution_config: ExecutionConfig | None = None) -> Any:
-        count = sum(tape.batch_size or 1 for tape in circuits)
-
         def price() -> int:
             if (entries := listed_entries()) is not None:
-                entries += (Entry(tape, self.device, tape.batch_size or 1) for tape in circuits)
-            return count
+                for shots in dict.fromkeys(tape.shots for tape in circuits):
+                    alike = [tape for tape in circuits if tape.shots == shots]
+                    entries.append(Entry(max(alike, key=len), self.device, jobs.count(alike)))
+            return jobs.count(circuits)
 
         def send() -> Any:
-            charge(count)
-            return self.device.execute(circuits, execution_config=execution_config)
+            stop_if_unpriced()
+            return jobs.send(self.device, circuits, execution_config)
 
         def simulate() -> Any:
             is_cheap = all(map(_is_cheap, circuits))

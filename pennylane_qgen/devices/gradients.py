@@ -49,8 +49,12 @@ def parameter_shift(
     tape: QuantumScript,
     positions: list[int],
     d_table: np.ndarray,
+    at_once: int,
 ) -> list[np.ndarray]:
-    """Samples are independent, so one pair of circuits shifts a whole batch of angles."""
+    """Samples are independent, so one pair of circuits shifts a whole batch of angles.
+
+    Each call of `run` gets the pairs of `at_once` gates.
+    """
 
     def shifted(position: int, shift: float) -> QuantumScript:
         operations = list(tape.operations)
@@ -59,9 +63,11 @@ def parameter_shift(
         return tape.copy(operations=operations)
 
     grads = []
-    for position in positions:
-        plus, minus = run([shifted(position, np.pi / 2), shifted(position, -np.pi / 2)])
-        grads.append(((plus - minus) / 2 * d_table).sum(-1))
+    for start in range(0, len(positions), at_once):
+        gates = positions[start : start + at_once]
+        tables = run([shifted(gate, sign * np.pi / 2) for gate in gates for sign in (1, -1)])
+        pairs = zip(tables[::2], tables[1::2], strict=True)
+        grads += [((plus - minus) / 2 * d_table).sum(-1) for plus, minus in pairs]
     return grads
 
 

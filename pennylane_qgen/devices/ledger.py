@@ -16,6 +16,7 @@ from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
 from .._checks import check_count
+from .journal import Journal
 from .scope import current, scoped
 
 Result = TypeVar("Result")
@@ -49,6 +50,8 @@ class Entry(NamedTuple):
     tape: QuantumScript
     device: Device
     circuits: int
+    #: How many separate batches those circuits are sent in.
+    batches: int = 1
 
 
 @dataclass
@@ -61,6 +64,8 @@ class Ledger:
     is_open: bool = True
     #: A dry run lists what every device would get, and not only what the paid ones would.
     entries: list[Entry] | None = None
+    #: Keeps the results that have been paid for, in case the call fails.
+    journal: Journal | None = None
     began: float = field(default_factory=time.monotonic)
 
     def rehearse(self, circuits: int) -> None:
@@ -156,7 +161,7 @@ def within_budget(
             f"device, and the budget is {limit:,}. Nothing was sent. Raise it with {way_out}, or "
             "do the work on a simulator. For training, qg.SPSA sends the fewest circuits."
         )
-    with accounting(Ledger(Mode.SPENDING, limit)):
+    with Journal() as journal, accounting(Ledger(Mode.SPENDING, limit, journal=journal)):
         return work()
 
 

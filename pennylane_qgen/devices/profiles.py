@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
 from .._checks import check_memory, missing_extra
+from .job_limits import JobLimits
 from .mps import MPSDevice
 
 QDevice: TypeAlias = str | Device | Callable[[int], Device] | None
@@ -36,11 +37,24 @@ class Profile:
     batches_weights: bool = True
     # The bytes of one sample's state are 16 times this to the power of the wires. 1 is no limit.
     growth: int = 1
+    can_be_exact: bool = True
+    # Whether it runs ``StatePrep``, or breaks it into gates by itself.
+    takes_amplitudes: bool = True
+    # None leaves it to the plugin, because we don't know what a job is there.
+    job_limits: JobLimits | None = None
+    # Whether its plugin makes a job of each circuit, so that we submit the jobs ourselves.
+    sends_circuits_singly: bool = False
 
 
 _SIMULATOR = partial(Profile, loading="amplitudes", is_remote=False, has_channels=False)
 _OTHER_SIMULATOR = _SIMULATOR(loading="gates")
-_OTHER_NOISY_SIMULATOR = _SIMULATOR(loading="gates", has_channels=True)
+_CIRQ = _SIMULATOR(loading="gates", takes_amplitudes=False, growth=2)
+_IONQ = Profile(
+    has_channels=False,
+    can_be_exact=False,
+    takes_amplitudes=False,
+    job_limits=JobLimits(circuits=5000, gates=150_000),
+)
 _PROFILES = {
     "qgen.statevector": _SIMULATOR("backprop", loading="whole", growth=2),
     "qgen.mps": _SIMULATOR(
@@ -54,22 +68,37 @@ _PROFILES = {
     "lightning.gpu": _SIMULATOR("adjoint"),
     "lightning.kokkos": _SIMULATOR("adjoint"),
     "qiskit.aer": Profile(is_remote=False, has_channels=False),
-    "qiskit.remote": Profile(has_channels=False),
+    # IBM allows 10 million shots a job, and 26.8 million instructions a qubit, a few for each gate.
+    "qiskit.remote": Profile(
+        has_channels=False,
+        can_be_exact=False,
+        job_limits=JobLimits(shots=10**7, gates=2 * 10**6),
+        sends_circuits_singly=True,
+    ),
+    "ionq.simulator": _IONQ,
+    "ionq.qpu": _IONQ,
+    "braket.aws.qubit": Profile(has_channels=False),
+    "braket.local.qubit": _OTHER_SIMULATOR,
+    **dict.fromkeys(["cirq.simulator", "cirq.pasqal", "cirq.qsim", "cirq.qsimh"], _CIRQ),
+    "cirq.mixedsimulator": replace(_CIRQ, has_channels=True, growth=4),
     "lightning.amdgpu": _SIMULATOR("adjoint"),
     **dict.fromkeys(
         [
             *("reference.qubit", "null.qubit", "default.clifford", "default.gaussian"),
             *("default.qutrit", "lightning.tensor", "qiskit.basicsim", "qulacs.simulator"),
-            *("cirq.simulator", "cirq.qsim", "cirq.qsimh", "braket.local.qubit", "qrack.simulator"),
+            "qrack.simulator",
         ],
         _OTHER_SIMULATOR,
     ),
-    **dict.fromkeys(["default.qutrit.mixed", "cirq.mixedsimulator"], _OTHER_NOISY_SIMULATOR),
+    "default.qutrit.mixed": _SIMULATOR(loading="gates", has_channels=True),
 }
 # The values of a QNode's diff_method that leave the choice to us.
 DEVICE_METHODS = ("best", "backprop", "adjoint", "device", None)
 # Up to this many wires, a dense state is faster than a chain.
 _MOST_DENSE_WIRES = 16
+_BRAKET = ("braket.aws.qubit", "braket.local.qubit")
+# Where PennyLane's, IonQ's and Braket's devices keep their noise.
+_NOISE_SETTINGS = ("readout_err", "noise_model", "_noise_model")
 _EXTRAS = {"qiskit.aer": "qiskit", "qiskit.remote": "qiskit", "lightning.gpu": "gpu"}
 
 
@@ -78,22 +107,48 @@ def device_name(device: Device) -> str:
 
 
 def profile_of(device: Device) -> Profile:
-    return _PROFILES.get(device_name(device), Profile())
+    name = device_name(device)
+    profile = _PROFILES.get(name, Profile())
+    return _braket_profile(device, profile) if name in _BRAKET else profile
+
+
+def _braket_profile(device: Any, profile: Profile) -> Profile:
+    """One name stands for many machines, and each says what it takes."""
+    profile = replace(profile, has_channels="BitFlip" in device.capabilities.operations)
+    if not profile.is_remote:
+        return profile
+    limits = JobLimits(1, side_by_side=100 if device.parallel else 1)
+    if program_set := device._max_program_set_executables:
+        limits = JobLimits(program_set)
+    return replace(profile, can_be_exact=device._device.type != "QPU", job_limits=limits)
+
+
+def destination(device: Any) -> list[Any]:
+    """What decides the results of a device that has `job_limits`, apart from its circuits."""
+    name = device_name(device)
+    if name in _BRAKET:
+        return [device.wires, device._device.arn, own_noise(device), repr(device._run_kwargs)]
+    if name.startswith("ionq."):
+        settings = "target", "gateset", "noise_model", "compilation", "error_mitigation", "sharpen"
+        return [device.wires, *(getattr(device, each) for each in settings)]
+    return [device.wires, device.backend, device._kwargs, device._transpile_args]
 
 
 def takes_noise(qdevice: QDevice) -> bool:
     """Whether this is known to be a simulator of channels."""
-    name = device_name(qdevice) if isinstance(qdevice, Device) else qdevice
-    return isinstance(name, str) and name in _PROFILES and _PROFILES[name].has_channels
+    if isinstance(qdevice, Device):
+        return device_name(qdevice) in _PROFILES and profile_of(qdevice).has_channels
+    return isinstance(qdevice, str) and qdevice in _PROFILES and _PROFILES[qdevice].has_channels
 
 
 def own_noise(device: Device) -> str:
     """A description of the noise that a device adds by itself. It is empty for an ideal one."""
     if not device_name(device).startswith("qiskit."):
-        return str(getattr(device, "readout_err", None) or "")
+        settings = (getattr(device, name, None) for name in _NOISE_SETTINGS)
+        return "".join(str(each) for each in settings if each)
     noise = getattr(device.backend.options, "noise_model", None)
-    errors = [{**error, "id": None} for error in noise.to_dict()["errors"]] if noise else ""
-    return f"{device.backend.name if profile_of(device).is_remote else ''}{errors}"
+    errors = [{**error, "id": None} for error in noise.to_dict()["errors"]] if noise else []
+    return f"{device.backend.name if profile_of(device).is_remote else ''}{errors or ''}"
 
 
 def gradient_method(device: Device, has_shots: bool, diff_method: Any) -> Any:
@@ -174,10 +229,22 @@ def check_device(device: Device, n_wires: int, shots: int | None, has_noise: boo
         )
     if shots and not profile.has_shots:
         raise ValueError(f"{name!r} can't take shots. Pass shots=None, or use 'qgen.statevector'.")
+    check_exactness(device, bool(shots))
     if not shots and not _is_exact(device):
         raise ValueError(f"this {name!r} device can only sample. Give the model shots=1000, say.")
     if has_noise and not profile.has_channels:
         raise ValueError(f"{name!r} can't run a qml.NoiseModel. Use qdevice='default.mixed'.")
+
+
+def check_exactness(device: Device, has_shots: bool) -> None:
+    """With noise, Aer's state vector is one random history of errors, and not their average."""
+    is_aers_state = device_name(device) == "qiskit.aer" and not has_shots and _is_exact(device)
+    if is_aers_state and own_noise(device):
+        raise ValueError(
+            "'qiskit.aer' can't give exact results under its noise model: each run would follow "
+            "one random sequence of errors. Give it shots=1000, say. For exact results, use "
+            "noise=qg.devices.chip_noise(backend, qubits) on the default device."
+        )
 
 
 def _is_exact(device: Device) -> bool:
@@ -185,7 +252,7 @@ def _is_exact(device: Device) -> bool:
         return (
             "statevector" in device.backend_name or device.backend.options.method == "statevector"
         )
-    return device_name(device) != "qiskit.remote"
+    return profile_of(device).can_be_exact
 
 
 def picklable(qdevice: QDevice) -> QDevice:

@@ -23,6 +23,7 @@ def call_qnode(qnode: qml.QNode, args: tuple, kwargs: dict[str, Any]) -> Any:
         return plain_call(routed, *args, **kwargs)
     if scope.rewrites:
         pipeline.insert(0, BoundTransform(_rewritten, (scope,)))
+    profiles.check_exactness(qnode.device, bool(qnode.shots))
     if scope.rng is not None and qnode.shots:
         reseed_device(qnode.device, scope.rng)
     if profiles.profile_of(qnode.device).is_remote:

@@ -43,6 +43,13 @@ def with_amplitudes(tape: QuantumScript) -> QuantumScript:
     return tape
 
 
+def without_amplitudes(tape: QuantumScript) -> QuantumScript:
+    """Gates in the place of each state that is given by its amplitudes or its bits."""
+    preparations = PrepareStates, qml.operation.StatePrepBase
+    gates = expand(tape, lambda op: not isinstance(op, preparations)).operations
+    return tape.copy(operations=[op for op in gates if op.name != "GlobalPhase"])
+
+
 def without_mid_measurements(tape: QuantumScript) -> QuantumScript:
     """Controlled gates in their place, which every device and gradient method can take."""
     if any(isinstance(op, qml.ops.MidMeasure) for op in tape.operations):

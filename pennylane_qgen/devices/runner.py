@@ -25,11 +25,14 @@ def run_tape(tape: QuantumScript, device: Device, diff_method: Any, qnode: qml.Q
     that our own gradients don't cover, with the QNode's options.
     """
     profile = profiles.profile_of(device)
+    profiles.check_exactness(device, bool(tape.shots))
     method = profiles.gradient_method(device, bool(tape.shots), diff_method)
     if _is_dry_run():
         method = "parameter-shift" if method in profiles.DEVICE_METHODS else method
     elif profile.loading == "amplitudes":
         tape = rewriting.with_amplitudes(tape)
+    if not profile.takes_amplitudes:
+        tape = rewriting.without_amplitudes(tape)
     if method == "backprop":
         return _by_backprop(tape, device, qnode)
     tape = rewriting.without_mid_measurements(tape)
@@ -77,7 +80,9 @@ def _by_own_gradient(tape: QuantumScript, device: Device, method: str) -> Any:
     def pullback(d_table: np.ndarray) -> list[np.ndarray]:
         if method == "adjoint":
             return gradients.adjoint(device, tape, positions, d_table)
-        shift = partial(gradients.parameter_shift, tables, tape, positions, d_table)
+        # A queue gets all the shifts together, and a simulator few, which saves memory.
+        at_once = len(positions) if profiles.profile_of(device).is_remote else 1
+        shift = partial(gradients.parameter_shift, tables, tape, positions, d_table, at_once)
         slopes = [np.full(shape[0], _SMALL_SLOPE)] * len(positions)
         return _priced(shift, tape, device, 2 * len(positions), lambda: slopes)
 

@@ -198,10 +198,22 @@ class Model(torch.nn.Module, ABC):
 
         >>> states, _ = qg.datasets.ClusterPhases(8).sample(10, seed=0)
         >>> print(qg.models.PhaseQCNN(8, shots=1000).cost(states))
-        10 circuits and 10,000 shots. The largest circuit has 70 two-qubit gates and depth ...
+        10 circuits and 10,000 shots, in 1 job. The largest circuit has 70 two-qubit gates and ...
         """
         batch = self.prepare(inputs)
-        return Cost.of_entries(self.circuits_of(batch[:1], gradient=gradient)) * len(batch)
+        return Cost.of_entries(self.circuits_for(batch, len(batch), gradient=gradient))
+
+    def circuits_for(
+        self, batch: Any, n_rows: int, step: int | None = None, *, gradient: bool
+    ) -> list[Entry]:
+        """What `n_rows` rows like those of a prepared batch would send, `step` at a time."""
+        one, two = (self.circuits_of(batch[:size], gradient=gradient) for size in (1, 2))
+        step = min(step or n_rows, n_rows)
+        # A circuit whose layout depends on its input is sent row by row.
+        n_batches = (
+            n_rows if len(two) > len(one) else -(-n_rows // step) * -(-step // self.chunk_size)
+        )
+        return [each._replace(circuits=each.circuits * n_rows, batches=n_batches) for each in one]
 
     def circuits_of(self, batch: Any, *, gradient: bool = False) -> list[Entry]:
         """The tapes that a prepared batch would send, found without running any."""

@@ -63,14 +63,18 @@ class Fit:
 
     def circuits(self) -> list[Entry]:
         """The most that it could send."""
-        model, optimizer, one = self.first_model, self.optimizer, self.batch[:1]
+        model, optimizer = self.first_model, self.optimizer
         passes = optimizer.passes_per_epoch(len(model.flat_weights()))
-        stages = [(passes * (len(self.batch) - self.n_held_out), optimizer.uses_gradients)]
-        stages += [(self.n_held_out, False)] * bool(self.n_held_out)
+        step = getattr(optimizer, "batch_size", None)
+        stages = [(passes, len(self.batch) - self.n_held_out, step, optimizer.uses_gradients)]
+        stages += [(1, self.n_held_out, None, False)] * bool(self.n_held_out)
+        epochs = optimizer.epochs * optimizer.attempts
         return [
-            entry._replace(circuits=entry.circuits * runs * optimizer.epochs * optimizer.attempts)
-            for runs, gradient in stages
-            for entry in model.circuits_of(one, gradient=gradient)
+            each._replace(
+                circuits=each.circuits * runs * epochs, batches=each.batches * runs * epochs
+            )
+            for runs, n_rows, step, gradient in stages
+            for each in model.circuits_for(self.batch, n_rows, step, gradient=gradient)
         ]
 
     def price(self) -> int:
