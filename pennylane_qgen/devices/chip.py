@@ -53,7 +53,9 @@ def chip_noise(backend: Any, qubits: Sequence[int] | Mapping[Hashable, int]) -> 
     >>> qml.add_noise(qml.QNode(pair, qml.device("default.mixed")), noise)().round(2)
     array([0.49, 0.04, 0.03, 0.45])
     """
-    layout = dict(qubits) if isinstance(qubits, Mapping) else dict(enumerate(qubits))
+    layout: dict[Any, int] = (
+        dict(qubits) if isinstance(qubits, Mapping) else dict(enumerate(qubits))
+    )
     chosen = set(layout.values())
     if not chosen or len(chosen) < len(layout) or not chosen <= set(range(backend.num_qubits)):
         raise ValueError(

@@ -53,8 +53,10 @@ def _run(
     if profiles.profile_of(device).sends_circuits_singly:
         from . import qiskit_jobs
 
-        yield from qiskit_jobs.run(device, tapes, limits)
-        return
+        if qiskit_jobs.is_plain(device):
+            yield from qiskit_jobs.run(device, tapes, limits)
+            return
+        limits = JobLimits(circuits=1)
     limits = replace(limits, circuits=limits.circuits * limits.side_by_side)
     # A measurement can add a gate on each wire.
     for rows in limits.split(tapes, [len(tape.operations) + 2 * tape.num_wires for tape in tapes]):

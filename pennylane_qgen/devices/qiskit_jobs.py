@@ -12,8 +12,14 @@ import qiskit_ibm_runtime
 from pennylane.measurements import ExpectationMP, VarianceMP
 from pennylane.tape import QuantumScript
 from pennylane_qiskit.converter import circuit_to_qiskit, mp_to_pauli
+from pennylane_qiskit.qiskit_device import QiskitDevice
 
 from .job_limits import Finished, JobLimits
+
+
+def is_plain(device: Any) -> bool:
+    """Whether `device` runs circuits as the plugin does. An ``execute`` of the user's must run."""
+    return getattr(device.execute, "__func__", None) is QiskitDevice.execute
 
 
 def run(device: Any, tapes: Sequence[QuantumScript], limits: JobLimits) -> Iterator[Finished]:
