@@ -11,6 +11,7 @@ from . import templates as templates
 from . import training as training
 from . import zoo as zoo
 from .auditing import audit as audit
+from .devices import jit as jit
 from .generalization import randomization_test as randomization_test
 from .states import States as States
 from .training import CMAES as CMAES

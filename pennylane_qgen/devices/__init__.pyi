@@ -1,6 +1,8 @@
 from .backend import Backend as Backend
 from .chip import chip_noise as chip_noise
 from .cost import Cost as Cost
+from .jitting import JitWarning as JitWarning
+from .jitting import jit as jit
 from .ledger import BudgetError as BudgetError
 from .ledger import budget as budget
 from .mps import BondLimitError as BondLimitError

@@ -13,6 +13,7 @@ from pennylane.devices import Device, preprocess
 from pennylane.tape import QuantumScript
 
 from .._checks import Seed, check_choice, check_count
+from ..simulators.tracing.traces import Traces
 from . import profiles, rewriting
 from .noise import with_noise
 from .profiles import QDevice
@@ -20,6 +21,7 @@ from .runner import run_tape
 from .scope import current
 from .seeding import reseed_device
 from .shot_noise import with_shot_noise
+from .tracing import run_gates, stop_recording_on
 
 # A quantum function of the wires to act on.
 Circuit = Callable[[Sequence[Hashable]], Any]
@@ -70,6 +72,7 @@ class Backend:
         self.shots = None if shots is None else check_count("shots", shots)
         self._rng, self._is_seeded = np.random.default_rng(0), False
         self._devices: dict[tuple, Device] = {}
+        self.traces = Traces()
 
     def moved(
         self,
@@ -126,9 +129,12 @@ class Backend:
         single = like.dtype == torch.float32
         wires = (self.device(n_wires, single=single).wires or range(n_wires))[:n_wires]
         gates = qml.tape.make_qscript(circuit)(wires).operations
+        return run_gates(self, self._probs, gates, tuple(wires), tuple(measured), single).to(like)
+
+    def _probs(self, gates: list, wires: tuple, measured: tuple, single: bool) -> torch.Tensor:
         with qml.QueuingManager.stop_recording():
             tape = QuantumScript(gates, [qml.probs([wires[position] for position in measured])])
-            return torch.as_tensor(self._run(tape, wires, None, single)).to(like)
+            return torch.as_tensor(self._run(tape, wires, None, single))
 
     def run(self, tape: QuantumScript, qnode: qml.QNode | None = None) -> Any:
         """The results of any tape, as ``qml.execute`` gives them. `qnode` made it, if given."""
@@ -156,6 +162,7 @@ class Backend:
             shots = self.shots or (device.shots if self.qdevice else tape.shots)
             if (targets := list((device.wires or wires)[: len(wires)])) != list(wires):
                 tapes, _ = qml.map_wires(tapes, dict(zip(wires, targets, strict=True)))
+        stop_recording_on(device, shots)
         is_ours = not (stays or isinstance(self.qdevice, Device) or callable(self.qdevice))
         if shots and (scope.rng or self._is_seeded or is_ours):
             reseed_device(device, scope.rng or self._rng)

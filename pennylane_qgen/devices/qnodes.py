@@ -1,6 +1,7 @@
 """What becomes of a user's QNode when it is called inside a scope."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import pennylane as qml
@@ -12,9 +13,19 @@ from .gateway import Gateway
 from .ledger import stop_if_unpriced
 from .scope import Scope, current, plain_call
 from .seeding import reseed_device
+from .tracing import run_on_rows, run_qnode
 
 
 def call_qnode(qnode: qml.QNode, args: tuple, kwargs: dict[str, Any]) -> Any:
+    return run_qnode(qnode, partial(_route, qnode), args, kwargs)
+
+
+def call_on_rows(qnode: qml.QNode, arguments: dict[str, Any], name: str) -> Any:
+    """By one trace, the results of `qnode` on each row of argument `name`. Without one, None."""
+    return run_on_rows(qnode, partial(_route, qnode), arguments, name)
+
+
+def _route(qnode: qml.QNode, args: tuple, kwargs: dict[str, Any]) -> Any:
     """Inside a model, its tapes go to the model's backend. Elsewhere PennyLane runs them."""
     scope, routed = current(), copy.copy(qnode)
     pipeline = routed.compile_pipeline

@@ -13,6 +13,7 @@ import pennylane as qml
 from pennylane.tape import QuantumScript
 
 if TYPE_CHECKING:
+    from ..simulators.tracing.traces import Traces
     from .backend import Backend
     from .ledger import Ledger
 
@@ -40,6 +41,8 @@ class Scope:
     allowance: "Ledger | None" = None
     #: Exact results get the noise of this many shots.
     train_shots: int | None = None
+    #: The traces of the fit that is under way.
+    traces: "Traces | None" = None
 
     def rewritten(self, tape: QuantumScript) -> QuantumScript:
         for rewrite in self.rewrites:

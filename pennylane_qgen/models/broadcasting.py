@@ -1,6 +1,5 @@
 """Calling a QNode on a batch, whether it was written for a batch or for one sample."""
 
-import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,9 @@ import pennylane as qml
 import torch
 from pennylane.tape import QuantumScript
 
+from ..devices.qnodes import call_on_rows
 from ..devices.rewriting import without_mid_measurements
+from ..devices.scope import scoped
 
 
 class Broadcaster:
@@ -36,8 +37,13 @@ class Broadcaster:
             ]
             return qml.pytrees.unflatten(columns, structure[0])
         if way == "mapped":
-            qnode = copy.copy(qnode)
+            if (results := call_on_rows(qnode, arguments, self.input_name)) is not None:
+                return results
+            # Each call has a function of its own here, so a trace would never be used again.
+            qnode = qml.QNode.__copy__(qnode)
             qnode.func = self._mapped(qnode.func)
+            with scoped(traces=None):
+                return qnode(**arguments)
         return qnode(**arguments)
 
     def __fingerprint__(self) -> str:

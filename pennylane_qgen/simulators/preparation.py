@@ -1,10 +1,10 @@
 """The state that a circuit starts from."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import pennylane as qml
+from autograd.tracer import getval
 from pennylane.operation import Operator, StatePrepBase
 from pennylane.typing import TensorLike
 
@@ -12,6 +12,7 @@ from .._checks import to_numpy
 from ..states import States
 from ..templates import PrepareStates
 from .planes import as_planes
+from .tracing import guard, opaque
 
 
 def split_preparations(operations: Sequence[Operator]) -> tuple[list[Operator], list[Operator]]:
@@ -20,18 +21,19 @@ def split_preparations(operations: Sequence[Operator]) -> tuple[list[Operator], 
     Loading those at the start is exact. Decomposed into gates, amplitudes of 0 have no gradient.
     """
     touched: set = set()
-    preparations, others = [], []
+    preparations: list[Operator] = []
+    others: list[Operator] = []
     for op in operations:
         wires = op.wires.labels
-        (preparations if _loads(type(op)) and touched.isdisjoint(wires) else others).append(op)
+        (preparations if _loads(op) and touched.isdisjoint(wires) else others).append(op)
         touched.update(wires)
     return preparations, others
 
 
-@cache
-def _loads(kind: type) -> bool:
+def _loads(op: Operator) -> bool:
     """A template that knows its state says so with a method ``amplitudes``."""
-    is_loader = issubclass(kind, StatePrepBase) or "amplitudes" in vars(kind)
+    kind = type(op)
+    is_loader = StatePrepBase in kind.__mro__ or "amplitudes" in vars(kind)
     return is_loader and kind not in (qml.BasisState, qml.BasisEmbedding)
 
 
@@ -57,6 +59,7 @@ def initial_state(preparations: Sequence[Operator], n_wires: int) -> tuple[Tenso
     return as_planes(state), next(iter(sizes), None)
 
 
+@opaque
 def _rows_of(states: States, rows: TensorLike) -> np.ndarray:
     """A core cycles through its initial states, so whole passes over `states` need no copy."""
     rows, n = np.atleast_1d(to_numpy(rows)).astype(int), len(states)
@@ -68,6 +71,13 @@ def _rows_of(states: States, rows: TensorLike) -> np.ndarray:
 def _vectors(op: Operator) -> TensorLike:
     """With shape (1 or B, 2ᵏ), on the operation's own wires."""
     vectors = (op if isinstance(op, StatePrepBase) else op.amplitudes()).state_vector(op.wires)
+    if op.hyperparameters.get("validate_norm"):
+        # The operation checks this itself, except on traced values.
+        guard(_is_normalized, op.data[0])
     vectors = vectors.toarray() if hasattr(vectors, "toarray") else vectors
     # A product makes a copy, so the caller may refill its array before the backward pass.
     return qml.math.reshape(vectors, (-1, 2 ** len(op.wires))) * 1.0
+
+
+def _is_normalized(vectors: TensorLike) -> bool:
+    return np.allclose(np.linalg.norm(to_numpy(getval(vectors)), axis=-1), 1, atol=1e-10)

@@ -11,6 +11,7 @@ import torch
 from .._progress import progress_bar
 from ..devices.scope import current, scoped
 from ..devices.seeding import seeded
+from ..devices.tracing import tracing
 from ..models import Model
 from ..models.tensors import fill
 from .checkpoint import Checkpoint
@@ -35,6 +36,7 @@ class Search:
     train_shots: int | None = None
     checkpoint: Checkpoint | None = None
 
+    @tracing()
     def run(self, show_progress: bool | None) -> tuple[Model, Progress]:
         """Train, and return a model with the best weights."""
         settings, self._progress = self.optimizer, Progress()

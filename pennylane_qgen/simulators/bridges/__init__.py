@@ -10,6 +10,7 @@ from pennylane.devices import ExecutionConfig
 from pennylane.tape import QuantumScript
 from pennylane.typing import TensorLike
 
+from ..tracing import opaque
 from .tables import Call
 
 __all__ = ["Call", "interface_of", "simulate"]
@@ -30,6 +31,7 @@ def interface_of(
     return interface, dtype
 
 
+@opaque
 def simulate(call: Call, initial: TensorLike, *operands: TensorLike) -> TensorLike:
     """The result of `call`, as a tensor of its interface that gradients pass through."""
     return _bridge(call.interface).run(call, initial, *operands)

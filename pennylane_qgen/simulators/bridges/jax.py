@@ -44,7 +44,9 @@ def _reference(call: Call, *inputs: Any) -> jax.Array:
     return call.reference(jnp.asarray, *inputs)
 
 
-def _restrict(function: Callable, inputs: Sequence[Any], indices: Sequence[int]) -> tuple:
+def _restrict(
+    function: Callable, inputs: Sequence[Any], indices: Sequence[int]
+) -> tuple[Callable, tuple]:
     """`function` of only the inputs at `indices`, and those inputs."""
 
     def restricted(*chosen: Any) -> Any:
@@ -121,8 +123,8 @@ class _Unlocked:
 
 
 def _run_forward(*inputs: Any, call: Call, keep: bool) -> list:
-    def forward(*tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        out, residuals = call.core.forward(*tables, keep)
+    def forward(shared: Any, batched: Any, initial: Any) -> tuple[np.ndarray, np.ndarray]:
+        out, residuals = call.core.forward(shared, batched, initial, keep)
         return out.reshape(call.shape), residuals
 
     return _on_host(forward, _forward_shapes(call=call, keep=keep), *_tables(call, *inputs))
@@ -187,23 +189,10 @@ def _slow_jvp(meaning: Callable, args: Any, tangents: Any, **options: Any) -> An
 
 def _forward_batch(inputs: Any, axes: Any, *, call: Call, keep: bool) -> tuple[list, list]:
     n = next(x.shape[axis] for x, axis in zip(inputs, axes, strict=True) if axis is not None)
-    n_inner = call.n_samples
-
-    def merged(value: Any, axis: int | None, has_rows: bool) -> Any:
-        """With sample b of the mapped row v at ``v * n_inner + b``."""
-        value = value[None] if axis is None else batching.moveaxis(value, axis, 0)
-        if not has_rows:
-            return value if n_inner == 1 else jnp.repeat(value, n_inner, axis=0)
-        value = jnp.tile(
-            value, (n // len(value), n_inner // value.shape[1], *[1] * (value.ndim - 2))
-        )
-        return value.reshape(n * n_inner, *value.shape[2:])
-
-    initial = inputs[0] if axes[0] is None else merged(inputs[0], axes[0], True)
-    triples = list(zip(inputs[1:], axes[1:], call.batched, strict=True))
-    operands = [merged(x, axis, b) if b or axis is not None else x for x, axis, b in triples]
-    batched = tuple(b or axis is not None for _, axis, b in triples)
-    out = _simulate(Call(call.routine, batched, n * n_inner, "jax"), initial, *operands)
+    fronted = [
+        x if a is None else batching.moveaxis(x, a, 0) for x, a in zip(inputs, axes, strict=True)
+    ]
+    out = _simulate(*call.mapped(n, fronted, [axis is not None for axis in axes]))
     # Whatever takes these residuals is mapped too, and then computes its own.
     residuals = jnp.zeros(_forward_shapes(call=call, keep=keep)[1].shape, out.dtype)
     return [out.reshape(n, *call.shape), residuals], [0, None]
@@ -233,22 +222,39 @@ def _backward_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]
     return list(grads), [0] * len(wanted)
 
 
-for _primitive, _shapes, _now, _compiled, _jvp, _batch in [
-    (_forward, _forward_shapes, _forward_now, _run_forward, _forward_jvp, _forward_batch),
-    (_linear, _linear_shapes, _push, _push, partial(_slow_jvp, _push), _linear_batch),
-    (
-        _backward,
-        _backward_shapes,
-        _backward_now,
-        _run_backward,
-        partial(_slow_jvp, _pull),
-        _backward_batch,
-    ),
-]:
-    _primitive.multiple_results = True
-    _primitive.def_abstract_eval(_shapes)
-    _primitive.def_impl(_now)
-    mlir.register_lowering(_primitive, mlir.lower_fun(_compiled, multiple_results=True))
-    ad.primitive_jvps[_primitive] = _jvp
-    batching.primitive_batchers[_primitive] = _batch
+def _define(
+    primitive: Primitive, *, shapes: Any, now: Any, compiled: Any, jvp: Any, batch: Any
+) -> None:
+    primitive.multiple_results = True
+    primitive.def_abstract_eval(shapes)
+    primitive.def_impl(now)
+    mlir.register_lowering(primitive, mlir.lower_fun(compiled, multiple_results=True))
+    ad.primitive_jvps[primitive] = jvp
+    batching.primitive_batchers[primitive] = batch
+
+
+_define(
+    _forward,
+    shapes=_forward_shapes,
+    now=_forward_now,
+    compiled=_run_forward,
+    jvp=_forward_jvp,
+    batch=_forward_batch,
+)
+_define(
+    _linear,
+    shapes=_linear_shapes,
+    now=_push,
+    compiled=_push,
+    jvp=partial(_slow_jvp, _push),
+    batch=_linear_batch,
+)
+_define(
+    _backward,
+    shapes=_backward_shapes,
+    now=_backward_now,
+    compiled=_run_backward,
+    jvp=partial(_slow_jvp, _pull),
+    batch=_backward_batch,
+)
 ad.primitive_transposes[_linear] = _linear_transpose

@@ -66,6 +66,27 @@ class Call:
             return tables[2]
         return tables[self.batched[index - 1]][:, self.columns[index - 1]].reshape(shape)
 
+    def mapped(self, n: int, inputs: Sequence[Any], are_mapped: Sequence[bool]) -> tuple[Any, ...]:
+        """One call and its inputs for `n` calls, over which some inputs have a first axis.
+
+        The result then has to be reshaped to (n, *shape).
+        """
+        n_inner = self.n_samples
+        outer, inner = np.divmod(np.arange(n * n_inner), n_inner)
+
+        def merged(value: Any, is_mapped: bool, is_batched: bool, size: int) -> Any:
+            if not (is_mapped or is_batched) or (is_mapped and n_inner == 1):
+                return value
+            grid = value.reshape(n**is_mapped, n_inner**is_batched, size)
+            if is_mapped and is_batched:
+                return grid.reshape(n * n_inner, size)
+            return grid[outer * is_mapped, inner * is_batched]
+
+        initial = inputs[0][outer, inner % inputs[0].shape[1]] if are_mapped[0] else inputs[0]
+        operands = map(merged, inputs[1:], are_mapped[1:], self.batched, self.routine.sizes)
+        batched = tuple(a or b for a, b in zip(are_mapped[1:], self.batched, strict=True))
+        return Call(self.routine, batched, n * n_inner, self.interface), initial, *operands
+
     def tensor_tables(
         self, convert: Callable[[Any], TensorLike], initial: Any, *operands: Any
     ) -> tuple[TensorLike, ...]:

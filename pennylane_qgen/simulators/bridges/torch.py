@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._C._functorch import TransformType, maybe_get_level, peek_interpreter_stack
 from torch.autograd import forward_ad
 
 from .tables import Call, for_kernels
@@ -12,6 +13,8 @@ from .tables import Call, for_kernels
 
 def run(call: Call, *inputs: Any) -> torch.Tensor:
     tensors = [each for each in inputs if isinstance(each, torch.Tensor)]
+    if _is_mapped(tensors):
+        return _Mapped.apply(call, *inputs)
     elsewhere = [tensor.device for tensor in tensors if not tensor.is_cpu]
     if elsewhere or _is_transformed():
         return _reference(call, elsewhere[0] if elsewhere else None, *inputs)
@@ -20,12 +23,20 @@ def run(call: Call, *inputs: Any) -> torch.Tensor:
     return torch.from_numpy(call.core.forward(*_tables(call, inputs), False)[0].reshape(call.shape))
 
 
+def _is_mapped(tensors: list[torch.Tensor]) -> bool:
+    """Whether the innermost transform is a ``vmap`` that has reached any of `tensors`."""
+    transform = peek_interpreter_stack()
+    if transform is None or transform.key() != TransformType.Vmap:
+        return False
+    return transform.level() in map(maybe_get_level, tensors)
+
+
 def _is_transformed() -> bool:
     """Whether ``torch.func`` or forward mode is at work. Their tensors hold no plain array."""
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
-def _tables(call: Call, inputs: tuple[Any, ...]) -> tuple[np.ndarray, ...]:
+def _tables(call: Call, inputs: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     initial, *operands = [
         each.numpy(force=True) if isinstance(each, torch.Tensor) else each for each in inputs
     ]
@@ -39,6 +50,20 @@ def _convert(dtype: np.dtype, device: torch.device | None, value: Any) -> torch.
 
 def _reference(call: Call, device: torch.device | None, *inputs: Any) -> torch.Tensor:
     return call.reference(partial(_convert, call.core.dtype, device), *inputs)
+
+
+class _Mapped(torch.autograd.Function):
+    """Takes ``torch.vmap`` off the inputs, and makes its axis a part of the batch."""
+
+    @staticmethod
+    def setup_context(*_: Any) -> None:
+        pass
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple, call: Call, *inputs: Any) -> tuple[torch.Tensor, int]:
+        fronted = [x.movedim(a, 0) if a else x for x, a in zip(inputs, axes[1:], strict=True)]
+        out = run(*call.mapped(info.batch_size, fronted, [a is not None for a in axes[1:]]))
+        return out.reshape(info.batch_size, *call.shape), 0
 
 
 class _Kernels(torch.autograd.Function):

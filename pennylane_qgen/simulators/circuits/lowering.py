@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import pairwise
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cachetools
 import numpy as np
@@ -22,6 +22,7 @@ from pennylane.typing import TensorLike
 from ...templates import ControlledU3
 from ...templates.template import Template
 from ..planes import as_planes
+from ..tracing import guard
 from .factors import Factor, Fixed, Lowered, Phase, Unitary, controlled, inverse
 
 FIXED_GATES = {
@@ -86,7 +87,7 @@ def _lower(op: Operator) -> Iterator[Gate | Operator]:
         yield _from_matrix(op) or op
 
 
-def _layout_key(op: Operator) -> Hashable | None:
+def _layout_key(op: Operator) -> Any:
     """Everything that decides the factors of `op`, or None if its parameters' values do."""
     kind = type(op)
     if kind in SMALL_GATES:
@@ -239,15 +240,17 @@ def _from_matrix(op: Operator) -> Gate | None:
 
 
 def _may_be_unitary(matrix: TensorLike) -> bool:
-    """Where the values are hidden, the backward pass checks them instead."""
+    """Where the values are hidden, a replay or the backward pass checks them instead."""
     # torch raises under vmap.
     with suppress(RuntimeError):
         if not qml.math.is_abstract(matrix):
-            return is_unitary(qml.math.unwrap([matrix])[0])
+            return is_unitary(matrix)
+    guard(is_unitary, matrix)
     return True
 
 
-def is_unitary(matrices: np.ndarray) -> bool:
+def is_unitary(matrices: TensorLike) -> bool:
+    matrices = np.asarray(qml.math.unwrap([matrices])[0])
     products = matrices.conj().swapaxes(-1, -2) @ matrices
     return not np.abs(products - np.eye(matrices.shape[-1])).max() > UNITARITY_TOLERANCE
 

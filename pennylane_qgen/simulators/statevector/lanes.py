@@ -25,7 +25,7 @@ CACHE_LINE = 64
 def empty_lanes(count: int, dtype: np.dtype) -> np.ndarray:
     """Room for `count` values, aligned so that no load straddles two cache lines."""
     buffer = np.empty((2 * count + 1) * CACHE_LINE, np.uint8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % CACHE_LINE
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % CACHE_LINE
     return np.ndarray((count, 2, CACHE_LINE // dtype.itemsize), dtype, buffer, start)
 
 

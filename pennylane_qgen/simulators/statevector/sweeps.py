@@ -21,7 +21,8 @@ def plan_sweeps(steps: np.ndarray, n_wires: int, n_bits: int) -> list[Sweep]:
     waiting = dict(enumerate((steps[:, A] | pairs | steps[:, CONTROLS]).tolist()))
     sweeps = []
     while waiting:
-        taken, active, blocked = [], 0, 0
+        taken: list[int] = []
+        active = blocked = 0
         for index, bits in waiting.items():
             if bits & blocked or (taken and (active | bits).bit_count() > n_bits):
                 blocked |= bits

@@ -1,0 +1,139 @@
+"""Where the runner uses traces in place of a circuit's Python.
+
+A trace holds everything that the runner did to the circuit, so its name has all that decided that.
+Shots and paid devices are never traced, so neither a seed nor the budget is ever passed by.
+"""
+
+import copy
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pennylane as qml
+from pennylane.devices import Device
+from pennylane.operation import Operator
+
+from ..simulators.tracing import UntraceableError, is_recording
+from ..simulators.tracing.traces import Traces
+from ..templates.template import Template
+from .ledger import Mode, mode
+from .scope import current, scoped
+
+if TYPE_CHECKING:
+    from .backend import Backend
+
+TRACEABLE = ("qgen.statevector", "qgen.mixed")
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    """Trace the circuits of the models that are called in the block, and then drop the traces."""
+    with scoped(traces=Traces()):
+        yield
+
+
+def why_untraceable(device: Any, shots: Any) -> str | None:
+    if (name := getattr(device, "name", device)) not in TRACEABLE:
+        return f"its device is {name!r} and not one of {TRACEABLE}"
+    return "it takes shots" if shots else None
+
+
+def stop_recording_on(device: Device, shots: Any) -> None:
+    """For when the device is known only once there is a tape."""
+    if is_recording() and (reason := why_untraceable(device, shots)):
+        raise UntraceableError(reason)
+
+
+def run_gates(backend: "Backend", run: Callable, gates: Sequence[Operator], *options: Any) -> Any:
+    """``run(gates, *options)``, which is traced as a function of the gates' parameters."""
+    is_simple = all(isinstance(op, Template) or type(op) is qml.StatePrep for op in gates)
+    if not (is_simple and _allows(backend, None)):
+        return run(gates, *options)
+
+    def of_parts(parts: list[tuple], *options: Any) -> Any:
+        rebuilt = list(map(copy.copy, gates))
+        for op, (_, _, data, hyperparameters) in zip(rebuilt, parts, strict=True):
+            op.data, op._hyperparameters = data, hyperparameters
+        return run(rebuilt, *options)
+
+    parts = [(type(op), op.wires.labels, op.data, op.hyperparameters) for op in gates]
+    # Outside a fit, a circuit that is run only once shouldn't pay for a trace.
+    traces, patience = (fits, 0) if (fits := current().traces) else (backend.traces, 2)
+    return _counted(traces.call, of_parts, (parts, *options), *_context(backend), patience)
+
+
+def run_qnode(qnode: qml.QNode, run: Callable, args: tuple, kwargs: dict[str, Any]) -> Any:
+    """``run(args, kwargs)``, which calls `qnode`. It is traced in a fit, or if it is jitted."""
+    if (traces := _traces_for(qnode)) is None:
+        return run(args, kwargs)
+    return _counted(traces.call, run, (args, kwargs), *_context(current().backend, qnode))
+
+
+def run_on_rows(qnode: qml.QNode, run: Callable, arguments: dict[str, Any], name: str) -> Any:
+    """The results of a QNode for one sample on each row of argument `name`, or else None."""
+    import torch
+
+    if (traces := _traces_for(qnode)) is None:
+        return None
+
+    def map_trace(*context: Any) -> Any:
+        first = arguments | {name: arguments[name][0]}
+        if (trace := traces.find(run, ((), first), *context)) is None:
+            return None
+        try:
+            return torch.vmap(lambda row: trace((), first | {name: row}))(arguments[name])
+        except (RuntimeError, ValueError, UntraceableError):  # A step has no rule for vmap.
+            return None
+
+    return _counted(map_trace, *_context(current().backend, qnode))
+
+
+def _traces_for(qnode: qml.QNode) -> Traces | None:
+    scope = current()
+    traces = (scope.backend and scope.traces) or getattr(qnode, "traces", None)
+    return traces if traces and _allows(scope.backend, qnode) else None
+
+
+def _allows(backend: "Backend | None", qnode: qml.QNode | None) -> bool:
+    if backend and (backend.shots or backend.diff_method != "best"):
+        return False
+    device = (backend and backend.qdevice) or (qnode and qnode.device)
+    if backend and backend.qdevice is None and backend.noise is not None:
+        device = None  # It becomes one of our simulators.
+    if isinstance(device, Device) and (device.tracker.active or device.shots):
+        return False
+    reason = why_untraceable(device or TRACEABLE[0], qnode and qnode.shots)
+    return reason is None and mode() is not Mode.REHEARSING
+
+
+def _context(backend: "Backend | None", qnode: qml.QNode | None = None) -> tuple[Hashable, list]:
+    """The name of a trace, and the user's code in it."""
+    scope = current()
+    code = [rewrite.function for rewrite in scope.rewrites]
+    name: list[Any] = [scope.train_shots, backend and (backend.qdevice, _Identity(backend.noise))]
+    if qnode is not None:
+        code.append(qnode.func)
+        name += [qnode.device, qnode.diff_method, qnode.interface, len(qnode.compile_pipeline)]
+    return (*name, *code), code
+
+
+class _Identity:
+    """Stands in a key for something that has no hash, and keeps its id from being reused."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: Any) -> bool:
+        return self.value is other.value
+
+
+def _counted(call: Callable, *args: Any) -> Any:
+    """A rewrite has met one more circuit, be it replayed or run a few times over for its trace."""
+    counts = [(rewrite, rewrite.n_circuits) for rewrite in current().rewrites]
+    result = call(*args)
+    for rewrite, before in counts:
+        rewrite.n_circuits = before + (result is not None)
+    return result

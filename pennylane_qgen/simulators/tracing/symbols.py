@@ -1,0 +1,115 @@
+"""What stands for NumPy arrays and `States` while a function is recorded.
+
+Calls are recorded as autograd's versions of NumPy's functions, so a replay can be differentiated.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import autograd.numpy as anp
+import autoray
+import numpy as np
+
+from ...states import States
+from .graph import Node, UntraceableError, map_leaves
+
+if TYPE_CHECKING:
+    from .recording import Recorder
+
+_ABOUT_SHAPES = {np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.result_type}
+_METHODS = {
+    *("all", "any", "clip", "conj", "conjugate", "copy", "cumsum", "dot", "max", "mean", "min"),
+    *("prod", "ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "var"),
+}
+
+
+class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
+    """An array that records what NumPy does with it, and doesn't tell its values."""
+
+    def __init__(self, node: Node, recorder: "Recorder") -> None:
+        self.node, self._recorder = node, recorder
+        example = np.asarray(node.example)
+        self.shape, self.ndim, self.size = example.shape, example.ndim, example.size
+        self.dtype = example.dtype
+
+    def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return self._recorder.call(function, args, kwargs)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        # With `out`, as in x += 1, Python rebinds the name. A symbol can do without the writing.
+        if method != "__call__" or kwargs.pop("out", (self,))[0] is not self:
+            raise UntraceableError(f"it uses np.{ufunc.__name__}.{method}, or writes into an array")
+        return self._call(getattr(anp, ufunc.__name__), *args, **kwargs)
+
+    def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        if function in _ABOUT_SHAPES:
+            return function(*map_leaves(_example, args), **kwargs)
+        module = {"numpy": anp, "numpy.linalg": anp.linalg}[function.__module__]
+        result = self._call(getattr(module, function.__name__), *args, **kwargs)
+        return result if isinstance(result, Symbol | tuple | list) else self._refuse()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._call(operator.getitem, self, index)
+
+    def __len__(self) -> int:
+        return len(self.node.example)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[k] for k in range(len(self)))
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("T", "real", "imag"):
+            return self._call(anp.transpose if name == "T" else getattr(anp, name), self)
+        if name in _METHODS or name == "flatten":
+            function = anp.ravel if name == "flatten" else getattr(anp, name)
+            return lambda *args, **kwargs: self._call(function, self, *args, **kwargs)
+        raise AttributeError(f"a traced array has no attribute {name!r}")
+
+    def reshape(self, *shape: Any) -> Any:
+        return self._call(anp.reshape, self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Any:
+        return self._call(anp.transpose, self, axes[0] if len(axes) == 1 else axes or None)
+
+    def astype(self, dtype: Any, **_: Any) -> Any:
+        return self if dtype == self.dtype else self._call(_astype, self, dtype)
+
+    def view(self, kind: Any) -> Any:
+        return self if kind is np.ndarray else self._refuse()
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise UntraceableError("it reads the value of an array, as a branch or float() does")
+
+    __bool__ = __float__ = __int__ = __index__ = __complex__ = item = tolist = _refuse
+    __hash__ = object.__hash__
+
+
+class StatesSymbol(States):
+    """A batch of states that tells its size and nothing else."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    @property
+    def n_qubits(self) -> int:
+        return self.node.example.n_qubits
+
+    def __len__(self) -> int:
+        return len(self.node.example)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise UntraceableError("it reads the amplitudes or the origin of a batch of states")
+
+
+def _example(leaf: Any) -> Any:
+    return leaf.node.example if isinstance(leaf, Symbol) else leaf
+
+
+def _astype(values: Any, dtype: Any) -> Any:
+    return (values + np.zeros((), np.int8)).astype(dtype)
+
+
+autoray.register_backend(Symbol, "numpy")

@@ -1,0 +1,61 @@
+"""Recording the calls of torch."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from .graph import Node, UntraceableError, leaves, nodes_in
+
+if TYPE_CHECKING:
+    from .recording import Recorder
+
+# What these tell is part of a trace's key.
+_ABOUT_SHAPES = {
+    *("shape", "size", "ndim", "dim", "numel", "__len__", "dtype", "is_complex", "result_type"),
+    *("is_floating_point", "device", "is_cpu", "is_cuda", "requires_grad", "grad_fn", "__hash__"),
+}
+_IN_PLACE = {
+    f"__{name}__"
+    for name in ("setitem", "set", "iadd", "isub", "imul", "itruediv", "idiv", "ipow", "imod")
+}
+
+
+class TensorRecording(TorchFunctionMode):
+    def __init__(self, recorder: "Recorder") -> None:
+        super().__init__()
+        self.recorder, self.has_grad = recorder, torch.is_grad_enabled()
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name, recorder = kwargs or {}, name_of(function), self.recorder
+        if recorder.is_paused or name in _ABOUT_SHAPES:
+            return function(*args, **kwargs)
+        if torch.is_grad_enabled() != self.has_grad or torch._C._are_functorch_transforms_active():
+            raise UntraceableError("it uses no_grad, torch.func or a torch.autograd.Function")
+        node = Node(None, function, recorder.lift(tuple(args)), recorder.lift(kwargs))
+        writes = name in _IN_PLACE or (name[-1] == "_" != name[0]) or "out" in kwargs
+        if writes:
+            self._check_target(kwargs.get("out", args[0] if args else None))
+            recorder.graph.mutates = True
+        result = node.example = function(*args, **kwargs)
+        parts = list(result) if isinstance(result, tuple | list) else [result]
+        if writes or all(isinstance(part, torch.Tensor) for part in parts):
+            is_unchanged = not writes and name in ("to", "as_tensor") and result is args[0]
+            return result if is_unchanged else recorder.add(node)
+        sources = list(nodes_in((node.args, node.kwargs)))
+        if sources and (recorder.graph.mutates or not all(each.is_constant for each in sources)):
+            raise UntraceableError(f"it reads the value of a tensor with {name}, as a branch does")
+        return result
+
+    def _check_target(self, target: Any) -> None:
+        for tensor in leaves(target):
+            base = tensor if getattr(tensor, "_base", None) is None else tensor._base
+            if getattr(self.recorder.lift(base), "function", None) is None:
+                raise UntraceableError("it writes into a tensor that it did not make")
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    """A property reaches a mode as the ``__get__`` of its descriptor."""
+    name = getattr(function, "__name__", "?")
+    return getattr(function.__self__, "__name__", name) if name == "__get__" else name  # type: ignore[attr-defined]

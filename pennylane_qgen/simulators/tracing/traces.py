@@ -1,0 +1,226 @@
+"""Tracing a function once for each shape of its arguments, and checking the trace."""
+
+import sys
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from autograd import make_vjp
+from autograd.tracer import Box, getval
+
+from ..._checks import to_numpy
+from ...states import States
+from .folding import fold_indexing
+from .graph import Replay, UntraceableError, leaves, map_leaves
+from .recording import is_recording, record
+from .surroundings import Surroundings
+
+_MOST_TRACES = 64
+# After this many traces that were out of date before they had paid for themselves, none is made.
+_MOST_WASTED, _CALLS_TO_PAY = 4, 4
+
+
+@dataclass
+class _Entry:
+    replay: Replay | None = None
+    surroundings: Surroundings | None = None
+    captured: Sequence[tuple[Any, Hashable]] = ()
+    n_calls: int = 0
+    n_wasted: int = 0
+    is_refused: bool = False
+
+    def is_current(self) -> bool:
+        if self.surroundings is None or not self.surroundings.are_unchanged():
+            return False
+        return not self.captured or all(_kind_of(t) == kind for t, kind in self.captured)
+
+
+class Traces:
+    """The traces of some functions. Whatever can't be traced is called as it is.
+
+    Args:
+        report: Is told why, the first time that a function can't be traced.
+    """
+
+    def __init__(self, report: Callable[[str], None] | None = None) -> None:
+        self._entries: dict[Hashable, _Entry] = {}
+        self._report = report
+
+    def call(
+        self,
+        function: Callable[..., Any],
+        arguments: tuple,
+        name: Hashable = None,
+        roots: Iterable[Any] = (),
+        patience: int = 0,
+    ) -> Any:
+        """``function(*arguments)``, by a trace where there can be one.
+
+        Args:
+            function: Is free of side effects, and costs nothing but time to call a few times over.
+            arguments: Tensors, arrays, floats and `States` in them may vary, at any depth of
+                tuples, lists and dicts. Any other value has a trace of its own.
+            name: Tells `function` from the others in this cache.
+            roots: The user's code in `function`. It is traced anew if what it reads changes.
+            patience: The number of calls to make plainly first.
+        """
+        if is_recording():
+            return function(*arguments)
+        entry, inputs = self._look_up(name, arguments)
+        if entry.is_refused or (entry.replay is None and entry.n_calls <= patience):
+            return function(*arguments)
+        if not entry.is_current():
+            if _is_transformed():
+                return function(*arguments)
+            result = self._trace(entry, function, arguments, inputs, roots)
+            if not any(isinstance(each, Box) for each in inputs):
+                return result
+        if entry.replay is not None:
+            # If it fails, the plain call either copes with these values, or says what is wrong.
+            try:
+                return entry.replay(*inputs)
+            except Exception:
+                pass
+        return function(*arguments)
+
+    def find(
+        self, function: Callable[..., Any], arguments: tuple, name: Hashable, roots: Iterable[Any]
+    ) -> Callable[..., Any] | None:
+        """The trace that `call` would use, as a function of arguments like these."""
+        entry, inputs = self._look_up(name, arguments)
+        if not (entry.is_refused or entry.is_current() or _is_transformed()):
+            self._trace(entry, function, arguments, inputs, roots)
+        if (replay := entry.replay) is None or not entry.is_current():
+            return None
+        return lambda *others: replay(*filter(_varies, leaves(others)))
+
+    def _look_up(self, name: Hashable, arguments: tuple) -> tuple[_Entry, list[Any]]:
+        inputs: list[Any] = []
+        torch = sys.modules.get("torch")
+        key = name, torch and torch.is_grad_enabled(), _key_of(arguments, inputs)
+        try:
+            entry = self._entries.get(key) or self._new_entry(key)
+        except TypeError as error:
+            entry = _Entry()
+            is_jax = qml.math.get_interface(*leaves(arguments)) == "jax"
+            reason = "JAX has a jit of its own" if is_jax else f"an argument is of {error}"
+            self._refuse(entry, reason)
+        entry.n_calls += 1
+        return entry, inputs
+
+    def _new_entry(self, key: Hashable) -> _Entry:
+        if len(self._entries) >= _MOST_TRACES:
+            self._entries.pop(next(iter(self._entries)), None)
+        return self._entries.setdefault(key, _Entry())
+
+    def _trace(
+        self, entry: _Entry, function: Callable, arguments: tuple, inputs: list, roots: Iterable
+    ) -> Any:
+        """Fill in `entry`, and return the result on the values of `inputs`."""
+        entry.n_wasted += entry.replay is not None and entry.n_calls <= _CALLS_TO_PAY
+
+        def of_inputs(*values: Any) -> Any:
+            remaining = iter(values)
+            return function(*map_leaves(lambda x: next(remaining) if _varies(x) else x, arguments))
+
+        constants = [leaf for leaf in leaves(arguments) if not _varies(leaf)]
+        surroundings = Surroundings([*roots, *constants])
+        values = [getval(each) for each in inputs]
+        expected = of_inputs(*values)
+        try:
+            if entry.n_wasted >= _MOST_WASTED:
+                raise UntraceableError("a global or a closure that it reads keeps changing")
+            if surroundings.has_drawn():
+                raise UntraceableError("it draws random numbers")
+            with warnings.catch_warnings(action="ignore"):
+                # On other values than these, so that the check notices any that were frozen.
+                graph = record(of_inputs, [_decoy(value) for value in values])
+                fold_indexing(graph)
+                replay = Replay(graph)
+                _check(expected, found := replay(*values))
+                if boxed := [k for k, each in enumerate(inputs) if isinstance(each, Box)]:
+                    _check(*(_slopes(f, boxed, values) for f in (of_inputs, replay)))
+        except Exception as error:  # The plain call went well, so it is the tracing that failed.
+            is_ours = isinstance(error, UntraceableError)
+            self._refuse(entry, str(error) if is_ours else f"tracing raised {error!r}")
+            return expected
+        surroundings.forget_changed()
+        entry.captured = [(node.example, _kind_of(node.example)) for node in graph.captured]
+        entry.replay, entry.surroundings, entry.n_calls = replay, surroundings, 1
+        return found
+
+    def _refuse(self, entry: _Entry, reason: str) -> None:
+        entry.is_refused, entry.replay, entry.surroundings = True, None, None
+        if self._report:
+            self._report(reason)
+
+
+def _is_transformed() -> bool:
+    """Under ``torch.func`` a trace can be replayed, but not made."""
+    return bool((torch := sys.modules.get("torch")) and torch._C._are_functorch_transforms_active())
+
+
+def _varies(value: Any) -> bool:
+    return _kind_of(value) is not None
+
+
+def _kind_of(value: Any) -> Any:
+    """What a trace assumes of an input, or None if `value` is not one."""
+    if hasattr(value, "grad_fn"):
+        return value.shape, value.dtype, value.requires_grad, value.device
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype
+    if isinstance(value, Box):
+        return Box, _kind_of(getval(value))
+    if isinstance(value, States):
+        return States, value.shape
+    return type(value) if isinstance(value, float | complex | np.inexact) else None
+
+
+def _key_of(tree: Any, inputs: list[Any]) -> Any:
+    """Everything about `tree` but the values of its inputs, which are added to `inputs`."""
+    kind = type(tree)
+    if kind is tuple or kind is list or (isinstance(tree, tuple) and hasattr(tree, "_make")):
+        return kind, *[_key_of(each, inputs) for each in tree]
+    if kind is dict:
+        return dict, *[(name, _key_of(each, inputs)) for name, each in tree.items()]
+    if (assumed := _kind_of(tree)) is None:
+        return kind, tree
+    inputs.append(np.asarray(tree) if isinstance(tree, np.ndarray) else tree)
+    return assumed
+
+
+def _decoy(value: Any) -> Any:
+    if isinstance(value, States):
+        return value
+    is_torch = hasattr(value, "grad_fn")
+    if any(word in str(getattr(value, "dtype", "float")) for word in ("float", "complex")):
+        other = value * 0.83 + 0.07
+    else:
+        other = value.clone() if is_torch else value.copy()
+    return other.detach().requires_grad_(value.requires_grad) if is_torch else other
+
+
+def _slopes(function: Callable, boxed: list[int], values: list[Any]) -> Any:
+    """A symbol doesn't know that autograd follows it, so it would miss a stopped gradient."""
+
+    def total(*inputs: Any) -> Any:
+        return sum((k + 1) * abs(x + 2).sum() for k, x in enumerate(leaves(function(*inputs))))
+
+    return make_vjp(total, tuple(boxed))(*values)[0](1.0)
+
+
+def _check(expected: Any, found: Any) -> None:
+    pairs = list(zip(leaves(expected), leaves(found), strict=True))
+    for a, b in pairs:
+        if getattr(a, "is_meta", False):
+            raise UntraceableError("its tensors hold no values to check a trace by")
+        is_single = "32" in str(a.dtype) or "complex64" in str(a.dtype)
+        if hasattr(a, "grad_fn") and a.requires_grad != b.requires_grad:
+            raise UntraceableError("its trace has other gradients than the plain call")
+        a, b, tolerance = to_numpy(a), to_numpy(b), 1e-4 if is_single else 1e-6
+        if a.shape != b.shape or not np.allclose(a, b, tolerance, tolerance, equal_nan=True):
+            raise UntraceableError("its trace gives other results than the plain call")
