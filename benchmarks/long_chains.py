@@ -37,9 +37,9 @@ def published_or_own():
     return "the 20 published states", model, chains
 
 
-def fused_gates(weights):
+def fused_gates(weights, n_qubits):
     """One 4×4 matrix a block, which suits a pure-state simulator best."""
-    for layer in QCNN(weights, range(32)).decomposition():
+    for layer in QCNN(weights, range(n_qubits)).decomposition():
         if isinstance(layer, ConvLayer):
             matrix = qml.matrix(ConvLayer(layer.data[0], [0, 1]))
             for a, b in ConvLayer.pairs(len(layer.wires)):
@@ -48,14 +48,15 @@ def fused_gates(weights):
             yield from ((tuple(gate.wires), gate.matrix()) for gate in layer.decomposition())
 
 
-def tensorcircuit(weights, states):
+def tensorcircuit(weights, states, bond=40):
     import tensorcircuit as tc
 
     tc.set_dtype("complex128")
-    gates, (a, b), rows = list(fused_gates(weights)), QCNN.output_wires(range(32)), []
+    n, rows = states.n_qubits, []
+    gates, (a, b) = list(fused_gates(weights, n)), QCNN.output_wires(range(n))
     for chain in states.to_mps():
         tensors = [tensor.astype(complex) for tensor in chain]
-        circuit = tc.MPSCircuit(32, tensors=tensors, split={"max_singular_values": 40})
+        circuit = tc.MPSCircuit(n, tensors=tensors, split={"max_singular_values": bond})
         for wires, matrix in gates:
             circuit.any(*wires, unitary=matrix)
         circuit.normalize()

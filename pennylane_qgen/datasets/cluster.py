@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks import check_choice, check_count, check_fraction
 from .._threads import one_thread
-from ..states import ClusterOrigin, States, free_fermions
+from ..states import Origin, States, free_fermions
 from ..states.givens import GivensCircuit
 from .phases import PhaseTask
 from .state_cache import cached_states
@@ -67,7 +67,8 @@ class ClusterPhases(PhaseTask):
 
     @one_thread()
     def _solve(self, couplings: np.ndarray) -> States:
-        origin, chain = ClusterOrigin(couplings, self.boundary), (self.n_qubits, self.boundary)
+        origin = Origin("ClusterGroundState", couplings, {"boundary": self.boundary})
+        chain = self.n_qubits, self.boundary
         if not self.is_dense:
             # One at a time, so that a state doesn't depend on the batch that it came in.
             circuits = (GivensCircuit.for_cluster(p[None], *chain, self.cutoff) for p in couplings)

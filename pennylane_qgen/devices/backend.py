@@ -1,6 +1,7 @@
 """Where a model's circuits run. Every circuit of every model passes through here."""
 
 import copy
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
 from functools import partial
@@ -154,11 +155,11 @@ class Backend:
         if not stays or self.noise is not None:
             tape = rewriting.without_mid_measurements(tape)
             wires = [*wires, *(wire for wire in tape.wires if wire not in set(wires))]
-        tapes, join = with_noise(tape, self.noise) if self.noise else ([tape], _only)
-        if qnode and stays:
-            device, shots = qnode.device, self.shots or tape.shots
+        device = qnode.device if qnode and stays else self.device(len(wires), tape, single)
+        tapes, join = self._noisy(tape, device, is_chosen=stays or self.qdevice is not None)
+        if stays:
+            shots = self.shots or tape.shots
         else:
-            device = self.device(len(wires), tapes[0], single)
             shots = self.shots or (device.shots if self.qdevice else tape.shots)
             if (targets := list((device.wires or wires)[: len(wires)])) != list(wires):
                 tapes, _ = qml.map_wires(tapes, dict(zip(wires, targets, strict=True)))
@@ -175,6 +176,18 @@ class Backend:
         if scope.train_shots and not shots:
             run = partial(with_shot_noise, run, shots=scope.train_shots)
         return join(unwrap(tuple(map(run, tapes))))
+
+    def _noisy(self, tape: QuantumScript, device: Device, is_chosen: bool) -> tuple[Any, Callable]:
+        if not self.noise:
+            return [tape], _only
+        is_ideal = not getattr(device, "preparation_is_noisy", True)
+        if is_ideal and not is_chosen:
+            warnings.warn(
+                f"a noisy circuit this wide runs on {device.name!r}, where the noise acts only "
+                f"after the state has been prepared. Pass qdevice={device.name!r} to accept that.",
+                stacklevel=2,
+            )
+        return with_noise(tape, self.noise, spares_preparation=is_ideal)
 
     def _leaves_in_place(self, qnode: qml.QNode) -> bool:
         return self.qdevice is None and (self.noise is None or profiles.takes_noise(qnode.device))

@@ -1,6 +1,6 @@
 """The device ``qgen.mps``."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,29 +9,28 @@ import pennylane as qml
 import torch
 from pennylane.devices import Device, ExecutionConfig, MCMConfig, preprocess
 from pennylane.devices.modifiers import simulator_tracking, single_tape_support
-from pennylane.operation import Operator
+from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
 
 from .._checks import Seed, check_count, check_positive, to_numpy
-from ..simulators.mps.accuracy import BondLimitError, Job, solve_all
+from ..simulators.mps.accuracy import LOOSEST, BondLimitError, Solver
+from ..simulators.mps.gates import FAINTEST
 from ..simulators.mps.measuring import Measurements
-from ..simulators.mps.stages import Planner, unsupported
+from ..simulators.mps.plan import make_plan
+from ..simulators.mps.schedule import MOST_STAGES, schedule, unsupported
 from ..states import States
 from ..states.givens import GivensCircuit
 from ..states.mps import Mps
-from ..templates import QCNN, ClusterGroundState, ConvLayer, PoolLayer, PrepareStates
+from ..templates import QCNN, ClusterGroundState, PrepareStates
 from ..templates.cluster_ground_state import as_couplings
-from ..templates.three_wire_top import ThreeWireTop
 from .rewriting import is_trainable, one_sample
+from .scope import current
 
 __all__ = ["BondLimitError", "MPSDevice"]
 
 _PREPARATIONS = (PrepareStates, ClusterGroundState, qml.MPSPrep, qml.StatePrep)
-_LAYERS = (QCNN, ConvLayer, PoolLayer, ThreeWireTop)
-# What pooling by measurement becomes once it is deferred.
-_POOLING_GATES = ("CRZ", "CRY")
-# The angle by which weak gates are turned, both ways, to find their gradient.
-_NUDGE = 0.01
+# The angle by which faint gates are turned, both ways, to find their gradient.
+_NUDGE = 0.02
 _TIGHTEST = 1e-6
 
 
@@ -41,9 +40,10 @@ class MPSDevice(Device):
     """A simulator of QCNNs on chains of any length.
 
     A circuit starts with ``PrepareStates``, ``ClusterGroundState``, ``qml.MPSPrep`` (in any gauge)
-    or ``qml.StatePrep``. It goes on with ``QCNN``, ``ConvLayer`` and ``PoolLayer``, and returns
-    probabilities or expectation values on up to four wires. Gradients are torch's. With shots they
-    are still exact: the mean of what parameter-shift would give.
+    or ``qml.StatePrep``. That preparation is always free of noise. The circuit goes on with a
+    ``QCNN``, or with any layers of gates and channels on one wire or on two neighbours among the
+    wires that are still in use. It returns probabilities or expectation values on up to four wires.
+    Gradients are torch's. With shots they are still exact: the mean of what parameter-shift gives.
 
     Args:
         wires: The device's wires. By default they come from each circuit.
@@ -64,6 +64,7 @@ class MPSDevice(Device):
     """
 
     name = "qgen.mps"
+    preparation_is_noisy = False
 
     def __init__(
         self,
@@ -84,7 +85,12 @@ class MPSDevice(Device):
     def takes(tape: QuantumScript) -> bool:
         """Whether `tape` is a circuit that this device runs. Nothing is simulated."""
         try:
-            _validate(tape)
+            (tape,), _ = _validate(tape)
+            preparation, *ops = tape.operations
+            measured = Measurements(tape.measurements).wires
+            if not _is_one_qcnn(ops, preparation.wires, measured):
+                with qml.QueuingManager.stop_recording():
+                    schedule(ops, preparation.wires.labels, measured)
         except qml.exceptions.DeviceError:
             return False
         return True
@@ -121,53 +127,59 @@ class MPSDevice(Device):
             return tuple(self._simulate(tape, interface.get_like() == "torch") for tape in circuits)
 
     def _simulate(self, tape: QuantumScript, wants_torch: bool) -> Any:
-        preparation, *layers = tape.operations
+        preparation, *ops = tape.operations
         measurements, states = Measurements(tape.measurements), self._states(preparation)
-        tensors = [p for op in layers for p in op.data if isinstance(p, torch.Tensor)]
-        device = tensors[0].device if tensors else torch.device("cpu")
+        tensors = [p for op in ops for p in op.data if isinstance(p, torch.Tensor)]
+        # Samples need the probabilities themselves, and not only their order.
+        margin = None if tape.shots else current().margin
 
-        def run(layers: Sequence[Operator], states: Sequence[Mps]) -> torch.Tensor:
-            return self._probs(layers, states, tuple(preparation.wires), measurements, device)
+        def run(ops: Sequence[Operator], states: Sequence[Mps]) -> torch.Tensor:
+            return self._observe(ops, states, preparation.wires.labels, measurements, margin)
 
-        if any(layer.batch_size for layer in layers):
-            rows = [[one_sample(op, row) for op in layers] for row in range(tape.batch_size)]
-            probs = torch.cat([run(ops, [states[k % len(states)]]) for k, ops in enumerate(rows)])
+        if any(op.batch_size for op in ops):
+            rows = [[one_sample(op, row) for op in ops] for row in range(tape.batch_size)]
+            values = torch.cat([run(row, [states[k % len(states)]]) for k, row in enumerate(rows)])
         else:
-            probs = run(layers, states)
-        probs = probs if tape.batch_size else probs[0]
-        results = [measurements.results(probs, n, self._rng) for n in tape.shots or [None]]
+            values = run(ops, states)
+        values = (values if tape.batch_size else values[0]).to(
+            tensors[0].device if tensors else "cpu"
+        )
+        results = [measurements.results(values, n, self._rng) for n in tape.shots or [None]]
         result = tuple(results) if tape.shots.has_partitioned_shots else results[0]
         return result if wants_torch or tensors else _as_arrays(result)
 
-    def _probs(
+    def _observe(
         self,
-        layers: Sequence[Operator],
+        ops: Sequence[Operator],
         states: Sequence[Mps],
         chain: tuple,
         measurements: Measurements,
-        device: torch.device,
+        margin: Callable[[np.ndarray], float] | None,
     ) -> torch.Tensor:
-        layers = [op for layer in layers for op in _without_qcnn(layer)]
-        rows = torch.tensor(measurements.rows(), device=device)
+        stages, top = schedule(ops, chain, measurements.wires)
+        tolerance = self.tolerance
+        if (slack := current().slack) and slack.factor > 1 and tolerance < LOOSEST:
+            tolerance, slack.was_used = min(tolerance * slack.factor, LOOSEST), True
 
-        def solve(planner: Planner) -> torch.Tensor:
-            plan = planner.plan(layers, chain, measurements.wires, rows)
-            jobs = [Job(state, plan.stages, self.tolerance, self.max_bond) for state in states]
-            return solve_all(jobs, plan.operators)
+        def solver(nudge: float = 0.0) -> Solver:
+            plan = make_plan(stages, top, measurements.rows, nudge)
+            return Solver(plan, measurements, tolerance, self.max_bond, margin)
 
-        probs = solve(planner := Planner(device))
-        if not (planner.is_weak and probs.requires_grad):
-            return probs
+        # The last stage is not compressed.
+        if min((exact := solver()).plan.strengths[:-1], default=1.0) >= FAINTEST:
+            return exact(states)
         # A gate that barely entangles leaves no room in the bonds for its own derivative. The mean
         # of the gradients on either side of it is right to second order.
-        mean = (solve(Planner(device, _NUDGE)) + solve(Planner(device, -_NUDGE))) / 2
-        return probs.detach() + (mean - mean.detach())
+        mean = (solver(_NUDGE)(states) + solver(-_NUDGE)(states)) / 2
+        with torch.no_grad():
+            values = solver()(states)
+        return values + (mean - mean.detach())
 
     def _states(self, op: Operator) -> Sequence[Mps]:
         if isinstance(op, PrepareStates):
             return op.hyperparameters["states"][op.rows].chains
         if isinstance(op, qml.StatePrep):
-            return States.from_vectors(op.data[0], normalize=True).chains
+            return States.from_vectors(op.data[0]).chains
         if isinstance(op, qml.MPSPrep):
             first, *middle, last = map(to_numpy, op.data)
             tensors = [first.reshape(1, 2, -1), *middle, last.reshape(-1, 2, 1)]
@@ -178,8 +190,12 @@ class MPSDevice(Device):
         return [GivensCircuit.for_cluster(pair[None], *chain).chains(cutoff)[0] for pair in pairs]
 
 
-def _without_qcnn(op: Operator) -> list[Operator]:
-    return op.decomposition() if isinstance(op, QCNN) else [op]
+def _is_one_qcnn(ops: Sequence[Operator], chain: qml.wires.Wires, measured: tuple) -> bool:
+    """The usual case, which is known to run without being expanded."""
+    if len(ops) != 1 or not (isinstance(ops[0], QCNN) and ops[0].has_fixed_layout):
+        return False
+    is_shallow = ops[0].hyperparameters["depth"] * len(chain).bit_length() <= MOST_STAGES
+    return is_shallow and ops[0].wires == chain and set(measured) <= set(QCNN.output_wires(chain))
 
 
 def _as_arrays(result: Any) -> Any:
@@ -193,10 +209,7 @@ def _validate(tape: QuantumScript) -> Any:
         (tape,), _ = qml.defer_measurements(tape)
     if not tape.operations or not isinstance(tape[0], _PREPARATIONS):
         raise unsupported("a circuit that doesn't start with a state")
-    preparation, *layers = tape.operations
-    for op in layers:
-        if not (isinstance(op, _LAYERS) or op.name in _POOLING_GATES):
-            raise unsupported(f"{op.name}, or gradients other than torch's backprop")
+    preparation = tape[0]
     if stray := set(tape.wires) - set(preparation.wires):
         raise unsupported(f"wires that the state doesn't cover, {stray}")
     for parameter in (p for op in tape.operations for p in op.data):
@@ -205,4 +218,7 @@ def _validate(tape: QuantumScript) -> Any:
             raise unsupported("gradients or tracing under autograd or JAX, only torch's")
     if torch.is_grad_enabled() and any(map(is_trainable, preparation.data)):
         raise unsupported("gradients with respect to the input state")
+    channels = [op for op in tape.operations if isinstance(op, Channel)]
+    if torch.is_grad_enabled() and any(is_trainable(p) for op in channels for p in op.data):
+        raise unsupported("gradients with respect to a channel's strength")
     return [tape], lambda results: results[0]

@@ -16,15 +16,20 @@ from .rewriting import is_hardware_gate
 Term = tuple[Callable[[Operator], bool], Callable[..., Any]]
 
 
-def with_noise(tape: QuantumScript, noise: qml.NoiseModel) -> tuple[list[QuantumScript], Callable]:
+def with_noise(
+    tape: QuantumScript, noise: qml.NoiseModel, *, spares_preparation: bool = False
+) -> tuple[list[QuantumScript], Callable]:
     """Noisy tapes, and the function that joins their results. Readout errors can need several.
 
     Each term goes on the coarsest gates that it names: ``CRot``, or else its CNOTs. So the terms
-    add, and none depends on which others there are.
+    add, and none depends on which others there are. With `spares_preparation`, the first
+    operation is left as it is.
     """
     terms = list(noise.model_map.items())
     with qml.QueuingManager.stop_recording():
-        parts = [_noisy(op, terms, noise.metadata) for op in tape.operations]
+        parts = [None] * spares_preparation + [
+            _noisy(op, terms, noise.metadata) for op in tape.operations[spares_preparation:]
+        ]
     gates = [gate for op, part in zip(tape.operations, parts, strict=True) for gate in part or [op]]
     tapes, join = [tape.copy(operations=gates)], lambda results: results[0]
     if noise.meas_map:

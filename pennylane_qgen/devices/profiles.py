@@ -58,7 +58,7 @@ _IONQ = Profile(
 _PROFILES = {
     "qgen.statevector": _SIMULATOR("backprop", loading="whole", growth=2),
     "qgen.mps": _SIMULATOR(
-        "backprop", loading="whole", has_one_gradient=True, batches_weights=False
+        "backprop", loading="whole", has_channels=True, has_one_gradient=True, batches_weights=False
     ),
     "default.qubit": _SIMULATOR("backprop", growth=2),
     # Backprop through its probabilities gives NaN at an outcome of probability 0.
@@ -96,6 +96,7 @@ _PROFILES = {
 DEVICE_METHODS = ("best", "backprop", "adjoint", "device", None)
 # Up to this many wires, a dense state is faster than a chain.
 _MOST_DENSE_WIRES = 16
+_MOST_NOISY_WIRES = 12
 _BRAKET = ("braket.aws.qubit", "braket.local.qubit")
 # Where PennyLane's, IonQ's and Braket's devices keep their noise.
 _NOISE_SETTINGS = ("readout_err", "noise_model", "_noise_model")
@@ -162,10 +163,10 @@ def gradient_method(device: Device, has_shots: bool, diff_method: Any) -> Any:
 
 def default_device(n_wires: int, has_noise: bool, tape: QuantumScript | None) -> str:
     """The fastest simulator for this many wires, of those that take `tape`."""
-    if has_noise:
-        return "default.mixed"
-    is_long = n_wires > _MOST_DENSE_WIRES and (tape is None or MPSDevice.takes(tape))
-    return "qgen.mps" if is_long else "qgen.statevector"
+    is_long = n_wires > (_MOST_NOISY_WIRES if has_noise else _MOST_DENSE_WIRES)
+    if is_long and (tape is None or MPSDevice.takes(tape)):
+        return "qgen.mps"
+    return "default.mixed" if has_noise else "qgen.statevector"
 
 
 def unwrapped(device: Device, tapes: list[QuantumScript]) -> tuple[Device, Any, Callable]:

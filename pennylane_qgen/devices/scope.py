@@ -26,6 +26,14 @@ class Rewrite:
     n_circuits: int = 0
 
 
+@dataclass
+class Slack:
+    """Leave for an approximate simulator to multiply its tolerance, and whether one did."""
+
+    factor: float
+    was_used: bool = False
+
+
 @dataclass(frozen=True)
 class Scope:
     """What the calls that are under way ask of each circuit."""
@@ -43,6 +51,9 @@ class Scope:
     train_shots: int | None = None
     #: The traces of the fit that is under way.
     traces: "Traces | None" = None
+    slack: Slack | None = None
+    #: Gives the error that a circuit's probabilities may have and still decide the same label.
+    margin: Callable[[np.ndarray], float] | None = None
 
     def rewritten(self, tape: QuantumScript) -> QuantumScript:
         for rewrite in self.rewrites:

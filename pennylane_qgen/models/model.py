@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
@@ -77,6 +77,13 @@ class Model(torch.nn.Module, ABC):
     def splits_batches(self) -> bool:
         """Whether running a batch in chunks gives the same result, in the model's present mode."""
         return True
+
+    def label_margin(self, outcomes: np.ndarray) -> Callable[[np.ndarray], float] | None:
+        """A function from a circuit's probabilities to the error that leaves their label as it is.
+
+        The label is one of `outcomes`. With it, an approximate simulator can predict sooner.
+        """
+        return None
 
     def adapt(self, batch: Any) -> None:
         """Take what is needed from the training inputs, before a fit from new weights."""

@@ -1,6 +1,6 @@
 """The QCNN classifier of the generalization paper."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -122,6 +122,9 @@ class PhaseQCNN(CircuitModel):
                 "lbfgs", {"epochs": 120, "restarts": restarts, "attempts": 4, "patience": 15}
             )
         return Recipe("lbfgs", {"epochs": 100, "attempts": 4, "patience": 8, "target_loss": 0.15})
+
+    def label_margin(self, outcomes: np.ndarray) -> Callable[[np.ndarray], float]:
+        return lambda probs: float(np.ptp(np.sort(probs[outcomes])[:2])) / 2
 
     def gate_counts(self) -> tuple[int, int]:
         options = {**self.options, "pooling": "controlled"}

@@ -1,5 +1,6 @@
 """Batches of pure states, dense or as matrix product states."""
 
-from .batch import ClusterOrigin, States, as_states
+from .batch import States, as_states
+from .origin import Origin
 
-__all__ = ["ClusterOrigin", "States", "as_states"]
+__all__ = ["Origin", "States", "as_states"]

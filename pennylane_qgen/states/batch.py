@@ -1,7 +1,6 @@
 """`States`: a batch of pure states."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,10 @@ import numpy as np
 from .._checks import check_memory, finite_array, to_numpy
 from .._files import PathLike, read_arrays, write_arrays
 from .mps import Mps
+from .origin import Origin
 
 # Wide enough for single precision, and far too narrow for a forgotten normalization.
 NORM_TOLERANCE = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class ClusterOrigin:
-    """The couplings of cluster-chain ground states, from which a short circuit prepares them."""
-
-    couplings: np.ndarray
-    boundary: str
 
 
 class States:
@@ -36,9 +28,7 @@ class States:
            [0.6, 1. ]])
     """
 
-    def __init__(
-        self, data: np.ndarray | Sequence[Mps], origin: ClusterOrigin | None = None
-    ) -> None:
+    def __init__(self, data: np.ndarray | Sequence[Mps], origin: Origin | None = None) -> None:
         if len(data) == 0:
             raise ValueError("states is empty. Pass at least one state.")
         self._data = data
@@ -84,11 +74,7 @@ class States:
         """One batch of all the states in `batches`, which is dense if they all are."""
         for batch in batches:
             batches[0]._check_same_qubits(batch)
-        origins = [batch.origin for batch in batches if batch.origin]
-        origin = None
-        if len(origins) == len(batches) and len({each.boundary for each in origins}) == 1:
-            couplings = np.concatenate([each.couplings for each in origins])
-            origin = ClusterOrigin(couplings, origins[0].boundary)
+        origin = Origin.concatenate([batch.origin for batch in batches])
         if all(batch.is_dense for batch in batches):
             return cls(np.concatenate([batch.vectors for batch in batches]), origin)
         return cls([chain for batch in batches for chain in batch.chains], origin)
@@ -152,7 +138,7 @@ class States:
     def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
         """Every array that makes up the batch, under its name in a saved file."""
         if self.origin:
-            yield "couplings", self.origin.couplings
+            yield "parameters", self.origin.parameters
         if isinstance(self._data, np.ndarray):
             yield "vectors", self._data
             return
@@ -167,8 +153,8 @@ class States:
             name: np.stack([a.real, a.imag], -1) if np.iscomplexobj(a) else a[..., None]
             for name, a in self.arrays()
         }
-        boundary = self.origin.boundary if self.origin else None
-        write_arrays(path, "states", arrays, {"n_states": len(self), "boundary": boundary})
+        origin = self.origin and {"template": self.origin.template, "options": self.origin.options}
+        write_arrays(path, "states", arrays, {"n_states": len(self), "origin": origin})
 
     @classmethod
     def load(cls, path: PathLike) -> "States":
@@ -176,7 +162,7 @@ class States:
         pairs, details = read_arrays(path, "states")
         try:
             arrays = {k: a @ [1, 1j] if a.shape[-1] == 2 else a[..., 0] for k, a in pairs.items()}
-            origin = details["boundary"] and ClusterOrigin(arrays["couplings"], details["boundary"])
+            origin = _stored_origin(arrays, details)
             if "vectors" in arrays:
                 cls.from_vectors(arrays["vectors"])
                 return cls(arrays["vectors"], origin)
@@ -196,7 +182,7 @@ class States:
                 raise IndexError("States are indexed by row. For amplitudes, use to_vectors().")
         index = index if isinstance(index, slice) else to_numpy(index)
         rows = np.atleast_1d(np.arange(len(self))[index])
-        origin = self.origin and ClusterOrigin(self.origin.couplings[rows], self.origin.boundary)
+        origin = self.origin[rows] if self.origin else None
         if isinstance(self._data, np.ndarray):
             return States(self._data[index if isinstance(index, slice) else rows], origin)
         return States([self._data[row] for row in rows], origin)
@@ -269,6 +255,14 @@ def _quimb_tensors(chain: Any) -> list[np.ndarray]:
         data = data if left else data[None]
         tensors.append((data if right else data[..., None]) * 10 ** (chain.exponent / chain.L))
     return tensors
+
+
+def _stored_origin(arrays: dict[str, np.ndarray], details: dict[str, Any]) -> Origin | None:
+    if details.get("boundary"):
+        # Format 1 knew only this template.
+        return Origin("ClusterGroundState", arrays["couplings"], {"boundary": details["boundary"]})
+    origin = details.get("origin")
+    return origin and Origin(origin["template"], arrays["parameters"], origin["options"])
 
 
 def _unpack(values: np.ndarray, bonds: np.ndarray) -> Mps:

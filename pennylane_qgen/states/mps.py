@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 import scipy.linalg
 
+from .._digest import digest
+
 # Schmidt values below this are rounding noise.
 NOISE = 1e-13
 
@@ -50,6 +52,11 @@ class Mps:
             tensors.append(u.reshape(-1, 2, len(s)))
             rest = s[:, None] * vh
         return cls((*tensors, rest.reshape(-1, 2, 1) / np.linalg.norm(rest)))
+
+    @property
+    def digest(self) -> str:
+        """A hash of the tensors, by which work on an equal state is found again."""
+        return digest(self.tensors)
 
     def to_vector(self) -> np.ndarray:
         # Meeting in the middle keeps every intermediate far smaller than the result.

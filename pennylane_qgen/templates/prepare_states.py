@@ -13,6 +13,9 @@ from ..states import States, as_states
 from .cluster_ground_state import ClusterGroundState
 from .template import Template
 
+# The templates that the origin of a batch may name.
+_PREPARATIONS: dict[str, type[Template]] = {"ClusterGroundState": ClusterGroundState}
+
 
 class PrepareStates(Template):
     """Take wires in state 0 to a batch of states.
@@ -66,11 +69,11 @@ class PrepareStates(Template):
 
     @staticmethod
     def compute_decomposition(rows: TensorLike, wires: Wires, states: States) -> list[Operator]:
-        if states.origin is None:
+        if not (origin := states.origin) or origin.template not in _PREPARATIONS:
             return [_state_prep(rows, wires, states)]
-        couplings = states.origin.couplings[_indices(rows, states)]
-        j1, j2 = couplings.T if qml.math.ndim(rows) else couplings[0]
-        return [ClusterGroundState(j1, j2, wires, boundary=states.origin.boundary)]
+        parameters = origin.parameters[_indices(rows, states)]
+        parameters = parameters.T if qml.math.ndim(rows) else parameters[0]
+        return [_PREPARATIONS[origin.template](*parameters, wires=wires, **origin.options)]
 
 
 def _indices(rows: TensorLike, states: States) -> np.ndarray:

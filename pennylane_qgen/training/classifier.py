@@ -13,7 +13,7 @@ from .._checks import check_choice, check_count, label_array
 from .._files import PathLike
 from ..devices.cost import Cost
 from ..devices.ledger import MAX_CIRCUITS, within_budget
-from ..devices.scope import current
+from ..devices.scope import current, scoped
 from ..losses import Loss, named_loss
 from ..models import CircuitModel, Model
 from ..states import States
@@ -170,7 +170,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each input."""
-        best = self.class_scores(X).argmax(1)
+        check_is_fitted(self)
+        with scoped(margin=self.model_.label_margin(self.outcomes_)):
+            best = self.class_scores(X).argmax(1)
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

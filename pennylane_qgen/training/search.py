@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from .._progress import progress_bar
-from ..devices.scope import current, scoped
+from ..devices.scope import Slack, current, scoped
 from ..devices.seeding import seeded
 from ..devices.tracing import tracing
 from ..models import Model
@@ -18,6 +18,9 @@ from .checkpoint import Checkpoint
 from .objective import Candidate, Objective
 from .optimizer import Optimizer, Step
 from .progress import Leader, Progress
+
+# An approximate simulator may be this much looser in the first nine tenths of the epochs.
+_SLACK = 16
 
 
 @dataclass
@@ -40,6 +43,7 @@ class Search:
     def run(self, show_progress: bool | None) -> tuple[Model, Progress]:
         """Train, and return a model with the best weights."""
         settings, self._progress = self.optimizer, Progress()
+        self._slack, self._is_rough = Slack(1), False
         # Holds whichever weights are being validated or kept.
         self._judged = self._start(np.random.default_rng(0), is_first=True).eval()
         if self.checkpoint and self.checkpoint.path.exists():
@@ -55,10 +59,14 @@ class Search:
                         break
                     began = time.perf_counter()
                     rng = np.random.default_rng([self.seed, attempt, 1 + epoch])
-                    with seeded(int(rng.integers(2**62))), scoped(train_shots=self.train_shots):
+                    is_early = epoch < int(0.9 * settings.epochs)
+                    self._slack = Slack(_SLACK / self.training.sharpen if is_early else 1)
+                    scope = scoped(train_shots=self.train_shots, slack=self._slack)
+                    with seeded(int(rng.integers(2**62))), scope:
                         candidate = step(epoch, rng)
                         self._record(attempt, epoch, candidate, began)
                     show(epoch + 1, f"loss {candidate.loss:.3f}, error {candidate.error:.3f}")
+                self._judge_exactly()
                 if progress.leaders[-1].error <= settings.target_error:
                     break
         self._report_unreached()
@@ -94,7 +102,23 @@ class Search:
 
     def _is_good_enough(self) -> bool:
         target, leader = self.optimizer.target_loss, self._progress.leaders[-1]
-        return bool(target and leader.error <= self.optimizer.target_error and leader.loss < target)
+        if not (target and leader.error <= self.optimizer.target_error and leader.loss < target):
+            return False
+        return not self._judge_exactly() or self._is_good_enough()
+
+    def _judge_exactly(self) -> bool:
+        """Score the leader again if it was scored with slack, and say whether it was."""
+        if not self._is_rough:
+            return False
+        model, leaders, self._is_rough = self._judged, self._progress.leaders, False
+        model.load_state_dict(leaders[-1].snapshot)
+        with seeded(self.seed):
+            loss, error = self.training.of_model(model)
+            held_out = self.validation.of_model(model)[1] if self.validation else 0.0
+        leaders[-1] = Leader.of(model, held_out, error, loss)
+        if self.checkpoint:
+            self.checkpoint.write(self._progress, self.seed)
+        return True
 
     def _has_stalled(self, n_epochs: int) -> bool:
         if (patience := self.optimizer.patience) is None or n_epochs <= patience:
@@ -115,7 +139,7 @@ class Search:
                 if isinstance(candidate.weights, Model)
                 else self._holding(candidate)
             )
-            leaders[attempt:] = [Leader.of(model, *rank)]
+            leaders[attempt:], self._is_rough = [Leader.of(model, *rank)], self._slack.was_used
         seconds = time.perf_counter() - began + (rows[-1][-1] if rows else 0)
         rows.append([attempt, epoch, candidate.loss, candidate.error, held_out, seconds])
         if self.checkpoint:

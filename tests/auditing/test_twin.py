@@ -97,7 +97,7 @@ def test_a_model_and_its_twin_can_share_one_circuit(make):
         assert (Model().predict(bits), twin.predict(bits)) == ([0, 1], [0, 0])
 
 
-@pytest.mark.parametrize("qdevice", ["qgen.statevector"])
+@pytest.mark.parametrize("qdevice", ["qgen.statevector", "qgen.mps"])
 def test_the_twin_of_a_qcnn_is_the_same_on_every_device(qdevice):
     states, labels = qg.datasets.ClusterPhases(4).sample(6, seed=0)
 

@@ -50,7 +50,7 @@ def test_the_phase_diagram_has_j1_across_and_j2_up():
 
     class Oracle:
         def predict(self, states):
-            return task.phases(states.origin.couplings)
+            return task.phases(states.origin.parameters)
 
     (ax,) = qg.experiments.plot_phase_diagram(Oracle(), task, resolution=9).axes
     grid = ax.images[0].get_array()

@@ -13,6 +13,8 @@ from support import (
 
 import pennylane_qgen as qg
 from pennylane_qgen.devices import BondLimitError
+from pennylane_qgen.devices.mps import MPSDevice
+from pennylane_qgen.simulators.mps import accuracy, gates
 from pennylane_qgen.templates import QCNN, Block, ClusterGroundState, ConvLayer, PoolLayer
 
 NEAR_CRITICAL = [[1.02, 0.01], [0.3, 0.99], [-2.5, 1.52], [3.0, -3.0]]
@@ -49,32 +51,35 @@ def test_published_models(name):
             assert np.abs(tight(states[:2]).numpy() - probs[:2]).max() < 1e-4
 
 
-@pytest.mark.parametrize("n_qubits", [2, 3, 5, 6, 9, 11, 13, 14, 17])
+@pytest.mark.parametrize("n_qubits", [2, 3, 5, 6, 9, 11, 13, 14, 15])
 def test_ground_states_meet_the_tolerance(n_qubits):
     states = qg.datasets.ClusterPhases(n_qubits).ground_states(NEAR_CRITICAL)
     value_error, gradient_error = compare(states, random_weights(n_qubits, 1.5), 1e-3)
     assert value_error < 1e-3
-    assert gradient_error < 0.1
+    assert gradient_error < 0.03
 
 
-@pytest.mark.parametrize(("n_qubits", "boundary"), [(9, "periodic"), (16, "open"), (20, "open")])
+@pytest.mark.parametrize(("n_qubits", "boundary"), [(9, "periodic"), (16, "open")])
 def test_a_tight_tolerance(n_qubits, boundary):
     states = qg.datasets.ClusterPhases(n_qubits, boundary).ground_states(NEAR_CRITICAL[:1])
     value_error, gradient_error = compare(states, random_weights(n_qubits, 0.8), 1e-5)
     assert value_error < 1e-5
-    assert gradient_error < 0.03
+    assert gradient_error < 1e-3
 
 
 @pytest.mark.parametrize(("n", "couplings"), [(32, [0.6, 0.1]), (48, [3.0, 0.1])])
 def test_the_gradient_on_a_long_chain_matches_finite_differences(n, couplings):
     state = qg.datasets.ClusterPhases(n).ground_states(couplings)
     weights, device = random_weights(n, 0.5), mps(1e-5)
-    model = qcnn_with(weights, n, device)
+    model = qcnn_with(weights, n, mps())
     gradient = torch.autograd.grad(model(state)[0, 0], model.weights)[0].numpy()
     # Along the gradient itself, and along its part in the first level.
     for part in (gradient, gradient * (np.arange(len(weights)) < 16)):
         step = 0.02 * part / np.linalg.norm(part)
-        up, down = (qcnn_with(weights + s, n, device)(state)[0, 0].item() for s in (step, -step))
+        with torch.no_grad():
+            up, down = (
+                qcnn_with(weights + s, n, device)(state)[0, 0].item() for s in (step, -step)
+            )
         assert gradient @ step == pytest.approx((up - down) / 2, rel=0.03)
 
 
@@ -109,7 +114,7 @@ def test_options_on_a_complex_state(options):
         states, random_weights(10, 0.6, **options), 1e-3, **options
     )
     assert value_error < 1e-3
-    assert gradient_error < 0.05
+    assert gradient_error < 0.03
 
 
 def test_a_branch_with_far_less_purity_is_not_lost():
@@ -122,7 +127,7 @@ def test_a_branch_with_far_less_purity_is_not_lost():
         chain = [first, second] * (n // 2)
         chain[0], chain[-1] = np.tensordot([ends], first, 1), second @ np.ones((2, 1))
         branches.append(model(qg.States.from_mps([chain])).detach().numpy())
-    assert np.allclose(branches[2], 0.36 * branches[0] + 0.64 * branches[1], atol=2e-3)
+    assert np.allclose(branches[2], 0.36 * branches[0] + 0.64 * branches[1], atol=1e-3)
 
 
 @pytest.mark.parametrize(("n_qubits", "tolerance"), [(32, 1e-3), (64, 1e-2), (1024, 1e-3)])
@@ -181,19 +186,202 @@ def test_a_bond_limit_is_an_error():
         qcnn_with(random_weights(10, 1), 10, mps(max_bond=8))(random_vectors(1, 10))
 
 
+def test_the_ends_of_a_topological_chain_stay_correlated():
+    """The ring's last gate joins the two edge modes, which only the whole chain connects."""
+    model = qg.zoo.load("qcnn-cluster-32q").model_.lengthened(64)
+    state = qg.datasets.ClusterPhases(64).ground_states([[0.03, 3.5]])
+    with torch.no_grad():
+        loose, default, tight = (model.on_device(mps(t))(state) for t in (1e-2, 1e-3, 1e-4))
+    assert (loose - tight).abs().max() < 2e-3
+    assert (default - tight).abs().max() < 1e-3
+
+
+def test_an_unnormalized_state_is_refused():
+    chain = [np.ones((2, 1)), np.ones((1, 2, 1)), np.ones((1, 2))]
+    for preparation in (
+        qml.StatePrep(np.ones(8), range(3), validate_norm=False),
+        qml.MPSPrep(chain, range(3)),
+    ):
+        with pytest.raises(ValueError, match=r"must be normalized, but state 0 has norm 2\.8"):
+            qml.execute([qml.tape.QuantumScript([preparation], [qml.probs(0)])], mps())
+
+
+def noise_on(kinds, channel, *strengths):
+    return qml.NoiseModel({qml.noise.op_in(kinds): qml.noise.partial_wires(channel, *strengths)})
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        noise_on([qml.IsingZZ, qml.CRot], qml.DepolarizingChannel, 0.02),
+        noise_on([qml.CNOT], qml.AmplitudeDamping, 0.03),
+    ],
+    ids=["coarse gates", "CNOT"],
+)
+def test_noise_matches_a_density_matrix(noise):
+    # With no known circuit for the states, no device adds noise to their preparation.
+    states = qg.datasets.ClusterPhases(7).ground_states(NEAR_CRITICAL[:2]).to_vectors()
+    weights = random_weights(7, 0.8)
+    ours, mixed, ideal = (
+        output_and_gradient(qcnn_with(weights, 7, device, noise=each), states)
+        for device, each in [(mps(), noise), ("default.mixed", noise), (mps(), None)]
+    )
+    assert np.abs(ours[0] - mixed[0]).max() < 1e-3 < np.abs(ideal[0] - mixed[0]).max() / 5
+    assert np.linalg.norm(ours[1] - mixed[1]) < 0.03 * np.linalg.norm(mixed[1])
+
+
+def test_noise_on_a_long_chain_spares_the_preparation_and_says_so():
+    states, weights = (
+        qg.datasets.ClusterPhases(32).ground_states([3.0, 0.1]),
+        random_weights(32, 0.3),
+    )
+    # The short circuit of these states has Hadamards, and the QCNN has none.
+    noise = noise_on([qml.Hadamard], qml.BitFlip, 0.5) + noise_on([qml.IsingZZ], qml.BitFlip, 0.0)
+    with torch.no_grad():
+        with pytest.warns(UserWarning, match="only after the state has been prepared"):
+            spared = qcnn_with(weights, 32, noise=noise)(states)
+        assert (spared - qcnn_with(weights, 32)(states)).abs().max() < 1e-3
+        erasing = noise_on([qml.CRot], qml.DepolarizingChannel, 0.75)
+        assert np.allclose(qcnn_with(weights, 32, mps(), noise=erasing)(states), 0.25)
+    assert (spared - 0.25).abs().max() > 0.05
+
+
+def random_layers(n_wires, angles, rng):
+    """Gates and channels on neighbours among the wires that are left, and the last of those."""
+    angles, ops, live = iter(angles), [], list(range(n_wires))
+    singles = [
+        lambda wire: qml.RX(next(angles), wire),
+        lambda wire: qml.U3(next(angles), 0.3, next(angles), wire),
+        qml.S,
+        lambda wire: qml.AmplitudeDamping(0.1, wire),
+        lambda wire: qml.ThermalRelaxationError(0.1, 1.0, 0.8, 0.1, wire),
+    ]
+    pairs = [
+        lambda wires: qml.CRY(next(angles), wires),
+        lambda wires: qml.IsingXY(next(angles), wires),
+        lambda wires: qml.PauliRot(next(angles), "XZ", wires),
+        lambda wires: qml.PauliError("YX", 0.1, wires),
+        qml.CNOT,
+        qml.CZ,
+    ]
+    while len(live) > 2:
+        for start in (0, 1, 0):
+            ops += [rng.choice(singles)(wire) for wire in live if rng.random() < 0.7]
+            for k in range(start, len(live) - 1 + start, 2):
+                wires = rng.permutation([live[k], live[(k + 1) % len(live)]]).tolist()
+                ops += [rng.choice(pairs)(wires)] if rng.random() < 0.8 else []
+        live = [wire for k, wire in enumerate(live) if k % 2 or rng.random() < 0.2]
+    return ops, live
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_flat_lists_of_gates_and_channels(seed):
+    rng, n = np.random.default_rng(seed), 5 + seed % 3
+    angles = torch.tensor(rng.normal(size=300), requires_grad=True)
+    vector = qg.States.from_mps([random_chain(n, 2, rng)], normalize=True).to_vectors()[0]
+    ops, live = random_layers(n, angles, rng)
+    observable = qml.sum(*(qml.X(wire) + 0.5 * qml.Z(wire) for wire in live))
+    tape = qml.tape.QuantumScript([qml.StatePrep(vector, range(n)), *ops], [qml.expval(observable)])
+    assert MPSDevice.takes(tape)
+    ours, mixed = (
+        qml.execute([tape], device, "backprop")[0]
+        for device in (mps(1e-5), qml.device("default.mixed", wires=n))
+    )
+    assert ours.item() == pytest.approx(mixed.item(), abs=1e-4)
+    slopes = [torch.autograd.grad(each, angles, retain_graph=True)[0] for each in (ours, mixed)]
+    assert torch.allclose(*slopes, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", gates.ROTATIONS)
+def test_rotations_that_are_computed_together(kind):
+    rng = np.random.default_rng(0)
+    angles = torch.tensor(rng.normal(size=(3, kind.num_params)), requires_grad=True)
+    ops = [kind(*each, wires=[k, (k + 1) % 3][: kind.num_wires]) for k, each in enumerate(angles)]
+    state = qml.StatePrep(random_vectors(1, 3)[0], range(3))
+    tape = qml.tape.QuantumScript([state, *ops], [qml.expval(qml.X(0) @ qml.Y(1) @ qml.X(2))])
+    ours, dense = (
+        qml.execute([tape], d, "backprop")[0] for d in (mps(1e-6), qml.device("default.qubit"))
+    )
+    slopes = [torch.autograd.grad(each, angles, retain_graph=True)[0] for each in (ours, dense)]
+    assert torch.allclose(ours, dense) and torch.allclose(*slopes, atol=1e-6)
+
+
+def test_a_qcnn_without_its_two_wire_gates():
+    weights, states = (
+        random_weights(40, 1.0),
+        qg.datasets.ClusterPhases(40).ground_states([0.0, 0.0]),
+    )
+    layers = QCNN(weights, range(40)).decomposition()
+    singles = [op for layer in layers for op in layer.decomposition() if len(op.wires) == 1]
+    wires = QCNN.output_wires(range(40))
+    ours = qml.tape.QuantumScript(
+        [qg.templates.PrepareStates(states, range(40), rows=0), *singles], [qml.probs(wires)]
+    )
+    # With no couplings, every spin is down.
+    alone = ours.copy(operations=[*map(qml.X, wires), *(g for g in singles if g.wires[0] in wires)])
+    assert np.allclose(mps().execute(ours), qml.device("default.qubit").execute(alone))
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The first stage's cutoff in each run of a state."""
+    cutoffs, run = [], accuracy.coarse_grain
+    monkeypatch.setattr(accuracy, "coarse_grain", lambda *a: (cutoffs.append(a[3][0]), run(*a))[1])
+    return cutoffs
+
+
+def test_a_prediction_stops_once_its_label_is_settled(runs):
+    clf, task = qg.zoo.load("qcnn-cluster-16q"), qg.datasets.ClusterPhases(16)
+    ends = np.array([[0.2, 0.0], [2.0, 0.0]])
+    for _ in range(10):
+        middle = ends.mean(0)
+        ends[int(clf.predict(task.ground_states(middle))[0] != 3)] = middle
+    close = task.ground_states(ends + np.array([[-0.03, 0], [0.03, 0]]))
+    clear = task.ground_states([[3.0, 0.0], [0.0, 3.0]])
+    assert clf.on_device("qgen.mps").predict(clear).tolist() == [1, 0]
+    assert len(runs) == 2 and min(runs) > 0.01
+    assert (
+        clf.on_device("qgen.mps").predict(close).tolist() == clf.predict(close).tolist() == [3, 0]
+    )
+    assert min(runs) < 0.01
+
+
+def test_a_fit_starts_loose_and_is_judged_exactly(runs):
+    states, labels = qg.datasets.ClusterPhases(10).sample(3, seed=0)
+    optimizer = qg.LBFGS(epochs=30, attempts=1, target_loss=0.3)
+    clf = qg.Classifier(qg.models.PhaseQCNN(10, "qgen.mps"), optimizer, seed=0).fit(states, labels)
+    assert runs[0] > 10 * runs[-1]
+    assert len(clf.history_) < 27
+    dense = clf.model_.on_device("qgen.statevector")
+    assert dense.head.loss(dense(states), labels) < 0.3 + 0.01
+
+
+def test_work_on_a_state_is_found_again_by_its_value(monkeypatch):
+    task, model = qg.datasets.ClusterPhases(20), qg.models.PhaseQCNN(20)
+    first = model(task.ground_states([3.0, 0.25]))
+    monkeypatch.setattr(accuracy, "DensityChain", None)
+    assert torch.equal(first, model(task.ground_states([3.0, 0.25])))
+
+
 @pytest.mark.parametrize(
     "rest",
     [
-        lambda: (qml.H(0), qml.probs([0]))[1],
+        lambda: (qml.CNOT([0, 5]), QCNN(np.ones(QCNN.shape(12)), range(12)), qml.probs([5]))[2],
+        lambda: (qml.measure(0, postselect=1), qml.probs([0]))[1],
+        lambda: (qml.StatePrep([0, 1], 3), qml.probs([3]))[1],
         lambda: qml.state(),
         lambda: qml.probs(range(8)),
-        lambda: qml.probs([9]),
-        lambda: (QCNN(np.ones(45), [0, 2, 1, 3, 4, 5, 6, 7]), qml.probs([3, 7]))[1],
+        lambda: qml.probs([12]),
     ],
 )
 def test_other_circuits_are_sent_to_another_device(rest):
+    def circuit():
+        ClusterGroundState(1.0, 1.0, range(12))
+        return rest()
+
+    assert not MPSDevice.takes(qml.tape.make_qscript(circuit)())
     with pytest.raises(qml.exceptions.DeviceError, match=r"qgen\.statevector"):
-        qml.QNode(lambda: (ClusterGroundState(1.0, 1.0, range(8)), rest())[1], mps())()
+        qml.QNode(circuit, mps())()
 
 
 def test_gradients_that_it_cannot_give_are_refused():

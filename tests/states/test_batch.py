@@ -51,7 +51,8 @@ def test_indexing_keeps_each_state_with_its_couplings(n_qubits):
     states, _ = task.sample(4, seed=0)
     for index in (1, -1, slice(1, 3), [3, 0], torch.tensor([2, 2]), np.arange(4) % 2 == 0):
         part = states[index]
-        assert np.allclose(part.fidelities(task.ground_states(part.origin.couplings)).diagonal(), 1)
+        again = task.ground_states(part.origin.parameters)
+        assert np.allclose(part.fidelities(again).diagonal(), 1)
     assert len(States.concatenate(list(states))) == 4
     with pytest.raises(IndexError):
         states[4]

@@ -1,7 +1,7 @@
-"""Choosing each state's cutoff so that its probabilities meet the tolerance."""
+"""Tightening each state's cutoffs until the error of its probabilities is within the tolerance."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
 
@@ -9,19 +9,28 @@ import cachetools
 import numpy as np
 import torch
 
+from ..._checks import check_memory
 from ..._threads import one_thread, thread_limit, thread_map
 from ...states.mps import Mps
-from .coarse_graining import coarse_grain
-from .compression import Compressor, Ring, Subspace, rank_at
-from .pauli import density_chain
+from .coarse_graining import Run, coarse_grain
+from .compression import RESOLUTION, Compressed, compress
+from .density import DensityChain
+from .measuring import Measurements
+from .plan import Plan
 
-# A probability's error grows with the cutoff, and is rarely above half of it. A result
-# is accepted once it is within the tolerance of the one at the cutoff before, `_STEP` times larger.
-_STEP = 8
-_SMALLEST_CUTOFF = 1e-7
-# Up to this length, the norms of a state's branches stay within reach of each other.
-_SHORT_CHAIN = 32
-_TRACE_WEIGHT = 0.1
+# The first cutoffs, as multiples of the tolerance: for the state, the first stage and the later
+# ones. Bonds shrink from stage to stage, so the later ones can afford more care.
+_FIRST_CUTOFFS = 3.4, 1.2, 0.3
+# No run aims above this error. Its bonds would be too small to show what the results depend on.
+LOOSEST = 0.016
+# Losses at alike bonds add up with one sign, and the others as independent errors do. These are
+# the factors on the two sums. benchmarks/study_tolerance.py measures the margin that they leave.
+_ALIKE, _INDEPENDENT = 1.0, 5.5
+# Few-body operators see little of a lost pair of Schmidt vectors, so more of those may go.
+_SEEN_OF_PAIRS, _PAIRS_CUTOFF = 0.2, 2.5
+_PAIRS_A_BOND = 8
+# Above this cutoff and bond, single precision is enough to steer the compression of a state.
+_ROUGH, _MANY_PAIRS = 2e-4, 64
 
 
 class BondLimitError(RuntimeError):
@@ -29,146 +38,111 @@ class BondLimitError(RuntimeError):
 
 
 @dataclass(frozen=True)
-class _Chain:
-    """A state's density operator, with the singular values of each bond in rising order."""
+class Solver:
+    """Runs states through a plan.
 
-    sites: Ring
-    values: list[np.ndarray]
-    log_scale: torch.Tensor | float
-    lacks_pairs: bool
+    `margin` takes a state's probabilities and returns an error that they may have, although it is
+    above the tolerance. Each state then starts coarse, and is refined only as far as that asks.
+    """
 
-    def coarsened(self, cutoff: float) -> Ring:
-        ranks = [1, *(rank_at(cutoff, values) for values in self.values), 1]
-        return [s[-a:, :, -b:] for s, a, b in zip(self.sites, ranks, ranks[1:], strict=False)]
-
-
-def _compressor(state: Mps, cutoff: float, max_bond: int, **options: Any) -> Compressor:
-    trace_weight = _TRACE_WEIGHT if len(state.tensors) > _SHORT_CHAIN else 0.0
-    return Compressor(cutoff, max_bond, trace_weight, **options)
-
-
-def _size(chain: _Chain) -> int:
-    return sum(site.nbytes for site in chain.sites)
-
-
-# Training meets the same states at every step.
-@cachetools.cached(cachetools.LRUCache(2**28, _size), lock=Lock())
-def _chain(state: Mps, cutoff: float, max_bond: int, device: torch.device) -> _Chain:
-    tensors, lacks_pairs = density_chain(state, cutoff / 8, 8 * max_bond)
-    compressor = _compressor(state, cutoff, max_bond)
-    sites = compressor.compress([torch.as_tensor(t, device=device) for t in tensors])
-    values = [values.numpy(force=True) for _, values in compressor.subspaces]
-    return _Chain(sites, values, compressor.log_scale, lacks_pairs)
-
-
-@dataclass(frozen=True)
-class Job:
-    """One state through one plan. The first row of the plan's output is the trace."""
-
-    state: Mps
-    stages: list[list[int]]
+    plan: Plan
+    measurements: Measurements
     tolerance: float
     max_bond: int
+    margin: Callable[[np.ndarray], float] | None = None
 
-    def solve(
-        self, operators: Sequence[torch.Tensor]
-    ) -> tuple[torch.Tensor, float, list[Subspace]]:
-        """The probabilities, and the cutoff and subspaces that gave them."""
-        cutoff, previous, change = min(self.tolerance, 0.03), None, None
-        while cutoff >= _SMALLEST_CUTOFF:
-            chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
-            if previous is None:
-                coarse = _compressor(self.state, cutoff * _STEP, self.max_bond)
-                sites = chain.coarsened(coarse.cutoff)
-                # A comparison means nothing unless the fine run has room that this one didn't use.
-                if chain.lacks_pairs or self._is_full(sites):
-                    break
-                previous, _ = self._run(sites, operators, coarse)
-                if coarse.is_capped:
-                    break
-            fine = _compressor(self.state, cutoff, self.max_bond, log_scale=chain.log_scale)
-            probs, log_trace = self._run(chain.sites, operators, fine)
-            change = float((probs - previous).abs().max())
-            # Two runs can agree after both shifted weight between branches of the state. The trace
-            # shows that. On a long chain, a probability moves by about a fifth as much as it does.
-            drift = abs(log_trace) / (3 if fine.trace_weight else len(chain.sites))
-            if change <= self.tolerance and drift <= self.tolerance and not chain.lacks_pairs:
-                return probs, cutoff, fine.subspaces
-            if chain.lacks_pairs or self._is_full(chain.sites) or fine.is_capped:
-                break
-            cutoff, previous = cutoff / _STEP, probs
-        reached = "" if change is None else f" The last two estimates differed by {change:.1e}."
-        raise BondLimitError(
-            f"qgen.mps could not confirm a tolerance of {self.tolerance:g} with bonds of up to "
-            f"max_bond={self.max_bond}.{reached} Raise max_bond or the tolerance, or use "
-            "'qgen.statevector' if the states fit in memory."
-        )
+    def __call__(self, states: Sequence[Mps]) -> torch.Tensor:
+        """The results for each state, differentiable in the plan's numbers."""
+        return _Solved.apply(self.plan.numbers, self, states)
 
-    def replay(
-        self, operators: Sequence[torch.Tensor], cutoff: float, subspaces: list[Subspace]
-    ) -> torch.Tensor:
-        with torch.no_grad():
-            chain = _chain(self.state, cutoff, self.max_bond, operators[0].device)
-        compressor = _compressor(self.state, cutoff, self.max_bond, replay=iter(subspaces))
-        return self._run(chain.sites, operators, compressor)[0]
+    def solve(self, state: Mps) -> Run:
+        cutoffs, outcomes = self._first_cutoffs(), self.measurements.outcomes
+        while True:
+            compressed = _compressed(state, cutoffs[0], self.max_bond)
+            run = coarse_grain(compressed, self.plan, outcomes, cutoffs[1:], self.max_bond)
+            error, allowed = error_bound(np.hstack(run.effects)), self.tolerance
+            if self.margin:
+                probs = self.measurements.offsets + outcomes @ run.values
+                allowed = max(allowed, self.margin(probs))
+            if error <= allowed:
+                return run
+            cutoffs = self._tightened(cutoffs, run, error, allowed)
 
-    def _is_full(self, sites: Ring) -> bool:
-        return max(map(len, sites)) >= self.max_bond
+    def _tightened(self, cutoffs: np.ndarray, run: Run, error: float, allowed: float) -> np.ndarray:
+        """Smaller cutoffs for the levels that cause the error, which falls about as they do."""
+        shares = np.array([error_bound(effects) for effects in run.effects])
+        shares *= error / shares.sum()
+        has_room = (np.array(run.largest_bonds) < self.max_bond) & (cutoffs > RESOLUTION)
+        if not (spare := allowed - shares[~has_room].sum()) > 0 or np.isnan(error):
+            raise _beyond(self.max_bond, f"The error was still up to {error:.1e}.")
+        is_cause = has_room & (shares > spare / (4 * len(shares)))
+        excess = shares[is_cause].sum() / (0.9 * spare - shares[has_room & ~is_cause].sum())
+        # Powers of two, so that a state's compressed forms are found again in the cache.
+        return cutoffs / 2 ** (is_cause * np.ceil(np.log2(excess)).clip(1, 5))
 
-    def _run(
-        self, ring: Ring, operators: Sequence[torch.Tensor], compressor: Compressor
-    ) -> tuple[torch.Tensor, float]:
-        rows = coarse_grain(ring, self.stages, operators, compressor)
-        return rows[1:] / rows[0], float(rows[0].detach().log() + compressor.log_scale)
+    def _first_cutoffs(self) -> np.ndarray:
+        levels = np.arange(max(len(self.plan.stages), 1))
+        # What a faint gate adds to a bond is small, but its derivative is not.
+        strengths = np.minimum.accumulate([1.0, *self.plan.strengths[:-1]])
+        aim = LOOSEST if self.margin else min(self.tolerance, LOOSEST)
+        return aim * np.take(_FIRST_CUTOFFS, levels, mode="clip") * (8 * strengths).clip(0.03, 1)
 
 
-def solve_all(jobs: Sequence[Job], operators: Sequence[torch.Tensor]) -> torch.Tensor:
-    """The probabilities of jobs that share a plan, differentiable in its operators."""
-    keep = torch.is_grad_enabled() and any(operator.requires_grad for operator in operators)
-    return _Solved.apply(jobs, keep, *operators)
+def error_bound(effects: np.ndarray) -> float:
+    """The error allowed for in the worst outcome, from an array (outcomes, bonds) of effects."""
+    return float(np.max(_ALIKE * effects.sum(1) + _INDEPENDENT * np.linalg.norm(effects, axis=1)))
 
 
-def _side_by_side(function: Any, items: Sequence[Any]) -> list[Any]:
-    # The matrices are too small to share out, so each thread takes whole states.
-    def alone(item: Any) -> Any:
-        torch.set_num_threads(1)
-        return function(item)
+def _beyond(max_bond: int, reason: str) -> BondLimitError:
+    return BondLimitError(
+        f"qgen.mps can't meet its tolerance with bonds of up to max_bond={max_bond}. {reason} "
+        "Raise max_bond or the tolerance, or use 'qgen.statevector' if the states fit in memory."
+    )
 
-    n_threads = thread_limit()
-    with one_thread():
-        return thread_map(alone, items, n_threads)
+
+def _size(state: Compressed) -> int:
+    return sum(site.nbytes for site in state.sites)
+
+
+# Training meets the same states at every step, and a sweep tests each fit on the same ones.
+@cachetools.cached(
+    cachetools.LRUCache(2**29, _size),
+    key=lambda state, *settings: (state.digest, *settings),
+    lock=Lock(),
+)
+def _compressed(state: Mps, cutoff: float, max_bond: int) -> Compressed:
+    chain = DensityChain(state, _PAIRS_CUTOFF * cutoff)
+    if (pairs := max(chain.bonds)) > _PAIRS_A_BOND * max_bond:
+        raise _beyond(max_bond, f"The state's density operator alone has a bond of {pairs}.")
+    size = 8 * sum(bond**2 for bond in chain.bonds)
+    check_memory("This state's density operator", size, "Raise the tolerance of 'qgen.mps'.")
+    is_rough = cutoff > _ROUGH and pairs > _MANY_PAIRS
+    compressed = compress(chain, cutoff, max_bond, np.float32 if is_rough else np.float64)
+    spectra = [
+        spectrum._replace(lost=np.hypot(spectrum.lost, _SEEN_OF_PAIRS * loss))
+        for spectrum, loss in zip(compressed.spectra, chain.losses, strict=True)
+    ]
+    return replace(compressed, spectra=spectra, narrow=[], widen=[])
 
 
 class _Solved(torch.autograd.Function):
-    """Holds no graph. The backward pass replays one state at a time, so memory stays flat."""
+    """The error's estimate needs the way back anyway, so each state's Jacobian comes with it."""
 
     @staticmethod
-    def forward(
-        ctx: Any, jobs: Sequence[Job], keep: bool, *operators: torch.Tensor
-    ) -> torch.Tensor:
-        constants = [operator.detach() for operator in operators]
-
-        def solve(job: Job) -> tuple[torch.Tensor, Any]:
-            probs, *record = job.solve(constants)
-            return probs, record if keep else None
-
-        probs, ctx.records = zip(*_side_by_side(solve, jobs), strict=True)
-        ctx.jobs = jobs
-        ctx.save_for_backward(*operators)
-        return torch.stack(probs)
+    def forward(ctx: Any, _: torch.Tensor, solver: Solver, states: Sequence[Mps]) -> torch.Tensor:
+        # The matrices are too small to share out, so each thread takes whole states.
+        n_threads = thread_limit()
+        with one_thread():
+            runs = thread_map(solver.solve, states, n_threads)
+        ctx.jacobians = [run.jacobian for run in runs]
+        return torch.tensor(np.array([run.values for run in runs]))
 
     @staticmethod
-    def backward(ctx: Any, d_probs: torch.Tensor) -> Any:
+    def backward(ctx: Any, d_values: torch.Tensor) -> Any:
         if torch.is_grad_enabled():
             raise RuntimeError("qgen.mps has no second derivatives. Use 'qgen.statevector'.")
-        operators = [operator.detach().requires_grad_() for operator in ctx.saved_tensors]
-
-        def pull_back(row: int) -> Sequence[torch.Tensor]:
-            with torch.enable_grad():
-                probs = ctx.jobs[row].replay(operators, *ctx.records[row])
-            return torch.autograd.grad(probs, operators, d_probs[row], materialize_grads=True)
-
-        # A Jacobian asks for one row at a time.
-        rows = d_probs.any(1).nonzero().flatten().tolist() or [0]
-        by_operator = zip(*_side_by_side(pull_back, rows), strict=True)
-        return None, None, *map(sum, by_operator)
+        total = np.zeros(ctx.jacobians[0].shape[1])
+        # A Jacobian of the results asks for one state at a time.
+        for row in np.flatnonzero(d_values.any(1)):
+            total += d_values[row].numpy() @ ctx.jacobians[row]
+        return torch.from_numpy(total), None, None

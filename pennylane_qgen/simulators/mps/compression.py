@@ -1,159 +1,154 @@
-"""Compressing a ring of real tensors (left, physical, right), with a usable gradient.
+"""Compressing a ring of real tensors (left, physical, right).
 
-Holding the kept subspaces constant gives the right value and a wrong gradient, because a change of
-weights moves the state out of them. Differentiating an eigensolver is unstable. So each subspace is
-found without a gradient, and then given its first-order motion as a term whose value is zero.
+Each bond gets a projector `widen` · `narrow`, which keeps the largest singular values between the
+two sides of the ring. The norm of a side has two parts.
+
+- The plain norm. On a long chain, one branch of a cat state can have exponentially less of it than
+  the other, although it holds half of the trace.
+- The norm with the sites next to the bond traced out, in which every branch has its true weight.
+  The sites beyond those stay open, above all the ends of the chain. A ring's last gate joins the
+  ends, and the correlation between them has to pass through every bond.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
+from scipy.linalg import lapack
 
-Ring = list[torch.Tensor]
-# Orthonormal columns, and the squared singular value of each.
-Subspace = tuple[torch.Tensor, torch.Tensor]
+Ring = Sequence[np.ndarray]
 
-_TYPICAL_BOND = 40
+_SMALL_BOND = 25
+_TRACED_SHARE = 0.1
 # Gram matrices hold squared singular values, so double precision resolves none below this.
-_RESOLUTION = 1e-7
+RESOLUTION = 1e-7
 # Sites on each side from which the closing bond's Gram matrices are estimated.
-_WARM_UP = 3
-_SINGLE_PRECISION = 9e-4
+WARM_UP = 2
 
 
-@dataclass
-class Compressor:
-    """Drops the singular values that `rank_at` finds negligible, at each bond.
+class Spectrum(NamedTuple):
+    """The singular values that a bond kept and the norm of those that it lost, as shares of all."""
 
-    It records the subspaces that it keeps. Given them as `replay`, it repeats that run cheaply.
+    kept: np.ndarray
+    lost: float
 
-    On a long chain, one branch of a cat state can have exponentially less norm than the other, and
-    would be dropped although it holds half of the trace. So at each bond, the trace of everything
-    on either side is mixed into the norm, with `trace_weight`.
+
+@dataclass(frozen=True)
+class Compressed:
+    """Entry k of each list but `sites` belongs to the bond before site k."""
+
+    sites: list[np.ndarray]
+    spectra: list[Spectrum]
+    narrow: list[np.ndarray]
+    widen: list[np.ndarray]
+
+
+def compress(ring: Ring, cutoff: float, max_bond: int, steering: type = np.float64) -> Compressed:
+    """Each bond loses at most `cutoff` of the norm, and a small one less: see `allowed_loss`.
+
+    `steering` is the dtype of the Gram matrices, which are most of the work. They only choose the
+    projectors, and those are applied in double precision.
     """
-
-    cutoff: float
-    max_bond: int
-    trace_weight: float
-    replay: Iterator[Subspace] | None = None
-    subspaces: list[Subspace] = field(default_factory=list)
-    is_capped: bool = False
-    # The logarithm of the factor that has been divided out of the ring.
-    log_scale: torch.Tensor | float = 0.0
-
-    def compress(self, ring: Ring) -> Ring:
-        ring = [tensor.contiguous() for tensor in ring]
-        carry, closer, gram = self._open_ring(ring)
-        # The sweep is most of the work. It only steers the choice of subspace, and the projection
-        # itself is in double precision, so large bonds at a loose cutoff can afford single here.
-        is_rough = self.cutoff >= _SINGLE_PRECISION and max(map(len, ring)) > 96
-        dtype = torch.float32 if is_rough else torch.float64
-        grams, traced = [gram.to(dtype)], closer
-        for tensor in ring[:0:-1]:
-            grams.append(_extended_left(tensor.to(dtype), grams[-1]))
-            if self.trace_weight:
-                traced = _unit(tensor[:, 0] @ traced)
-                grams[-1] = grams[-1] + self.trace_weight * (traced @ traced.detach().T).to(dtype)
-        compressed, traced = [], carry
-        for tensor in ring[:-1]:
-            size, right = tensor.shape[1:]
-            site = (carry @ tensor.flatten(1)).view(-1, right)
-            if self.trace_weight:
-                traced = _unit(traced @ tensor[:, 0])
-                site = torch.cat([site, self.trace_weight**0.5 * site.detach().norm() * traced])
-            basis = self._left_basis(site, (site.to(dtype) @ grams.pop()).double())
-            compressed.append(basis[: len(carry) * size].reshape(len(carry), size, -1))
-            carry = self._rescaled(basis.T @ site)
-        return [*compressed, torch.tensordot(carry, ring[-1], 1) @ closer]
-
-    def _left_basis(self, site: torch.Tensor, weighted: torch.Tensor) -> torch.Tensor:
-        """The leading eigenvectors of the reduced density matrix, `weighted` · `site`ᵀ."""
-        basis, values = self._subspace(lambda: self._leading_of_product(weighted, site))
-        if not weighted.requires_grad:
-            return basis
-        motion = _motion(weighted) @ (site.detach().T @ basis / values)
-        return basis + motion - basis @ (basis.T @ motion)
-
-    def _open_ring(self, ring: Ring) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """A projector `closer` · `carry` for the closing bond, and its right Gram matrix."""
-        if len(ring[0]) == 1:
-            one = ring[0].new_ones((1, 1))
-            return one, one, one
-        head, tail = ring[:_WARM_UP], ring[-_WARM_UP:]
-        right, left = _identity(head[-1].shape[2], ring[0]), _identity(len(tail[0]), ring[0])
-        for tensor in reversed(head):
-            right = _extended_left(tensor, right)
-        for tensor in tail:
-            product = (left @ tensor.flatten(1)).view(-1, tensor.shape[2])
-            left = _normalized(tensor.detach().flatten(0, 1).T @ product)
-
-        def find() -> Subspace:
-            root = torch.linalg.cholesky(left + 1e-14 * _identity(len(left), left))
-            basis, values = self._leading(root.T @ right @ root)
-            return root @ basis, values
-
-        rows, values = self._subspace(find)
-        closer = right @ rows / values
-        if not closer.requires_grad:
-            return rows.T, closer, right
-        carry = rows.T + closer.detach().T @ _motion(left)
-        return carry, closer - closer.detach() @ _motion(carry @ closer), right
-
-    def _subspace(self, find: Callable[[], Subspace]) -> Subspace:
-        with torch.no_grad():
-            self.subspaces.append(next(self.replay) if self.replay else find())
-        return self.subspaces[-1]
-
-    def _leading_of_product(self, weighted: torch.Tensor, site: torch.Tensor) -> Subspace:
-        if len(site) <= 1.3 * site.shape[1] + 24:
-            return self._leading(weighted @ site.T)
-        q, r = torch.linalg.qr(site)
-        basis, values = self._leading(q.T @ weighted @ r.T)
-        return q @ basis, values
-
-    def _leading(self, matrix: torch.Tensor) -> Subspace:
-        values, vectors = torch.linalg.eigh(matrix)
-        rank = rank_at(self.cutoff, values.numpy(force=True))
-        self.is_capped |= rank > self.max_bond
-        rank = min(rank, self.max_bond)
-        return vectors[:, -rank:].contiguous(), values[-rank:]
-
-    def _rescaled(self, tensor: torch.Tensor) -> torch.Tensor:
-        norm = tensor.detach().norm()
-        self.log_scale = self.log_scale + norm.log()
-        return tensor / norm
+    narrow, closer, spectrum, gram = _open(ring, cutoff, max_bond)
+    result = Compressed([], [spectrum], [narrow], [closer])
+    grams = _right_grams(ring, gram.astype(steering))
+    traced = np.eye(len(narrow))
+    for index in range(len(ring) - 1):
+        site, identity = _narrowed(narrow, ring[index]), np.eye(len(narrow))
+        # The left side is orthonormal, so the traced part only reweighs the rows of the identity.
+        traced /= traced.diagonal() @ spectrum.kept**2
+        tests = site.copy()
+        tests[:, 0] = lapack.dpotrf(identity + _TRACED_SHARE * traced)[0] @ site[:, 0]
+        rows = tests.reshape(-1, site.shape[2])
+        narrow, widen, spectrum = _projector(rows, grams.pop(), cutoff, max_bond)
+        site = (site.reshape(rows.shape) @ widen).reshape(*site.shape[:2], -1)
+        traced = site[:, 0].T @ (traced + _openness(index, len(ring)) * identity) @ site[:, 0]
+        result.sites.append(site)
+        result.spectra.append(spectrum)
+        result.narrow.append(narrow)
+        result.widen.append(widen)
+    result.sites.append(_narrowed(narrow, ring[-1]) @ closer)
+    return result
 
 
-def rank_at(cutoff: float, squares: np.ndarray) -> int:
-    """How many singular values to keep, given their squares in rising order.
-
-    The k-th largest must exceed `cutoff` · (k / 40)² times the first. A loss from a small bond
-    hurts most and is cheapest to avoid, so this is both safer and faster than a flat threshold.
-    """
-    thresholds = cutoff * (np.arange(len(squares), 0, -1) / _TYPICAL_BOND) ** 2
-    kept = squares > np.maximum(thresholds, _RESOLUTION) ** 2 * squares[-1]
-    return max(1, int(np.count_nonzero(kept)))
+def allowed_loss(cutoff: float, kept: Any, small: int = _SMALL_BOND) -> Any:
+    """A loss from a small bond hurts most, is hardest to judge, and is cheapest to avoid."""
+    return cutoff * (kept / (kept + small)) ** 2
 
 
-def _motion(tensor: torch.Tensor) -> torch.Tensor:
-    """Zero, with the gradient of `tensor`."""
-    return tensor - tensor.detach()
+def _openness(distance: int, n_sites: int) -> float:
+    """The weight with which the tracing stops at this distance from an end."""
+    return 0.5**distance + 1 / n_sites
 
 
-def _extended_left(tensor: torch.Tensor, gram: torch.Tensor) -> torch.Tensor:
-    """The Gram matrix of the bond before `tensor`, from that of the bond after it."""
-    return _normalized((tensor @ gram).flatten(1) @ tensor.detach().flatten(1).T)
+def _narrowed(narrow: np.ndarray, site: np.ndarray) -> np.ndarray:
+    return (narrow @ site.reshape(len(site), -1)).reshape(len(narrow), *site.shape[1:])
 
 
-def _unit(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor / tensor.detach().norm()
+def _right_grams(ring: Ring, gram: np.ndarray) -> list[np.ndarray]:
+    """The Gram matrix of the right side of each bond, from the last to the second."""
+    grams, traced = [], gram
+    for distance in range(len(ring) - 1):
+        site = ring[-1 - distance].astype(gram.dtype, copy=False)
+        traced = site[:, 0] @ (traced + _openness(distance, len(ring)) * gram) @ site[:, 0].T
+        traced /= traced.trace()
+        gram = _extended(site, gram) + _TRACED_SHARE * traced
+        # Rounding must not leave it with negative eigenvalues.
+        gram.flat[:: len(gram) + 1] *= 1 + 16 * np.finfo(gram.dtype).eps
+        grams.append(gram)
+    return grams
 
 
-def _normalized(gram: torch.Tensor) -> torch.Tensor:
-    return gram / gram.detach().trace()
+def _extended(site: np.ndarray, gram: np.ndarray) -> np.ndarray:
+    """The Gram matrix of the bond before `site`, from that of the bond after it."""
+    weighted = site.reshape(-1, len(gram)) @ gram
+    gram = weighted.reshape(len(site), -1) @ site.reshape(len(site), -1).T
+    return gram / gram.trace()
 
 
-def _identity(size: int, like: torch.Tensor) -> torch.Tensor:
-    return torch.eye(size, dtype=like.dtype, device=like.device)
+def _open(
+    ring: Ring, cutoff: float, max_bond: int
+) -> tuple[np.ndarray, np.ndarray, Spectrum, np.ndarray]:
+    """The projector of the closing bond, and the Gram matrix of its right side."""
+    if len(ring[0]) == 1:
+        one = np.ones((1, 1))
+        return one, one, Spectrum(one[0], 0.0), one
+    right, left = np.eye(ring[WARM_UP - 1].shape[2]), np.eye(len(ring[-WARM_UP]))
+    for distance in reversed(range(WARM_UP)):
+        right = _extended(ring[distance], right)
+        left = _extended(np.ascontiguousarray(ring[-1 - distance].T), left)
+    return *_projector(_root(left, RESOLUTION**2), right, cutoff, max_bond), right
+
+
+def _projector(
+    left: np.ndarray, right_gram: np.ndarray, cutoff: float, max_bond: int
+) -> tuple[np.ndarray, np.ndarray, Spectrum]:
+    weighted = left @ right_gram
+    density = weighted @ left.T
+    total = density.trace()
+    # A pivoted Cholesky factor finds the span of the leading eigenvectors cheaply.
+    floor = allowed_loss(cutoff, len(density) / 8) ** 2
+    root = _root(density, total * max(0.3 * floor / len(density), RESOLUTION**2 / 10))
+    squares, vectors, _ = lapack.dsyevd(root @ root.T)
+    squares, vectors = squares[::-1], vectors[:, ::-1]
+    lost = 1 - np.cumsum(squares) / total
+    allowed = allowed_loss(cutoff, np.arange(1, len(lost) + 1))
+    rank = min(int(np.count_nonzero(lost > allowed**2 + RESOLUTION**2)) + 1, max_bond)
+    rank = min(rank, int(np.count_nonzero(squares > RESOLUTION**2 * total)))
+    squares = squares[:rank]
+    basis = root.T @ (vectors[:, :rank] / np.sqrt(squares))
+    narrow, widen = basis.T @ left, weighted.T @ basis
+    narrow /= np.vdot(narrow, narrow) ** 0.5
+    spectrum = Spectrum(np.sqrt(squares / total), max(lost[rank - 1], 0.0) ** 0.5)
+    # Dividing by the eigenvalues instead would magnify the rounding errors of the smallest.
+    return narrow, lapack.dgesv(widen.T @ narrow.T, widen.T)[2].T, spectrum
+
+
+def _root(gram: np.ndarray, floor: float) -> np.ndarray:
+    """F with Fᵀ F = `gram`, up to diagonal entries below `floor`."""
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tol=floor)
+    root = np.empty((rank, len(gram)))
+    order = np.arange(len(gram))
+    root[:, pivots - 1] = factor[:rank] * (order >= order[:rank, None])
+    return root

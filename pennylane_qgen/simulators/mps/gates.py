@@ -1,105 +1,171 @@
-"""The gates of QCNN layers, as Pauli transfer matrices."""
+"""Gates and channels as Pauli transfer matrices: R with ⟨P⟩ → Σ_Q R_PQ ⟨Q⟩, which is real.
+
+A long chain has thousands of gates of a few forms, so all those of one form are computed at once.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pennylane as qml
 import torch
-from pennylane.operation import Operator
+from pennylane.operation import Channel, Operator
 
-from ...states.paulis import PAULIS
-from ...templates import ConvLayer, PoolLayer
-from ...templates.blocks import find_block
-from .pauli import transfer_matrix
+from ..._checks import to_numpy
+from ...states.paulis import pauli_strings
+from .schedule import Gate, Wires
 
-# Each is diagonal on its first wire, so it multiplies a bond by 4. Any other gate does so by 16.
-_CONTROLLED = {"IsingZZ", "CZ", "CY", "CNOT", "CRX", "CRY", "CRZ", "CRot", "ControlledU3"}
-# What such a gate can do to that wire: keep or swap (I, Z), and keep or turn (X, Y).
-_CONTROL_BASIS = np.zeros((4, 4, 4))
-_CONTROL_BASIS[[0, 0, 1, 1, 2, 2, 3, 3], [0, 3, 0, 3, 1, 2, 1, 2], [0, 3, 3, 0, 1, 2, 2, 1]] = (
-    np.array([1, 1, 1, 1, 1, 1, 1, -1]) / np.sqrt(2)
+# The step of the differences that show where a gate's derivatives point.
+_PROBE = 0.01
+# A part of a gate that is this much smaller than its derivative is lost in rounding.
+FAINTEST = 0.004
+
+# Gates whose matrices PennyLane computes for a whole batch of torch angles.
+ROTATIONS = (
+    *(qml.RX, qml.RY, qml.RZ, qml.Rot, qml.PhaseShift),
+    *(qml.CRX, qml.CRY, qml.CRZ, qml.CRot, qml.IsingXX, qml.IsingYY, qml.IsingZZ),
 )
-_FULL_BASIS = np.eye(16).reshape(16, 4, 4)
-# A gate's operator-Schmidt value below this may be lost to compression, and its gradient with it.
-_WEAK = 0.004
+
+# The parameters of each operation of some gates of one form. Each has an axis for the gates.
+Parameters = list[list[torch.Tensor]]
 
 
-@dataclass(frozen=True, eq=False)
-class Unitary:
-    """A one- or two-wire gate. Gates that share weights share one of these."""
+def form_of(gate: Gate, wires: Wires) -> Hashable:
+    """What gates have in common if they differ only in their wires and in their parameters."""
+    return tuple((_form_of(op), *map(wires.index, op.wires.labels)) for op in gate.ops)
 
-    matrix: torch.Tensor
-    is_controlled: bool = False
 
-    @cached_property
-    def transfer(self) -> torch.Tensor:
-        return transfer_matrix(self.matrix)
+def _form_of(op: Operator) -> Hashable:
+    trainable = tuple(getattr(parameter, "requires_grad", False) for parameter in op.data)
+    if type(op) in ROTATIONS:
+        return op.name, trainable
+    if isinstance(op, Channel) or not (any(trainable) or hasattr(op, "base")):
+        return type(op), repr(op.hyperparameters), *(to_numpy(p).tobytes() for p in op.data)
+    return id(op)
 
-    @cached_property
-    def halves(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """A and B with transfer = Σ A[k] ⊗ B[k]. A is a fixed basis, so B is smooth."""
-        basis = self.transfer.new_tensor(_CONTROL_BASIS if self.is_controlled else _FULL_BASIS)
-        return basis, torch.einsum("kac,abcd->kbd", basis, self.transfer.reshape(4, 4, 4, 4))
 
-    @cached_property
-    def is_weak(self) -> bool:
-        """Whether it entangles in fewer ways than a gate of its kind can."""
-        regrouped = self.matrix.detach().reshape(2, 2, 2, 2).transpose(1, 2).reshape(4, 4)
-        values = torch.linalg.svdvals(regrouped)
-        return bool(values[1 if self.is_controlled else 3] < _WEAK * values[0])
+class GateBatch:
+    """Gates of one form. `wires` are those of the first, in the order that the matrices take."""
 
-    def nudged(self, angle: float) -> "Unitary":
-        axes = PAULIS[3:] if self.is_controlled else PAULIS[1:]
-        generator = self.matrix.new_tensor(sum(np.kron(pauli, pauli) for pauli in axes))
-        return Unitary(self.matrix @ torch.matrix_exp(1j * angle * generator), self.is_controlled)
+    def __init__(self, gates: Sequence[Gate], wires: Wires) -> None:
+        self.ops, self.wires, self.size = gates[0].ops, wires, len(gates)
+        self.parameters = [
+            _stacked([gate.ops[k] for gate in gates] if type(op) in ROTATIONS else [op])
+            for k, op in enumerate(self.ops)
+        ]
+
+    def transfer(self, parameters: Parameters | None = None) -> torch.Tensor:
+        """Shape (gates, 4, 4) on one wire, and (gates, 16, 16) on two."""
+        total = None
+        for op, values in zip(self.ops, parameters or self.parameters, strict=True):
+            matrix = _widened(_transfer(op, values), [*map(self.wires.index, op.wires)], self.wires)
+            total = matrix if total is None else matrix @ total
+        assert total is not None
+        return total.expand(self.size, -1, -1)
+
+    def halves(self, nudge: float) -> "Halves":
+        """The gates cut in two. Faint ones have every trained parameter moved by `nudge` first."""
+        matrices = _across(self.transfer())
+        fixed = matrices.detach()
+        slopes = list(self._slopes()) if matrices.requires_grad else []
+        # The share of the gate that lies where its derivatives point.
+        left, values, right = torch.linalg.svd(fixed)
+        strengths = torch.ones(self.size, dtype=torch.float64)
+        for slope in slopes:
+            along = (left.mT @ slope @ right.mT).abs().amax(-1)
+            strengths = strengths.minimum(((values + 1e-12) / along).amin(-1))
+        if nudge:
+            shifts = nudge * (strengths < FAINTEST)
+            matrices = _across(
+                self.transfer([[_moved(p, shifts) for p in each] for each in self.parameters])
+            )
+            strengths = strengths.clamp(min=FAINTEST)
+        span = [matrices.detach(), *slopes]
+        if nudge:
+            span.append(fixed)
+        # One half is a fixed basis, on the side that needs fewer, so that the other is smooth.
+        on_left, on_right = _basis(span), _basis([each.mT for each in span])
+        if on_left.shape[2] <= on_right.shape[2]:
+            pair = on_left.mT, on_left.mT @ matrices
+        else:
+            pair = on_right.mT @ matrices.mT, on_right.mT
+        return Halves([half.unflatten(2, (4, 4)) for half in pair], float(strengths.min()))
+
+    @torch.no_grad()
+    def _slopes(self) -> Iterator[torch.Tensor]:
+        """The derivative with respect to each trained number."""
+        for k, values in enumerate(self.parameters):
+            for j, value in enumerate(values):
+                for unit in torch.eye(value[0].numel()) if value.requires_grad else []:
+                    ends = []
+                    for step in (_PROBE, -_PROBE):
+                        moved = [list(each) for each in self.parameters]
+                        moved[k][j] = value + step * unit.view(value.shape[1:])
+                        ends.append(_across(self.transfer(moved)))
+                    yield (ends[0] - ends[1]) / (2 * _PROBE)
 
 
 @dataclass(frozen=True)
-class Gate:
-    unitary: Unitary
-    wires: tuple[Hashable, ...]
+class Halves:
+    """A and B, of shape (gates, rank, 4, 4), with R = Σ A[k] ⊗ B[k].
+
+    `strength` is the least ratio of a part of a gate to that part's derivative, up to 1. For
+    ``IsingZZ`` near 0, it is half the angle.
+    """
+
+    sides: list[torch.Tensor]
+    strength: float
 
 
-def layer_gates(layer: Operator, device: torch.device) -> Iterator[Gate]:
-    """The gates of a layer, or the layer itself if it is a single gate."""
-    options = layer.hyperparameters
-    if isinstance(layer, ConvLayer):
-        block = find_block(options["block"])
-        size = block.n_weights
-        for index, (a, b) in enumerate(ConvLayer.pairs(len(layer.wires), options["boundary"])):
-            if index == 0 or not options["shared"]:
-                weights = layer.data[0][index * size : (index + 1) * size]
-                gates = _block_gates(
-                    qml.tape.make_qscript(block)(weights, [0, 1]).operations, device
-                )
-            placing: dict[Hashable, Hashable] = {0: layer.wires[a], 1: layer.wires[b]}
-            for gate in gates:
-                yield Gate(gate.unitary, tuple(placing[wire] for wire in gate.wires))
-    elif isinstance(layer, PoolLayer):
-        for index, op in enumerate(layer.decomposition()):
-            if index == 0 or not options["shared"]:
-                unitary = _gate([op], device).unitary
-            yield Gate(unitary, tuple(op.wires))
+def _moved(value: torch.Tensor, shifts: torch.Tensor) -> torch.Tensor:
+    return value + shifts.view(-1, *[1] * (value.ndim - 1)) if value.requires_grad else value
+
+
+def _across(transfer: torch.Tensor) -> torch.Tensor:
+    """Rows for the output and input of the first wire, and columns for those of the second."""
+    return transfer.reshape(-1, 4, 4, 4, 4).transpose(2, 3).reshape(-1, 16, 16)
+
+
+def _basis(matrices: list[torch.Tensor]) -> torch.Tensor:
+    vectors, values, _ = torch.linalg.svd(torch.cat(matrices, 2), full_matrices=False)
+    return vectors[..., : int((values > 1e-10).sum(1).max())]
+
+
+def _stacked(ops: Sequence[Operator]) -> list[torch.Tensor]:
+    columns = zip(*(op.data for op in ops), strict=True)
+    return [_in_double(torch.stack([*map(_as_tensor, column)])) for column in columns]
+
+
+def _as_tensor(value: Any) -> torch.Tensor:
+    return value.cpu() if isinstance(value, torch.Tensor) else torch.tensor(np.asarray(value))
+
+
+def _in_double(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float64))
+
+
+def _transfer(op: Operator, values: list[torch.Tensor]) -> torch.Tensor:
+    if isinstance(op, Channel):
+        kraus = np.array([to_numpy(matrix) for matrix in op.kraus_matrices()])[None]
+    elif type(op) in ROTATIONS:
+        kraus = op.compute_matrix(*values)[:, None]
+    elif any(value.requires_grad for value in values):
+        kraus = qml.ops.functions.bind_new_parameters(op, [v[0] for v in values]).matrix()[
+            None, None
+        ]
     else:
-        ops = layer.decomposition() if len(layer.wires) > 2 else [layer]
-        yield from (_gate([op], device) for op in ops)
+        kraus = to_numpy(op.matrix())[None, None]
+    operators = torch.as_tensor(kraus).to(torch.complex128)
+    strings = operators.new_tensor(pauli_strings(len(op.wires))).flatten(1)
+    joint = torch.einsum("nkab,nkcd->nacbd", operators, operators.conj()).flatten(3).flatten(1, 2)
+    return (strings.conj() @ joint @ strings.T).real / 2 ** len(op.wires)
 
 
-def _block_gates(ops: list[Operator], device: torch.device) -> list[Gate]:
-    """Everything from the first two-wire gate to the last becomes one gate."""
-    ops = [op for op in ops if op.name not in ("GlobalPhase", "Barrier")]
-    joint = [k for k, op in enumerate(ops) if len(op.wires) == 2]
-    groups = [[op] for op in ops]
-    if joint:
-        groups[joint[0] : joint[-1] + 1] = [ops[joint[0] : joint[-1] + 1]]
-    return [_gate(group, device) for group in groups]
-
-
-def _gate(ops: Sequence[Operator], device: torch.device) -> Gate:
-    wires = ops[0].wires
-    matrix = torch.eye(2 ** len(wires), dtype=torch.complex128, device=device)
-    for op in ops:
-        matrix = torch.as_tensor(qml.matrix(op, wire_order=wires)).to(matrix) @ matrix
-    return Gate(Unitary(matrix, len(ops) == 1 and ops[0].name in _CONTROLLED), tuple(wires))
+def _widened(matrix: torch.Tensor, positions: list[int], wires: Wires) -> torch.Tensor:
+    if positions == [*range(len(wires))]:
+        return matrix
+    if positions == [1, 0]:
+        return matrix.reshape(-1, 4, 4, 4, 4).permute(0, 2, 1, 4, 3).reshape(-1, 16, 16)
+    identity, matrix = torch.eye(4, dtype=matrix.dtype), matrix.contiguous()
+    return torch.kron(matrix, identity) if positions == [0] else torch.kron(identity, matrix)

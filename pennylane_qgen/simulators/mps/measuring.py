@@ -10,14 +10,19 @@ from pennylane.measurements import ExpectationMP, MeasurementProcess, Probabilit
 
 from ...states.paulis import pauli_strings
 from ..readout import frequencies
-from .pauli import emphasis
-from .stages import unsupported
+from .schedule import unsupported
 
 MOST_MEASURED_WIRES = 4
 
 
 class Measurements:
-    """Each measurement is a basis, whose outcome probabilities the simulation computes."""
+    """Each measurement has outcomes, whose probabilities the simulation computes.
+
+    Attributes:
+        rows: The trace, and then as few observables as give every probability.
+        outcomes: The weight of each of those observables in each probability.
+        offsets: The rest of each probability, which is constant.
+    """
 
     def __init__(self, measurements: Sequence[MeasurementProcess]) -> None:
         for mp in measurements:
@@ -30,14 +35,16 @@ class Measurements:
         if len(self.wires) > MOST_MEASURED_WIRES or not all(mp.wires for mp in measurements):
             raise unsupported(f"measurements of more than {MOST_MEASURED_WIRES} wires")
         self._bases = [self._basis(mp) for mp in measurements]
+        n, projectors = len(self.wires), np.concatenate([each for each, _ in self._bases])
+        rows = np.einsum("kij,pji->kp", projectors, pauli_strings(n)).real / 2**n
+        self.offsets, rows[:, 0] = rows[:, 0].copy(), 0
+        _, values, basis = np.linalg.svd(rows)
+        basis = basis[: max(1, np.count_nonzero(values > 1e-12))]
+        self.rows, self.outcomes = np.vstack([np.eye(1, 4**n), basis]), rows @ basis.T
 
-    def rows(self) -> np.ndarray:
-        """The trace, and then every outcome of every measurement."""
-        n = len(self.wires)
-        projectors = np.concatenate([np.eye(2**n)[None], *(each for each, _ in self._bases)])
-        return np.einsum("kij,pji->kp", projectors, pauli_strings(n)).real / 2**n / emphasis(n)
-
-    def results(self, probs: torch.Tensor, shots: int | None, rng: np.random.Generator) -> Any:
+    def results(self, observed: torch.Tensor, shots: int | None, rng: np.random.Generator) -> Any:
+        """What a device returns, from the expectation values of the observables in `rows`."""
+        probs = observed.new_tensor(self.offsets) + observed @ observed.new_tensor(self.outcomes).T
         results = []
         sizes = [len(projectors) for projectors, _ in self._bases]
         for part, (_, values) in zip(probs.split(sizes, -1), self._bases, strict=True):
@@ -58,4 +65,7 @@ class Measurements:
             matrix = qml.math.unwrap([qml.matrix(mp.obs, wire_order=mp.wires)])[0]
             values, vectors = np.linalg.eigh(matrix)
         projectors = np.einsum("ik,jk->kij", vectors, vectors.conj())
+        if values is not None:
+            starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > 1e-12 * np.abs(values).max())
+            values, projectors = values[starts], np.add.reduceat(projectors, starts)
         return qml.math.expand_matrix(projectors, mp.wires, self.wires), values

@@ -1,0 +1,183 @@
+"""Does qgen.mps keep its tolerance? The values and gradients of over 3,000 states.
+
+The reference is the dense simulator up to 18 qubits. Above that it is qgen.mps at a tolerance 20
+times as tight, which the last lines check against a contraction that shares no code with it.
+Give a number below 1 to run that share of the states. The tests run a sample.
+"""
+
+import sys
+from importlib.util import find_spec
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pennylane as qml
+import torch
+
+import pennylane_qgen as qg
+from pennylane_qgen.datasets import ClusterPhases
+from pennylane_qgen.devices import BondLimitError
+from pennylane_qgen.models import PhaseQCNN
+
+TOLERANCE, LOOSE, TIGHT = 1e-3, 1e-2, 5e-5
+MOST_DENSE = 18
+STATES_A_MODEL = 25
+
+
+class Group(NamedTuple):
+    n_states: int
+    n_qubits: int
+    weights: str
+    boundary: str = "open"
+    couplings: str = "mixed"
+
+
+GROUPS = [
+    Group(450, 8, "trained"),
+    Group(400, 8, "trained", "periodic"),
+    Group(300, 8, "uniform"),
+    Group(150, 8, "uniform", "periodic"),
+    Group(200, 9, "normal"),
+    Group(200, 10, "uniform"),
+    Group(50, 10, "normal", "periodic"),
+    Group(200, 12, "normal"),
+    Group(150, 13, "uniform"),
+    Group(50, 12, "deep"),
+    Group(25, 10, "general"),
+    Group(350, 16, "trained"),
+    Group(125, 16, "uniform"),
+    Group(40, 16, "trained", "periodic"),
+    Group(50, 18, "normal"),
+    Group(30, 24, "normal"),
+    Group(100, 32, "trained"),
+    Group(25, 32, "normal"),
+    Group(25, 32, "uniform"),
+    Group(25, 32, "noisy"),
+    Group(6, 32, "trained", "periodic", "gapped"),
+    Group(13, 64, "trained", couplings="topological"),
+    Group(20, 64, "trained"),
+    Group(10, 64, "normal"),
+    Group(10, 128, "trained"),
+    Group(6, 128, "normal", couplings="gapped"),
+    Group(6, 256, "trained", couplings="gapped"),
+    Group(4, 256, "normal", couplings="gapped"),
+]
+
+
+def draw_couplings(kind, n, rng):
+    if kind == "topological":
+        return np.c_[rng.uniform(-0.3, 0.3, n), rng.uniform(2, 4, n) * rng.choice([-1, 1], n)]
+    if kind == "gapped":
+        centres = rng.choice([[3.0, 0.0], [-3.0, 0.0], [0.0, 0.0], [0.0, 3.5]], n)
+        return centres + rng.uniform(-0.3, 0.3, (n, 2))
+    # A third lie within about 0.05 of a phase boundary: j₁ = ±(1 + j₂), or j₂ = 1.
+    along, off, side = rng.uniform(-3, 3, n), rng.normal(0, 0.05, n), rng.integers(-1, 2, (n, 1))
+    critical = np.where(
+        side, np.c_[side[:, 0] * (1 + along) + off, along], np.c_[along / 1.5, 1 + off]
+    )
+    return np.where(rng.random((n, 1)) < 1 / 3, critical, rng.uniform(-4, 4, (n, 2)))
+
+
+def draw_model(kind, n_qubits, rng):
+    if kind in ("uniform", "normal"):
+        return PhaseQCNN(n_qubits, init=kind, seed=rng)
+    if kind in ("deep", "general"):
+        options = {"depth": 2} if kind == "deep" else {"block": "general"}
+        return PhaseQCNN(n_qubits, init="normal", seed=rng, **options)
+    model = qg.zoo.load(f"qcnn-cluster-{min(n_qubits, 32)}q").model_.lengthened(n_qubits)
+    if n_qubits > 32:
+        # As after some steps of training, so that the new levels take part.
+        weights = model.flat_weights()
+        model.set_flat_weights(np.where(weights, weights, rng.normal(0, 0.1, len(weights))))
+    if kind == "noisy":
+        channel = qml.noise.partial_wires(qml.DepolarizingChannel, 0.01)
+        noise = qml.NoiseModel({qml.noise.op_in([qml.IsingZZ, qml.CRot]): channel})
+        return model.on_device("qgen.mps", noise=noise)
+    return model
+
+
+def on_mps(model, tolerance):
+    return model.on_device(qml.device("qgen.mps", tolerance=tolerance))
+
+
+def values_and_gradients(model, states, mixes):
+    """For each state, the gradient is that of its own random combination of the outcomes."""
+    is_dense = model.backend.device(model.n_qubits).name != "qgen.mps"
+    rows = [model(state)[0] for state in states] if is_dense else model(states)
+    slopes = [
+        torch.autograd.grad(row @ mix, model.weights, retain_graph=True)[0].numpy()
+        for row, mix in zip(rows, mixes, strict=True)
+    ]
+    return np.array([row.numpy(force=True) for row in rows]), np.array(slopes)
+
+
+def compare(model, states, mixes):
+    """A row for each state. A refusal is an error of NaN."""
+    is_short = model.n_qubits <= MOST_DENSE
+    reference = model.on_device("qgen.statevector") if is_short else on_mps(model, TIGHT)
+    exact, exact_slopes = values_and_gradients(reference, states, mixes)
+    try:
+        values, slopes = values_and_gradients(on_mps(model, TOLERANCE), states, mixes)
+        with torch.no_grad():
+            plain, loose = (on_mps(model, t)(states).numpy() for t in (TOLERANCE, LOOSE))
+    except BondLimitError:
+        if len(states) == 1:
+            return pd.DataFrame({"error": [np.nan]})
+        return pd.concat(map(compare, [model] * len(states), states, mixes[:, None]))
+    return pd.DataFrame(
+        {
+            "error": np.abs(np.hstack([values - exact, plain - exact])).max(1) / TOLERANCE,
+            "loose": np.abs(loose - exact).max(1) / LOOSE,
+            "gradient": np.linalg.norm(slopes - exact_slopes, axis=1)
+            / np.linalg.norm(exact_slopes, axis=1),
+        }
+    )
+
+
+def run_group(group, share=1.0, seed=0):
+    """Errors as multiples of the tolerance, and relative errors of the gradients."""
+    rng, tables = np.random.default_rng([seed, GROUPS.index(group)]), []
+    task = ClusterPhases(group.n_qubits, group.boundary)
+    couplings = draw_couplings(group.couplings, max(1, round(share * group.n_states)), rng)
+    for part in np.array_split(couplings, -(-len(couplings) // STATES_A_MODEL)):
+        model = draw_model(group.weights, group.n_qubits, rng)
+        mixes = torch.tensor(rng.normal(size=(len(part), 4)))
+        tables.append(compare(model, task.ground_states(part), mixes))
+    return pd.concat(tables)
+
+
+def summary(table):
+    return (
+        f"{len(table):>5} states, {table.error.isna().sum()} refused, {(table.error > 1).sum()} "
+        f"missed. Error / tolerance: median {table.error.median():.2f}, worst "
+        f"{table.error.max():.2f}; at {LOOSE}, worst {table.loose.max():.2f}. Gradients: median "
+        f"{table.gradient.median():.2%}, worst {table.gradient.max():.1%}, "
+        f"{(table.gradient < 0.03).mean():.1%} within 3%"
+    )
+
+
+def check_the_reference():
+    from long_chains import tensorcircuit
+
+    rng = np.random.default_rng(0)
+    for n_qubits, couplings in [(32, [1.02, 0.01]), (32, [3.0, 0.5]), (64, [0.03, 3.5])]:
+        model = draw_model("trained", n_qubits, rng)
+        state = ClusterPhases(n_qubits).ground_states(couplings)
+        with torch.no_grad():
+            ours = on_mps(model, TIGHT)(state).numpy()
+        difference = np.abs(ours - tensorcircuit(model.flat_weights(), state, bond=96)).max()
+        print(f"{n_qubits} qubits at {couplings}: {difference:.1e} from TensorCircuit-NG, bond 96")
+
+
+def main(share=1.0):
+    tables = []
+    for group in GROUPS:
+        tables.append(run_group(group, share))
+        print(f"{' '.join(map(str, group[1:])):<30}{summary(tables[-1])}", flush=True)
+    print(f"{'All':<30}{summary(pd.concat(tables))}")
+    if find_spec("tensorcircuit"):
+        check_the_reference()
+
+
+if __name__ == "__main__":
+    main(*map(float, sys.argv[1:]))

@@ -1,0 +1,144 @@
+"""A schedule as numbers: one real tensor for each cell, differentiable in the gates' parameters."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import torch
+
+from .density import STATE_EMPHASIS
+from .gates import GateBatch, form_of
+from .schedule import LEFT, Cell, Gate, Stage, Step
+
+# As `STATE_EMPHASIS`, after each stage. Nearer the measurement, more sites matter at once.
+_EMPHASIS = 0.4
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An array, and its place among a plan's `numbers`."""
+
+    array: np.ndarray
+    place: slice
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The cells of each stage, with axes (left bond, outputs, right bond, inputs), and a readout.
+
+    The readout is a matrix on the wires that are left, whose first row is the trace. `strengths`
+    holds that of each stage's faintest crossing, as in `Halves`.
+    """
+
+    numbers: torch.Tensor
+    stages: list[list[Operand]]
+    readout: Operand
+    strengths: list[float]
+
+
+def make_plan(stages: Sequence[Stage], top: Cell, rows: np.ndarray, nudge: float = 0.0) -> Plan:
+    """`rows` are observables on the outputs of `top`. `nudge` is that of `GateBatch.halves`."""
+    matrices = _Matrices([*(cell for stage in stages for cell in stage.cells), top])
+    strengths = [matrices.add_crossings(stage, nudge) for stage in stages]
+    pieces: list[torch.Tensor] = []
+
+    def operands(
+        cells: Sequence[Cell], level: int, rows: np.ndarray | None = None
+    ) -> list[Operand]:
+        found = {}
+        for indices in _grouped(map(matrices.form_of_cell, cells)):
+            alike = [cells[index] for index in indices]
+            outputs = np.diag(_scales(len(alike[0].outputs), level + 1)) if rows is None else rows
+            tensor = matrices.cells(alike, outputs)
+            tensor = tensor / torch.tensor(_scales(len(alike[0].wires), level))
+            start = sum(map(len, pieces))
+            for index, array in zip(indices, tensor.numpy(force=True), strict=True):
+                found[index] = Operand(array, slice(start, start := start + array.size))
+            pieces.append(tensor.flatten())
+        return [found[index] for index in range(len(cells))]
+
+    cells = [operands(stage.cells, level) for level, stage in enumerate(stages)]
+    (readout,) = operands([top], len(stages), rows)
+    readout = Operand(readout.array[0, :, 0], readout.place)
+    return Plan(torch.cat(pieces), cells, readout, strengths)
+
+
+def _scales(n_wires: int, level: int) -> np.ndarray:
+    one = np.sqrt([1, *[_EMPHASIS if level else STATE_EMPHASIS] * 3])
+    return reduce(np.kron, [one] * n_wires, np.ones(1))
+
+
+def _grouped(forms: Sequence[Hashable] | map) -> list[list[int]]:
+    groups = defaultdict(list)
+    for index, form in enumerate(forms):
+        groups[form].append(index)
+    return list(groups.values())
+
+
+class _Matrices:
+    """The matrix of each step, as a row of a table that holds all those of its form."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self.tables: list[torch.Tensor] = []
+        self.places: dict[tuple[Gate, int | None], tuple[int, int]] = {}
+        gates = [step.gate for cell in cells for step in cell.steps if step.side is None]
+        for indices in _grouped([form_of(gate, gate.wires) for gate in gates]):
+            alike = [gates[index] for index in indices]
+            self._add(alike, None, GateBatch(alike, alike[0].wires).transfer())
+
+    def add_crossings(self, stage: Stage, nudge: float) -> float:
+        """Returns the least strength."""
+        crossings, strength = list(stage.crossings.values()), 1.0
+        for indices in _grouped([form_of(*crossing) for crossing in crossings]):
+            alike = [crossings[index].gate for index in indices]
+            halves = GateBatch(alike, crossings[indices[0]].wires).halves(nudge)
+            for side, table in enumerate(halves.sides):
+                self._add(alike, side, table)
+            strength = min(strength, halves.strength)
+        return strength
+
+    def form_of_cell(self, cell: Cell) -> Hashable:
+        steps = [(self.places[step[:2]][0], *_positions(step, cell)) for step in cell.steps]
+        return len(cell.wires), *map(cell.wires.index, cell.outputs), *steps
+
+    def cells(self, alike: Sequence[Cell], outputs: np.ndarray) -> torch.Tensor:
+        """Cells of one form, built from the rows `outputs` backwards, which keeps them small."""
+        cell, size = alike[0], len(alike[0].wires)
+        kept = [cell.wires.index(wire) for wire in cell.outputs]
+        start = np.zeros((len(outputs), 4 ** len(kept), 4 ** (size - len(kept))))
+        # Tracing out a wire keeps its entry 0.
+        start[..., 0] = outputs
+        order = np.argsort([*kept, *(k for k in range(size) if k not in kept)])
+        start = start.reshape(-1, *[4] * size).transpose(0, *(order + 1))
+        # Axes: the cell, the left bond, the output, the right bond, and each wire.
+        tensor = torch.tensor(start)[None, None, :, None].expand(len(alike), *[-1] * (size + 3))
+        for steps in reversed([*zip(*(each.steps for each in alike), strict=True)]):
+            tables, rows = zip(*(self.places[step[:2]] for step in steps), strict=True)
+            axes = [4 + position for position in _positions(steps[0], cell)]
+            tensor = _before(tensor, self.tables[tables[0]][list(rows)], axes, steps[0].side)
+        return tensor.flatten(4)
+
+    def _add(self, gates: Sequence[Gate], side: int | None, table: torch.Tensor) -> None:
+        self.places |= {(gate, side): (len(self.tables), row) for row, gate in enumerate(gates)}
+        self.tables.append(table)
+
+
+def _positions(step: Step, cell: Cell) -> list[int]:
+    return [*map(cell.wires.index, step.gate.wires if step.side is None else [step.wire])]
+
+
+def _before(
+    tensor: torch.Tensor, matrices: torch.Tensor, axes: list[int], side: int | None
+) -> torch.Tensor:
+    """Each cell of `tensor` with a gate in front, or with a half that opens one of its bonds."""
+    last = [*range(-len(axes), 0)]
+    moved = tensor.movedim(axes, last)
+    rows = moved.reshape(len(moved), -1, matrices.shape[-1])
+    if side is None:
+        return (rows @ matrices).view(moved.shape).movedim(last, axes)
+    opened = (rows[:, None] @ matrices).view(len(moved), -1, *moved.shape[1:])
+    # The half on the left of a border has it on its right.
+    bond = 3 if side == LEFT else 1
+    return opened.squeeze(bond + 1).movedim(1, bond).movedim(last, axes)

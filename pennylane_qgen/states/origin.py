@@ -1,0 +1,39 @@
+"""How a batch of states can be prepared by a short circuit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The name of a template that prepares each state, with the arguments to give it.
+
+    It is plain data, so that it is saved with the states. ``PrepareStates`` makes the template.
+
+    Args:
+        template: The name of a state preparation in ``qg.templates``.
+        parameters: The template's parameters, one row for each state.
+        options: Its keyword options, which the states share.
+    """
+
+    template: str
+    parameters: np.ndarray
+    options: dict[str, Any]
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, parameters=self.parameters[rows])
+
+    @staticmethod
+    def concatenate(origins: Sequence["Origin | None"]) -> "Origin | None":
+        """The origin of several batches together, if one template prepares them all."""
+        first, parameters = origins[0], []
+        for each in origins:
+            if not (
+                first and each and (each.template, each.options) == (first.template, first.options)
+            ):
+                return None
+            parameters.append(each.parameters)
+        return first and replace(first, parameters=np.concatenate(parameters))
