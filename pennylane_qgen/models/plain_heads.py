@@ -30,6 +30,11 @@ class ScoreHead(Head):
             return output
         return qml.math.stack([-output[..., 0] / 2, output[..., 0] / 2], axis=-1)
 
+    def __fingerprint__(self) -> float | None:
+        # The rest follows from the QNode, once that has run.
+        usual = ScoreHead(are_probabilities=self.are_probabilities).sharpness
+        return None if self.sharpness == usual else self.sharpness
+
     def __repr__(self) -> str:
         return f"ScoreHead({self.n_values})"
 

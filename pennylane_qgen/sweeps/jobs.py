@@ -8,7 +8,6 @@ from typing import Any
 from .._files import PathLike
 from .._progress import progress_bar
 from .executors import Workers, execute
-from .sources import package_versions  # noqa: F401
 from .store import Store
 from .worker import Failure, Run
 

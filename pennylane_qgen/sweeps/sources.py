@@ -139,12 +139,14 @@ def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
         path, _, flags = arguments
         path = str(Path(os.fsdecode(path)).absolute())
         # A warning or a traceback reads the script, and an import reads bytecode.
-        if not path.endswith(".pyc") and path != _script():
+        if not path.endswith(".pyc") and path not in _script_paths():
             (_written if flags & (os.O_WRONLY | os.O_RDWR) else _read).add(path)
 
 
-def _script() -> str:
-    return str(Path(sys.argv[0]).absolute()) if sys.argv else ""
+def _script_paths() -> list[str | None]:
+    # A worker has the script's command line, but not its module.
+    named = [str(Path(name).absolute()) for name in sys.argv[:1]]
+    return [*named, getattr(sys.modules["__main__"], "__file__", None)]
 
 
 def _is_current(name: str, path: str, expected: str) -> bool:

@@ -1,4 +1,4 @@
-"""What libraries keep on their objects that changes with use, and decides no result.
+"""What objects keep that changes with use, and decides no result.
 
 A fingerprint leaves out only what is listed here, so a missing entry costs a rerun, and can never
 bring back an old result. Classes are given by name, so that none of their packages is imported.
@@ -12,6 +12,7 @@ from typing import Any
 _DEVICE = {"tracker", "_debugger", "_rng", "_prng_key", "_prng_seed"}
 
 _RUN_TIME_ATTRIBUTES = {
+    "pennylane_qgen.TorchModel": {"_broadcasters"},
     "pennylane.QNode": {"_tape", "_qfunc_output", "_gradient_fn", "capture_cache"},
     "pennylane.Device": _DEVICE,
     "pennylane.DefaultQubit": {"_state_cache"},

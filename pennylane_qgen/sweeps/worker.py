@@ -110,7 +110,7 @@ class _Packer(cloudpickle.Pickler):
         names = native_attributes(type(value))
         # Pickle's own way of setting attributes sends the facade's __getattr__ into a loop.
         if names or is_instance(value, "pennylane.devices", "LegacyDeviceFacade"):
-            state = vars(value) | dict.fromkeys(names & set(vars(value)))
+            state = {k: None if k in names else v for k, v in value.__getstate__().items()}
             return object.__new__, (type(value),), state, None, None, _set_attributes
         return super().reducer_override(value)
 

@@ -111,6 +111,26 @@ def test_running_a_model_leaves_its_fingerprint(name, shots):
     assert (fingerprint(layer), fingerprint(model)) == before
 
 
+def test_traces_are_no_settings():
+    @qg.jit
+    @qml.qnode(qml.device("qgen.statevector"))
+    def circuit(inputs, weights):
+        qml.RX(inputs[..., 0] * weights[0], 0)
+        return qml.expval(qml.Z(0))
+
+    inputs = np.eye(4)
+    models = [
+        qg.models.QNodeModel(circuit, 1),
+        qg.models.PhaseQCNN(2),
+        qg.models.ReuploadingNet(4, 2),
+    ]
+    before = fingerprint(models)
+    for model in models * 4:
+        model(inputs)
+        circuit(torch.ones(1), torch.ones(1))
+    assert fingerprint(models) == before
+
+
 def test_a_global_that_only_shares_an_attributes_name_is_not_read():
     assert key("f = lambda model: model.k", 1) == key("f = lambda model: model.k", 2)
 

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from support import qgen
 
 import pennylane_qgen as qg
 
@@ -146,3 +147,42 @@ def test_the_parents_memory_does_not_grow_with_the_sweep():
     peak(1)
     # Each fit's data takes 4 MB, so holding on to them would add 216 MB.
     assert peak(20) < peak(2) + 15e6
+
+
+OWN_MODELS = """
+import numpy as np, pennylane as qml, pennylane_qgen as qg, torch
+from pathlib import Path
+
+@qml.qnode(qml.device("lightning.qubit", wires=1))
+def circuit(inputs, weights):
+    qml.RY(inputs[0] * weights[0], 0)
+    return qml.expval(qml.Z(0))
+
+X = np.random.default_rng(0).normal(size=(12, 1))
+y = X[:, 0] > 0
+torch.manual_seed(0)
+net = torch.nn.Sequential(qml.qnn.TorchLayer(circuit, {"weights": 2}))
+models = qg.models.QNodeModel(circuit, 2), qg.models.TorchModel(net, 2)
+options = dict(repeats=1, conditions=["real"], executor="serial", out="out")
+for model in models * 2:
+    qg.randomization_test(qg.Classifier(model, qg.Adam(epochs=1)), (X, y), SIZES, **options)
+    print(len(list(Path("out/fits").iterdir())))
+    model(X).sum().backward()
+"""
+
+
+def test_a_users_models_resume_in_another_process_and_after_they_have_run():
+    for sizes, stored in [("[4]", "1 2 2 2"), ("[4, 6]", "3 4 4 4")]:
+        Path("script.py").write_text(OWN_MODELS.replace("SIZES", sizes))
+        printed = subprocess.check_output([sys.executable, "script.py"], text=True)
+        assert printed.split() == stored.split()
+
+
+def test_a_command_extends_its_own_run_and_refuses_another():
+    command = "randomize --qubits 2 --n-test 5 --repeats 1 --workers 1 --out out --n-train"
+    qgen(f"{command} 2")
+    first = Path("out/results.csv").read_bytes()
+    assert "its qubits is 2, not 3" in qgen(f"{command} 2 --qubits 3", exit_code=2)
+    qgen(f"{command} 2,3")
+    assert Path("out/earlier/1/results.csv").read_bytes() == first
+    assert len(list(Path("out/fits").iterdir())) == len(pd.read_csv("out/results.csv"))
