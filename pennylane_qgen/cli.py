@@ -1,5 +1,6 @@
 """The ``qgen`` command. Everything heavy is imported on use, so that ``--help`` is instant."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
@@ -26,8 +27,18 @@ Seed = Annotated[int, Option(help="Decides every random draw.", min=0)]
 Workers = Annotated[int | None, Option(help="Local processes. By default, one a core.", min=1)]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run fits on.")]
 Root = Annotated[Path | None, Option(help="A folder that already holds the images.")]
+Size = Annotated[
+    str | None,
+    Option(help="Stretch images to this size, such as 32 or 32x48. By default, up to 64."),
+]
+Shape = Annotated[
+    str | None, Option(help="How a table's row of pixels unfolds, such as 28x28 or 32x32x3.")
+]
 
 TASKS = {"cluster": "ClusterPhases", "ising": "IsingPhases", "xxz": "XXZPhases"}
+
+# Thirty fits on more images than this would take hours.
+_IMAGES_TO_AUDIT = 1000
 
 
 class Experiment(StrEnum):
@@ -40,7 +51,11 @@ class Experiment(StrEnum):
 @app.command()
 def audit(
     data: Annotated[
-        str, Argument(help=f"A CSV, TSV, Excel or Parquet file, or a task: {', '.join(TASKS)}.")
+        str,
+        Argument(
+            help="A CSV, TSV, Excel or Parquet file, any images that 'train' takes, or a task: "
+            f"{', '.join(TASKS)}."
+        ),
     ],
     label: Annotated[
         str | None, Option(help="The column of classes. By default, the last.")
@@ -62,6 +77,11 @@ def audit(
     header: Annotated[bool | None, Option(help="Whether a table names its columns.")] = None,
     decimal: Annotated[str | None, Option(help="A table's decimal mark, . or ,")] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook to read.")] = None,
+    size: Size = None,
+    shape: Shape = None,
+    n_images: Annotated[
+        int | None, Option(help="Audit this many random images: 1,000, or all with --model.", min=4)
+    ] = None,
     seed: Seed = 0,
     max_circuits: Annotated[
         int | None, Option(help="The most circuits to send to a paid device.")
@@ -70,20 +90,30 @@ def audit(
     scheduler: Scheduler = None,
 ) -> None:
     """Ask whether a model learns, memorizes, beats classical models and needs entanglement."""
-    from .auditing.inputs import load_model, load_table
+    from .auditing.inputs import are_images, load_model, load_table, sample_images
 
     reading: dict[str, Any] = {"label": label, "groups": groups, "drop": drop}
     reading |= {"header": header, "decimal": decimal, "sheet": sheet}
     options: dict[str, Any] = {"n_train": n_train, "scoring": scoring, "seed": seed}
+    imaging: dict[str, Any] = {"size": _sides(size, "--size"), "shape": _sides(shape, "--shape")}
+    imaging["n_images"] = n_images
     command = {"name": "audit", "data": data, "model": model, **options}
     with _plain_errors(TypeError, RuntimeError), _executor(workers, scheduler) as executor:
         if data in TASKS:
-            if unused := [name for name, value in reading.items() if value is not None]:
-                raise typer.BadParameter("it is for a table.", param_hint=f"--{unused[0]}")
+            _refuse_any(reading, "it is for a table.")
+            _refuse_any(imaging, "it is for images.")
             command["qubits"] = qubits
             source = getattr(qg.datasets, TASKS[data])(qubits)
             default = qg.Classifier(qg.models.PhaseQCNN(qubits))
+        elif shape or are_images(data):
+            imaging |= {"label": reading.pop("label")}
+            _refuse_any(reading, "it is for a table of features.")
+            imaging["n_images"] = n_images or (None if model else _IMAGES_TO_AUDIT)
+            command |= {"data": Path(data).resolve() if Path(data).exists() else data, **imaging}
+            source = images, labels = sample_images(data, seed=seed, **imaging)
+            default = model or qg.Classifier(qg.models.QuanvNet(images.shape[1:], len(set(labels))))
         elif Path(data).exists():
+            _refuse_any(imaging, "it is for images. To read a table as images, give --shape.")
             command |= {"data": Path(data).resolve(), **reading}
             source, options["groups"] = load_table(data, **reading)
             default = qg.auditing.TableClassifier()
@@ -168,7 +198,13 @@ def reproduce(
 
 @app.command()
 def train(
-    dataset: Annotated[str, Argument(help="mnist, fashion-mnist, emnist-letters or cifar10.")],
+    data: Annotated[
+        str,
+        Argument(
+            help="A folder or a zip with a folder for each class, an .npz file, a table of pixels, "
+            "or mnist, fashion-mnist, emnist-letters or cifar10."
+        ),
+    ],
     out: Out = None,
     root: Root = None,
     epochs: Annotated[int | None, Option(help="By default, the recipe's.")] = None,
@@ -176,13 +212,49 @@ def train(
         str, Option(help="default, small, or paper for the paper's recipe.")
     ] = "default",
     seed: Seed = 0,
+    size: Size = None,
+    label: Annotated[
+        str | None, Option(help="A table's column of labels: its name, first or last.")
+    ] = None,
+    shape: Shape = None,
+    flip: Annotated[bool, Option("--flip", help="Also train on mirror images.")] = False,
+    train_shots: Annotated[
+        int | None, Option(help="Train against the noise of this many shots.", min=1)
+    ] = None,
+    torch_device: Annotated[str, Option(help="cuda trains on a GPU.")] = "cpu",
 ) -> None:
     """Train a quanvolution network on images, and save it with its figures."""
+    options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
+    options |= {"flip": flip, "train_shots": train_shots, "torch_device": torch_device}
+    options |= {"size": _sides(size, "--size"), "shape": _sides(shape, "--shape"), "label": label}
     with _plain_errors():
-        options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
-        run = partial(qg.experiments.train_images, dataset, **options)
-        out, (_, accuracy) = _in_folder(out, dataset, run)
-    print(f"Test accuracy: {accuracy:.2%}\nWrote the model and its figures to {out}")
+        run = partial(qg.experiments.train_images, data, **options)
+        out, (clf, accuracy) = _in_folder(out, Path(data).resolve().stem, run)
+    split = clf.card["evaluation"]["split"]
+    print(
+        f"{split.capitalize()} accuracy: {accuracy:.2%}\nWrote the model and its figures to {out}"
+    )
+
+
+@app.command()
+def predict(
+    model: Annotated[
+        str, Argument(help="A saved model, the folder that 'train' wrote, or a name in the zoo.")
+    ],
+    files: Annotated[
+        list[Path], Argument(help="Images, folders or zips of them, .npz files or tables.")
+    ],
+    invert: Annotated[bool, Option("--invert", help="Swap dark and light.")] = False,
+    qdevice: Annotated[str | None, Option(help="A PennyLane device's name.")] = None,
+    shots: Annotated[int | None, Option(help="Samples a circuit. By default, exact.")] = None,
+) -> None:
+    """Classify images with a trained model, and print the answers as CSV."""
+    from ._spreadsheets import inert_table
+
+    with _plain_errors():
+        options = {"invert": invert, "qdevice": qdevice, "shots": shots}
+        table = qg.experiments.predict_images(model, files, **options)
+    print(inert_table(table).to_csv(index=False, float_format="%.3f", lineterminator="\n"), end="")
 
 
 @app.command()
@@ -216,6 +288,21 @@ def _in_folder(out: Path | None, name: str, run: Callable[[Path], Any]) -> tuple
             return folder, run(folder)
         number += 1
         folder = Path("runs", f"{name}-{number}")
+
+
+def _refuse_any(options: dict[str, Any], reason: str) -> None:
+    for name in (name for name, value in options.items() if value is not None):
+        raise typer.BadParameter(reason, param_hint=f"--{name.replace('_', '-')}")
+
+
+def _sides(text: str | None, option: str) -> tuple[int, ...] | None:
+    """The sizes in a text such as 32x48. One number stands for a square."""
+    if text is None:
+        return None
+    if not re.fullmatch("[0-9]+([x×,][0-9]+){0,2}", text.lower()):
+        raise typer.BadParameter(f"expected such as 32x48, but got {text!r}.", param_hint=option)
+    sides = tuple(map(int, re.findall("[0-9]+", text)))
+    return sides * 2 if len(sides) == 1 else sides
 
 
 def _summarize(table: Any) -> str:

@@ -5,9 +5,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ..datasets.image_sources import SOURCES
+from ..datasets.images import check_no_options, load_images
+from ..datasets.own_images import holds_images, read_image_set
 from ..datasets.tables.reading import find_column, pop_column, read_table
+from ..datasets.task import ArrayTask
+from ..models.layouts import LONGEST_SIDE
 
 
 def load_table(
@@ -26,6 +32,27 @@ def load_table(
     if groups is None:
         return (table, labels), None
     return (table, labels), pop_column(table, groups, "group")
+
+
+def are_images(data: str) -> bool:
+    return data in SOURCES or holds_images(data)
+
+
+def sample_images(
+    data: str, n_images: int | None, seed: int, **reading: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `n_images` of a data set's training images, or of all the images at a path."""
+    if data not in SOURCES:
+        found = read_image_set(data, longest_side=LONGEST_SIDE, **reading)
+        images, labels = found.images, found.labels
+    else:
+        check_no_options(data, reading)
+        images, labels = load_images(data, "train")
+        labels = np.array(SOURCES[data].class_names)[labels]
+    if n_images is None or n_images >= len(labels):
+        return images, labels
+    print(f"Drawing {n_images:,} of the {len(labels):,} images (--n-images).", file=sys.stderr)
+    return ArrayTask(images, labels).sample(n_images, seed)
 
 
 def load_model(reference: str) -> Any:

@@ -1,7 +1,6 @@
 """The result of an audit."""
 
 import html
-import re
 import textwrap
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._files import PathLike
+from .._spreadsheets import inert_table
 from ..generalization.text import WIDTH
 from ..generalization.verdicts import Finding
 from ..sweeps import save_results
@@ -24,9 +24,6 @@ QUESTIONS = {
     "needs_entanglement": "Does it need entanglement?",
 }
 TABLES = ("learning_curve", "memorizing_curve", "comparisons", "fits")
-
-# What a spreadsheet would run as a formula. A signed number is only a number.
-_FORMULA = re.compile(r"(?![-+][0-9.]+\Z)\s*[-+=@]")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +109,7 @@ class Audit:
         confusion = self.confusion.rename_axis("true class")
         tables["confusion_matrix"] = confusion.reset_index(allow_duplicates=True)
         files: dict[str, Any] = {"report.html": self.to_html(), "audit.json": self.to_dict()}
-        files |= {f"{name}.csv": _inert(table) for name, table in tables.items()}
+        files |= {f"{name}.csv": inert_table(table) for name, table in tables.items()}
         for name, figure in self.figures().items():
             files[f"{name}.pdf"] = lambda path, f=figure: path.write_bytes(as_file(f, "pdf"))
         save_results(folder, files, self.settings | settings)
@@ -136,12 +133,3 @@ class Audit:
         # A frame keeps the page's styles and the notebook's apart.
         style = "width: 100%; height: 48rem; border: 0; background: white"
         return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
-
-
-def _inert(table: pd.DataFrame) -> pd.DataFrame:
-    """With an apostrophe before any text that a spreadsheet would run."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-    return table.map(inert).rename(columns=inert)

@@ -3,6 +3,7 @@ from .cluster import IsingPhases as IsingPhases
 from .hamiltonian import HamiltonianPhases as HamiltonianPhases
 from .hamiltonian import XXZPhases as XXZPhases
 from .images import load_images as load_images
+from .own_images import read_images as read_images
 from .phases import PhaseTask as PhaseTask
 from .randomized import CorruptedLabels as CorruptedLabels
 from .randomized import RandomLabels as RandomLabels

@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pooch
@@ -49,6 +50,12 @@ def load_images(
             f"{files[-1]} is corrupt, or is not {name}: it has labels of other classes."
         )
     return np.divide(images, 255, dtype=np.float32, order="C"), labels
+
+
+def check_no_options(name: str, options: dict[str, Any]) -> None:
+    """The options of `read_images` don't apply to a named data set."""
+    if given := [option for option, value in options.items() if value is not None]:
+        raise ValueError(f"{given[0]} is for your own images, and not for the data set {name}.")
 
 
 def data_sets_at_hand() -> list[str]:

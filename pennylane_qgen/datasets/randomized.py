@@ -66,6 +66,7 @@ class RandomStates(_Randomized):
     A state gets new amplitudes with the mean and standard deviation of its old ones, and is then
     normalized. Classical features get the mean and standard deviation that each has over the task,
     or over `reference`, which lets a training set and a test set share one distribution.
+    Pixels and integers stay within the range of the data.
     A column of text, or one with gaps, is redrawn from its own values. Real amplitudes count as
     states only inside a :class:`~pennylane_qgen.States`, since a table's rows can have norm 1 too.
     """
@@ -114,9 +115,9 @@ def _gaussian_like(values: np.ndarray, n: int, rng: np.random.Generator) -> np.n
     columns = np.ma.masked_invalid(values.real)
     mean, deviation = np.ma.filled(columns.mean(0), np.nan), np.ma.filled(columns.std(0), 0)
     noise = rng.normal(mean, deviation, (n, *values.shape[1:]))
-    if values.dtype.kind in "iu":
-        limits = np.iinfo(values.dtype)
-        noise = np.clip(noise.round(), limits.min, limits.max)
+    if (is_whole := values.dtype.kind in "iu") or values.ndim > 2:
+        # Pixels stay between black and white, whatever their type could hold.
+        noise = np.clip(noise.round() if is_whole else noise, columns.min(), columns.max())
     return noise.astype(values.dtype if values.dtype != bool else float)
 
 

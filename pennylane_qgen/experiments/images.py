@@ -3,96 +3,141 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import ConfusionMatrixDisplay
 
 from .._digest import digest
 from .._files import PathLike
-from ..datasets.image_sources import SOURCES
-from ..datasets.images import load_images
 from ..generalization.figures import COLOURS, new_figure
 from ..models import QuanvNet
 from ..sweeps import check_folder, save_results
 from ..training import Adam, Classifier, save
-from ..training.recipes import default_optimizer
+from ..zoo.catalog import Card
+from .image_data import ImageData, image_data
 
 PAPER_OPTIMIZER = Adam(epochs=10, learning_rate=8e-3, batch_size=1024, schedule="constant")
 VALIDATION_FRACTION = 1 / 12
-
-
-def image_classifier(
-    images: np.ndarray, n_classes: int, layout: str, epochs: int | None, seed: int
-) -> Classifier:
-    """Our recipe, or for ``layout="paper"`` the paper's optimizer and loss."""
-    model = QuanvNet((images.shape[1], images.shape[2], images.shape[3]), n_classes, layout)
-    is_paper = layout == "paper"
-    optimizer = PAPER_OPTIMIZER if is_paper else default_optimizer(model, images, len(images))
-    if epochs is not None:
-        optimizer = replace(optimizer, epochs=epochs)
-    loss = "paper" if is_paper else None
-    return Classifier(model, optimizer, loss, seed, validation_fraction=VALIDATION_FRACTION)
+# With fewer images, a twelfth is too little to choose an epoch by.
+_FEWEST_TO_VALIDATE = 2400
 
 
 def train_images(
-    name: str,
+    name: PathLike,
     out: PathLike,
     *,
     root: PathLike | None = None,
     layout: str = "default",
     epochs: int | None = None,
     seed: int = 0,
+    flip: bool = False,
+    train_shots: int | None = None,
+    torch_device: str = "cpu",
+    **reading: Any,
 ) -> tuple[Classifier, float]:
-    """Train a `QuanvNet` on a data set, and return it with its test accuracy.
+    """Train a `QuanvNet` on images, and save it with its figures.
 
-    It writes ``model.safetensors``, ``history.csv``, ``learning_curve.png`` and
-    ``confusion_matrix.png`` into `out`. An interrupted run resumes from its last epoch.
+    An interrupted run resumes from its last epoch.
+
+    Args:
+        name: A data set of :func:`~pennylane_qgen.datasets.load_images`, or a path that
+            :func:`~pennylane_qgen.datasets.read_images` takes. The model is tested on the test
+            split, or else on the validation split, or else on a fifth that is held out.
+        out: The folder for ``model.safetensors``, ``history.csv``, ``learning_curve.png`` and
+            ``confusion_matrix.png``.
+        root: The folder of a named data set.
+        layout: The model's layout. ``"paper"`` also takes the paper's optimizer and loss.
+        epochs: By default, the recipe's.
+        seed: Decides the initial weights, the batches and any images that are held out.
+        flip: Also train on mirror images.
+        train_shots: Train against the noise of this many shots in every circuit.
+        torch_device: Such as ``"cuda"``, to train on a GPU.
+        **reading: ``size``, ``label`` and ``shape`` of ``read_images``. Without a size, larger
+            images shrink until their longer side has 64 pixels.
+
+    Returns:
+        The fitted classifier, which has a ``card``, and its accuracy on the test images.
     """
-    images, labels = load_images(name, "train", root)
-    test_images, test_labels = load_images(name, "test", root)
-    class_names, folder = SOURCES[name].class_names, Path(out)
-    command = {"name": "train", "dataset": name, "layout": layout, "epochs": epochs, "seed": seed}
-    command["data"] = digest((images, labels))
-    check_folder(folder, command)
-    folder.mkdir(parents=True, exist_ok=True)
-    clf = image_classifier(images, len(class_names), layout, epochs, seed)
+    place = _torch_device(torch_device)
+    data = image_data(name, root, seed, **reading)
+    (images, labels), (test_images, test_labels) = data.train, data.test
+    command = {"name": "train", "dataset": Path(name).name, "data": digest((data.train, data.test))}
+    command |= {"layout": layout, "epochs": epochs, "seed": seed}
+    command |= {"flip": flip, "train_shots": train_shots}
+    check_folder(folder := Path(out), command)
+    model = QuanvNet(images.shape[1:], len(data.class_names), layout, flip=flip)
+    clf = _classifier(model.to(place), len(images), layout == "paper", epochs)
     checkpoint = folder / "checkpoint.safetensors"
-    clf.set_params(checkpoint=checkpoint).fit(images, labels).set_params(checkpoint=None)
+    clf.set_params(seed=seed, train_shots=train_shots, checkpoint=checkpoint)
+    clf.fit(images, labels).set_params(checkpoint=None)
     predicted = clf.predict(test_images)
     accuracy = float(np.mean(predicted == test_labels))
+    clf.card = _card(clf, model, layout, data, accuracy)
     files = {
         "model.safetensors": partial(save, clf),
         "history.csv": clf.history_,
         "learning_curve.png": _learning_curve(clf),
-        "confusion_matrix.png": _confusion(test_labels, predicted, class_names),
+        "confusion_matrix.png": _confusion(test_labels, predicted, data.class_names),
     }
     save_results(folder, files, {"command": command, "model": clf, "test_accuracy": accuracy})
     checkpoint.unlink()
     return clf, accuracy
 
 
+def _torch_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"torch can't use the device {name!r}: {error}") from error
+
+
+def _classifier(model: QuanvNet, n_images: int, is_paper: bool, epochs: int | None) -> Classifier:
+    optimizer = PAPER_OPTIMIZER if is_paper else Adam(**model.exact_recipe(n_images).settings)
+    if epochs is not None:
+        optimizer = replace(optimizer, epochs=epochs)
+    held_out = VALIDATION_FRACTION if n_images >= _FEWEST_TO_VALIDATE else 0.0
+    return Classifier(model, optimizer, "paper" if is_paper else None, validation_fraction=held_out)
+
+
+def _card(clf: Classifier, model: QuanvNet, layout: str, data: ImageData, accuracy: float) -> Card:
+    sizes = "{circuit:,} circuit weights, {classical:,} scales and biases"
+    held_out = ", with a twelfth held out to choose the epoch" if clf.validation_fraction else ""
+    shape = ", ".join(map(str, model.input_shape))
+    return Card(
+        architecture=f"QuanvNet(layout={layout!r}), {sizes.format(**model.count_parameters())}",
+        data=f"{len(data.train[1]):,} training images of {data.evaluation['data_set']}{held_out}",
+        preprocessing=f"Images of shape (N, {shape}): floats in [0, 1], or integers to 255.",
+        class_names=[data.class_names[label] for label in clf.classes_.tolist()],
+        accuracy=accuracy,
+        evaluation=data.evaluation,
+        **({"reading": data.reading} if data.reading else {}),
+    )
+
+
 def _learning_curve(clf: Classifier) -> Figure:
     figure, (ax,) = new_figure()
     curves = {"train_error": "Training", "validation_error": "Validation"}
     for colour, (column, label) in zip(COLOURS, curves.items(), strict=False):
-        ax.plot(
-            clf.history_["epoch"] + 1, 1 - clf.history_[column], "o-", color=colour, label=label
-        )
+        if (errors := clf.history_[column]).notna().any():
+            ax.plot(clf.history_["epoch"] + 1, 1 - errors, ".-", color=colour, label=label)
     ax.set(xlabel="Epoch", ylabel="Accuracy")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend(frameon=False)
     return figure
 
 
-def _confusion(labels: np.ndarray, predicted: np.ndarray, names: tuple[str, ...]) -> Figure:
+def _confusion(labels: np.ndarray, predicted: np.ndarray, names: dict[Any, str]) -> Figure:
     figure, (ax,) = new_figure(size=(7, 6.4))
     ConfusionMatrixDisplay.from_predictions(
         labels,
         predicted,
-        labels=range(len(names)),
-        display_labels=names,
+        labels=list(names),
+        # Between two dollar signs, matplotlib would read a name as a formula.
+        display_labels=[name.replace("$", r"\$") for name in names.values()],
         include_values=len(names) <= 12,
         values_format="d",
         xticks_rotation="vertical",

@@ -11,8 +11,7 @@ from .. import zoo
 from .._checks import check_choice
 from .._files import PathLike
 from ..datasets.cluster import ClusterPhases
-from ..datasets.image_sources import SOURCES
-from ..models import PhaseQCNN, QuanvNet
+from ..models import PhaseQCNN
 from ..sweeps import save_results
 from ..training import LBFGS, Adam, Classifier, save
 from .images import train_images
@@ -30,8 +29,8 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
         clf, facts = _phase_model(*PHASE_RECIPES[name]())
     else:
         data_set, layout = IMAGE_RECIPES[name]
-        clf, accuracy = train_images(data_set, Path(out) / name, root=root, layout=layout)
-        facts = _image_facts(clf, data_set, layout, accuracy)
+        clf, _ = train_images(data_set, Path(out) / name, root=root, layout=layout)
+        facts = clf.card
     clf.card = zoo.Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
     settings = {"command": {"name": "zoo", "model": name}, "model": clf}
     save_results(out, {f"{name}.safetensors": partial(save, clf)}, settings, f"{name}.json")
@@ -51,19 +50,6 @@ def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier
         "class_names": list(task.class_names),
         "accuracy": clf.score(*task.sample(n_test, seed=_TEST_SEED)),
         "evaluation": {"n_states": n_test, "seed": _TEST_SEED},
-    }
-
-
-def _image_facts(clf: Classifier, data_set: str, layout: str, accuracy: float) -> dict:
-    counts = cast(QuanvNet, clf.model_).count_parameters()
-    sizes = "{circuit:,} circuit weights, {classical:,} scales and biases".format(**counts)
-    return {
-        "architecture": f"QuanvNet(layout={layout!r}), {sizes}",
-        "data": f"The {data_set} training set, with a twelfth held out to choose the epoch",
-        "preprocessing": "Images of shape (N, 1, 28, 28): floats in [0, 1], or integers to 255.",
-        "class_names": list(SOURCES[data_set].class_names),
-        "accuracy": accuracy,
-        "evaluation": {"data_set": data_set, "split": "test"},
     }
 
 

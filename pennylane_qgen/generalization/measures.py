@@ -11,6 +11,7 @@ import scipy.linalg
 import scipy.stats
 
 from .._checks import Seed, check_count, check_positive, label_array, to_numpy
+from ..datasets.pixels import white_level
 from ..devices.ledger import within_budget
 from ..states import States
 from ..states.paulis import PAULIS
@@ -111,8 +112,11 @@ def input_robustness(
         if isinstance(batch, States):
             return _turned(batch, noise, rng)
         noisy = batch + rng.normal(0, noise * batch.std(), batch.shape)
-        # Only images stay integers once they are prepared.
-        return noisy.round().clip(0, 255).astype(np.uint8) if batch.dtype.kind in "iu" else noisy
+        if batch.ndim == 4:
+            return noisy / white_level(batch.dtype)
+        # Other inputs stay integers only if the model looks them up in a table.
+        is_index = batch.dtype.kind in "iu"
+        return noisy.round().clip(0, batch.max()).astype(batch.dtype) if is_index else noisy
 
     return float(
         np.mean([clf.predict(shaken()) == clean for _ in range(check_count("draws", draws))])

@@ -12,7 +12,7 @@ Pair = int | tuple[int, int]
 # The first layer has at most this many patches along a side. Larger images get larger patches.
 _MOST_PATCHES = 8
 # Longer sides are averaged down, so that the circuits stay short.
-_LONGEST_SIDE = 64
+LONGEST_SIDE = 64
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _fitted(
 
 
 def _along_one_side(side: int) -> tuple[int, ...]:
-    shrink = math.ceil(side / _LONGEST_SIDE)
+    shrink = math.ceil(side / LONGEST_SIDE)
     side = math.ceil(side / shrink)
     stride = math.ceil(side / _MOST_PATCHES)
     kernel, padding = min(side, max(2, stride)), math.ceil(-side % stride / 2)

@@ -41,6 +41,8 @@ class Quanv2d(torch.nn.Module):
     torch.Size([2, 8, 5, 3])
     """
 
+    reads_integers = True
+
     def __init__(
         self,
         in_channels: int,

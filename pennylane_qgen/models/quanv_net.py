@@ -11,6 +11,7 @@ from .._checks import Seed, check_count, to_numpy
 from ..datasets.pixels import check_pixels
 from ..devices.backend import Backend
 from ..devices.profiles import QDevice
+from .augmentation import moved_at_random
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
 from .layouts import Layout, find_layout
@@ -37,6 +38,8 @@ class QuanvNet(CircuitModel):
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         head: ``"pvm"`` or ``"pauli-z"``.
         beta: The temperature of a Pauli-Z head.
+        shift: In training, images move at random by up to this many pixels along each side.
+        flip: In training, half of the images are mirrored from left to right.
         seed: For the initial weights.
 
     >>> model = qg.models.QuanvNet((1, 28, 28), n_classes=10, layout="paper")
@@ -58,6 +61,8 @@ class QuanvNet(CircuitModel):
         diff_method: str = "best",
         head: str = "pvm",
         beta: float = 10.0,
+        shift: int = 0,
+        flip: bool = False,
         seed: Seed = 0,
     ) -> None:
         super().__init__()
@@ -75,6 +80,8 @@ class QuanvNet(CircuitModel):
             "layout": asdict(self.layout),
             "head": head,
             "beta": beta,
+            "shift": check_count("shift", shift, 0),
+            "flip": bool(flip),
         }
         self.layers = torch.nn.Sequential()
         self.chunk_size = min(self.chunk_size, math.ceil(_CHUNK_PIXELS / math.prod(input_shape)))
@@ -106,6 +113,12 @@ class QuanvNet(CircuitModel):
 
     def reset_parameters(self, seed: Seed = 0) -> None:
         initialize_banks(self, seed)
+
+    def augment(self, batch: torch.Tensor) -> torch.Tensor:
+        shift, flip = self.config["shift"], self.config["flip"]
+        return (
+            moved_at_random(as_fractions(batch, self.like), shift, flip) if shift or flip else batch
+        )
 
     def exact_recipe(self, n_samples: int) -> Recipe:
         epochs = max(12, 300 // -(-n_samples // 128))

@@ -142,10 +142,10 @@ class TorchModel(Model):
 
     def _reads_integers(self) -> bool:
         kinds = torch.nn.Embedding, torch.nn.EmbeddingBag
-        return any(
-            isinstance(layer, kinds) or getattr(type(layer), "reads_integers", False)
-            for layer in self.modules()
-        )
+        layers = list(self.modules())
+        # An embedding may stand anywhere, but only the first layer sees pixels.
+        first = next(m for m in layers if hasattr(type(m), "reads_integers") or not [*m.children()])
+        return hasattr(first, "reads_integers") or any(isinstance(m, kinds) for m in layers)
 
     @contextmanager
     def _layers_broadcasting(self) -> Iterator[None]:

@@ -6,7 +6,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import output_and_gradient
 
-from pennylane_qgen.models import Layout, Quanv2d, QuanvNet, QuanvSpec, ReuploadingNet
+import pennylane_qgen as qg
+from pennylane_qgen.models import Layout, Quanv2d, QuanvNet, QuanvSpec, ReuploadingNet, TorchModel
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.random((2, 1, 13, 16))
@@ -155,3 +156,31 @@ def test_the_default_layout_stops_growing():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call(QuanvNet((1, 13, 16), 3, "paper"))
+
+
+def test_pixels_mean_the_same_in_a_users_module_and_in_the_controls():
+    levels, labels = RNG.integers(256, size=(6, 1, 2, 2)), np.arange(6) % 2
+    model = TorchModel(torch.nn.Sequential(Quanv2d(1, 2, 2), torch.nn.Flatten()), 2)
+    clf = qg.Classifier(model, qg.Adam(epochs=1), seed=0).fit(levels, labels)
+    forms = [levels / 255, levels, levels.astype(np.uint8), (257 * levels).astype(np.uint16)]
+    outputs = [clf.outputs(qg.datasets.RandomStates((x, labels)).sample(6, 0)[0]) for x in forms]
+    assert np.allclose(outputs, outputs[0], atol=0.01)
+    kept = {qg.generalization.input_robustness(clf, x, noise=3, draws=4) for x in forms}
+    assert len(kept) == 1
+
+
+def test_a_classical_first_layer_still_gets_floats():
+    layers = torch.nn.Conv2d(1, 1, 1), Quanv2d(1, 2, 2), torch.nn.Flatten()
+    model, mask = TorchModel(torch.nn.Sequential(*layers), 2), IMAGES[..., :2, :2] > 0.5
+    assert torch.equal(model(mask), model(mask.astype(float)))
+
+
+def test_augmenting_shifts_and_mirrors_whole_images():
+    image = np.arange(2 * 4 * 5).reshape(2, 4, 5) / 64
+    padded = np.pad(image, [(0, 0), (1, 1), (1, 1)], "edge")
+    moves = [padded[:, r : r + 4, c : c + 5] for r in range(3) for c in range(3)]
+    for flip, expected in [(False, moves), (True, moves + [move[..., ::-1] for move in moves])]:
+        model = QuanvNet(image.shape, 2, shift=1, flip=flip).double()
+        with qg.devices.seeded(0):
+            moved = model.augment(model.prepare(np.stack([image] * 300))).numpy()
+        assert {each.tobytes() for each in moved} == {each.tobytes() for each in expected}

@@ -89,7 +89,7 @@ def _find_separator(text: str) -> str:
     return next(each for each, share in shares.items() if share >= 0.7 * max(shares.values()))
 
 
-def _as_it_looks(cells: pd.Series) -> pd.Series:
+def as_it_looks(cells: pd.Series) -> pd.Series:
     """Cells that look alike become alike, whatever their padding, spaces and accents."""
     cells = cells.str.normalize("NFC").str.replace("[\xa0\u202f\u2009]", " ", regex=True)
     return cells.str.strip(" \t\r\n\u200b\ufeff\x1a")
@@ -97,6 +97,6 @@ def _as_it_looks(cells: pd.Series) -> pd.Series:
 
 def _tidy(grid: pd.DataFrame) -> pd.DataFrame:
     """Without padding, empty rows and empty columns."""
-    grid = grid.fillna("").apply(_as_it_looks)
+    grid = grid.fillna("").apply(as_it_looks)
     is_filled = (grid != "").to_numpy(bool)
     return grid.set_axis(grid.index + 1).loc[is_filled.any(1), is_filled.any(0)]

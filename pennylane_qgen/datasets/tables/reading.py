@@ -1,5 +1,7 @@
 """`read_table`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,13 @@ def read_table(
     ([1.5, nan, 2.25], ['solid', 'gas', 'gas'])
     """
     check_choice("decimal", decimal, [None, ".", ","])
+    with naming_errors(path := check_file(path)):
+        table = read_whole(path, header, decimal, sheet)
+        labels = pop_column(table, table.columns[-1] if label is None else label, "label")
+    return table.reset_index(drop=True), labels.reset_index(drop=True)
+
+
+def check_file(path: PathLike) -> Path:
     if not (path := Path(path).expanduser()).is_file():
         raise FileNotFoundError(f"{path} is not a file.")
     if (size := path.stat().st_size) > MOST_BYTES:
@@ -50,13 +59,16 @@ def read_table(
             f"a table is limited to {MOST_BYTES / 1e6:.0f} MB, but {path} has {size / 1e6:,.0f}. "
             "Save a sample of it, or load it yourself and call qg.audit."
         )
+    return path
+
+
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
     try:
-        table = _read(path, header, decimal, sheet)
-        labels = pop_column(table, table.columns[-1] if label is None else label, "label")
+        yield
     except ValueError as error:
         kind = TooLargeError if isinstance(error, TooLargeError) else ValueError
         raise kind(f"can't read {path}: {error}") from None
-    return table.reset_index(drop=True), labels.reset_index(drop=True)
 
 
 def pop_column(table: pd.DataFrame, name: Any, role: str) -> pd.Series:
@@ -81,7 +93,9 @@ def find_column(table: pd.DataFrame, name: Any) -> Any:
     return name if name in table else alike[0]
 
 
-def _read(path: Path, header: bool | None, decimal: str | None, sheet: str | None) -> pd.DataFrame:
+def read_whole(
+    path: Path, header: bool | None, decimal: str | None, sheet: str | None
+) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         import pyarrow.parquet

@@ -1,0 +1,199 @@
+"""Finding image files in a folder or a zip, and decoding them with Pillow."""
+
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from .._checks import TooLargeError, check_memory
+
+MOST_IMAGES = 1_000_000
+MOST_PIXELS = 80_000_000
+
+# Pillow knows more, but it hands some of them to other programs.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
+_SUFFIXES |= {".pbm", ".pgm", ".ppm", ".pnm"}
+# These are images too, so they are reported as unreadable instead of being passed over.
+_SUFFIXES |= {".heic", ".heif", ".avif", ".jp2", ".jxl", ".dcm"}
+_GREY_MODES = {"1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F"}
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+Size = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """A file on disk or in a zip. `parts` is its path below the folder that was searched."""
+
+    name: str
+    parts: tuple[str, ...]
+    open: Callable[[], IO[bytes]]
+
+
+def is_image(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in _SUFFIXES
+
+
+@contextmanager
+def image_files(path: Path) -> Iterator[list[ImageFile]]:
+    """The images of a folder or a zip in the order of their paths, or the one image at `path`."""
+    if path.is_dir():
+        yield _listed(_walk(path), path)
+    elif is_image(path.name):
+        yield [ImageFile(str(path), (path.name,), partial(path.open, "rb"))]
+    else:
+        try:
+            archive = zipfile.ZipFile(path)
+        except zipfile.BadZipFile as error:
+            raise ValueError(f"{path} is truncated or not a zip file ({error}).") from error
+        with archive:
+            yield _listed(_members(archive, path), path)
+
+
+def common_shape(files: Sequence[ImageFile]) -> tuple[int, int, int]:
+    """Three channels if any image has colour, and the median size. Only headers are read."""
+    shapes = np.array([_shape(file) for file in files])
+    height, width = np.quantile(shapes[:, 1:], 0.5, axis=0, method="lower").tolist()
+    return int(shapes[:, 0].max()), height, width
+
+
+def decode(files: Sequence[ImageFile], shape: tuple[int, ...]) -> np.ndarray:
+    """The images as float32 of shape (N, *shape) in [0, 1]."""
+    images = empty_images(len(files), shape)
+    for index, file in enumerate(files):
+        with _opened(file) as image:
+            # A JPEG decodes several times faster at a fraction of its size.
+            image.draft(None, (4 * max(shape[1:]),) * 2)
+            ImageOps.exif_transpose(image, in_place=True)
+            images[index] = conform(*_planes(image), shape)
+    return images
+
+
+def empty_images(count: int, shape: tuple[int, ...]) -> np.ndarray:
+    what = f"{count:,} images of {shape[1]}×{shape[2]}"
+    check_memory(what, 4 * count * int(np.prod(shape)), "Ask for a smaller size.")
+    return np.empty((count, *shape), np.float32)
+
+
+def conform(planes: np.ndarray, white: int, shape: tuple[int, ...]) -> np.ndarray:
+    """One image, (C, H, W), in [0, 1] and with the channels and the size of `shape`."""
+    if planes.shape[1:] != shape[1:]:
+        resized = (
+            Image.fromarray(plane.astype(np.float32)).resize(
+                shape[:0:-1], Image.Resampling.BILINEAR
+            )
+            for plane in planes
+        )
+        planes = np.stack([np.asarray(plane) for plane in resized])
+    if (len(planes), shape[0]) == (3, 1):
+        planes = np.tensordot(_LUMA, planes, 1)[None]
+    elif len(planes) not in (1, shape[0]):
+        raise ValueError(f"expected images with {shape[0]} channels, but got {len(planes)}.")
+    return np.broadcast_to(np.divide(planes, white, dtype=np.float32).clip(0, 1), shape)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def _walk(root: Path) -> Iterator[ImageFile]:
+    for folder, folders, names in os.walk(root, onerror=_raise, followlinks=True):
+        here = Path(folder)
+        # A link back to an enclosing folder would be followed for ever.
+        above = {enclosing.resolve() for enclosing in (here, *here.parents)}
+        folders[:] = [f for f in folders if not _is_hidden(f) and (here / f).resolve() not in above]
+        for path in (here / name for name in names):
+            yield ImageFile(str(path), path.relative_to(root).parts, partial(path.open, "rb"))
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _members(archive: zipfile.ZipFile, path: Path) -> Iterator[ImageFile]:
+    for member in archive.infolist():
+        if not (name := member.filename.replace("\\", "/")).endswith("/"):
+            parts = PurePosixPath(name).parts
+            yield ImageFile(f"{path}/{name}", parts, partial(archive.open, member))
+
+
+def _listed(files: Iterator[ImageFile], path: Path) -> list[ImageFile]:
+    found = []
+    for file in files:
+        if is_image(file.name) and not any(map(_is_hidden, file.parts)):
+            found.append(file)
+        if len(found) > MOST_IMAGES:
+            raise TooLargeError(f"{path} holds more than the limit of {MOST_IMAGES:,} images.")
+    if not found:
+        raise ValueError(f"found no images in {path}. Expected {', '.join(_FORMATS)} files.")
+    return sorted(found, key=lambda file: file.parts)
+
+
+@contextmanager
+def _opened(file: ImageFile) -> Iterator[Image.Image]:
+    """Whatever goes wrong with the image, the error names its file."""
+    try:
+        with warnings.catch_warnings(), file.open() as stream:
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            with Image.open(stream, formats=_FORMATS) as image:
+                if image.width * image.height > MOST_PIXELS:
+                    raise Image.DecompressionBombError
+                yield image
+    except Image.DecompressionBombError:
+        message = f"{file.name} has more than the limit of {MOST_PIXELS:,} pixels. Shrink it."
+        raise TooLargeError(message) from None
+    except Image.UnidentifiedImageError:
+        message = f"{file.name} is broken, or is not one of {', '.join(_FORMATS)}."
+        raise ValueError(f"{message} Convert it or remove it.") from None
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise ValueError(f"could not read {file.name}: {error}") from error
+
+
+def _shape(file: ImageFile) -> tuple[int, int, int]:
+    with _opened(file) as image:
+        # The base class reads the header alone, where the PNG plugin would decode the pixels too.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        # Pillow already gives a TIFF's size as it is shown.
+        is_turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"
+        width, height = image.size[::-1] if is_turned else image.size
+        return 1 if _is_grey(image) else 3, height, width
+
+
+def _is_grey(image: Image.Image) -> bool:
+    if image.mode == "P":
+        return not np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any()
+    return image.mode in _GREY_MODES
+
+
+def _planes(image: Image.Image) -> tuple[np.ndarray, int]:
+    """The pixels as (C, H, W), and the value of white."""
+    if image.mode[0] in "IF":
+        # Pillow's own conversions would clip these at 255.
+        planes, white = np.asarray(image)[None], 1 if image.mode == "F" else 65535
+        if not 0 <= planes.min() <= planes.max() <= white:
+            raise ValueError(f"its pixels span {planes.min()} to {planes.max()}, not 0 to {white}.")
+        return planes, white
+    mode = "L" if _is_grey(image) else "RGB"
+    if image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer)
+        if np.min(image) == 255 and np.ptp(layer.getchannel("A")):
+            raise ValueError("it is white on a transparent ground. Give it a dark background.")
+    return np.moveaxis(np.atleast_3d(image.convert(mode)), 2, 0), 255

@@ -1,0 +1,220 @@
+import shutil
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import ExifTags, Image
+from support import published
+
+from pennylane_qgen.datasets import image_files, read_images
+
+RNG = np.random.default_rng(0)
+COLOUR = RNG.integers(256, size=(6, 4, 3), dtype=np.uint8)
+GREY = COLOUR[..., 0]
+SQUARES, CLASSES = RNG.integers(256, size=(80, 3, 3), dtype=np.uint8), np.arange(80) % 3
+
+
+def write(name, image=GREY, **options):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(name, **options)
+
+
+def read_one(name, image, **options):
+    write(f"data/a/{name}", image, **options)
+    return read_images("data")[0][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "expected"),
+    [
+        ("grey.PNG", GREY, GREY / 255),
+        ("colour.bmp", COLOUR, COLOUR / 255),
+        ("opaque.png", np.dstack([COLOUR, np.full_like(GREY, 255)]), COLOUR / 255),
+        ("alpha.png", np.dstack([0 * GREY, GREY]), 1 - GREY / 255),
+        ("mask.png", GREY > 99, GREY > 99),
+        ("deep.png", GREY * np.uint16(200), GREY * (200 / 65535)),
+        ("deep.tif", (GREY * np.uint16(200)).astype(">u2"), GREY * (200 / 65535)),
+        ("deep.pgm", GREY * np.uint16(200), GREY * (200 / 65535)),
+        ("float.tiff", GREY / np.float32(255), GREY / 255),
+        ("grey.gif", GREY, GREY / 255),
+        ("palette.png", Image.fromarray(COLOUR).quantize(), COLOUR / 255),
+        ("print.tif", Image.fromarray(COLOUR).convert("CMYK"), COLOUR / 255),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_kind_of_pixel(name, image, expected):
+    pixels = read_one(name, image)
+    assert pixels.dtype == np.float32
+    np.testing.assert_allclose(pixels, np.atleast_3d(expected).transpose(2, 0, 1), atol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_a_photo_is_turned_upright(suffix):
+    upright, exif = (
+        np.kron(np.eye(3, 2, dtype=np.uint8), np.full((8, 8), 255, np.uint8)),
+        Image.Exif(),
+    )
+    exif[ExifTags.Base.Orientation] = 6
+    pixels = read_one(f"photo.{suffix}", np.rot90(upright), exif=exif, lossless=True)
+    np.testing.assert_allclose(pixels[0], upright / 255, atol=0.02)
+
+
+def test_a_folder_as_people_keep_it_and_its_zip():
+    write("pets/all/cat/1.png", COLOUR)
+    write("pets/all/cat/more/2.JPEG", np.full((60, 50), 51, np.uint8))
+    write("pets/all/dög/3.png", GREY)
+    write("pets/all/.ipynb_checkpoints/4.png")
+    write("pets/__MACOSX/all/cat/5.png")
+    for stray in ("all/cat/Thumbs.db", "all/cat/._1.png", "README.txt"):
+        Path("pets", stray).write_text("stray")
+    zipped = shutil.make_archive("pets", "zip", "pets")
+    Path("pets/all/cat/loop").symlink_to("..")
+    for path in ("pets", zipped):
+        images, labels = read_images(path)
+        assert labels.tolist() == ["cat", "cat", "dög"]
+        expected = np.broadcast_arrays(COLOUR.transpose(2, 0, 1), 51, GREY)
+        np.testing.assert_allclose(images, np.divide(expected, 255), atol=1e-6)
+
+
+def test_shrinking_averages_fine_detail():
+    write("data/a/1.png", np.indices((60, 90)).sum(0) % 2 == 0)
+    np.testing.assert_allclose(
+        read_images("data", (4, 6))[0], np.full((1, 1, 4, 6), 0.5), atol=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "folders", [("train", "val", "test"), ("x/Training", "x/valid", "x/seg_test/seg_test")]
+)
+def test_splits(folders):
+    for folder, name in zip(folders, "bca", strict=True):
+        write(f"data/{folder}/{name}/1.png")
+    assert read_images("data")[1].tolist() == ["b", "c", "a"]
+    assert read_images("data", split="test")[1].tolist() == ["a"]
+
+
+def test_a_class_may_be_called_train_and_images_without_a_class_are_reported():
+    for name in ("car/1.png", "train/1.png", "preview.png"):
+        write(f"data/{name}")
+    with pytest.warns(UserWarning, match=r"left out 1 images.*preview\.png"):
+        assert read_images("data")[1].tolist() == ["car", "train"]
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"test_images": SQUARES[9:], "test_labels": CLASSES[9:, None].astype(np.uint8)}
+        | {"train_images": SQUARES[:9], "train_labels": CLASSES[:9, None].astype(np.uint8)},
+        {"x_train": SQUARES[..., None] / 255, "y_train": np.eye(3)[CLASSES]},
+        {"X": SQUARES * np.uint16(257), "y": CLASSES, "class_names": ["a", "b", "c"]},
+    ],
+    ids=["medmnist", "keras", "plain"],
+)
+def test_npz(arrays):
+    np.savez_compressed("data.npz", **arrays)
+    images, labels = read_images("data.npz")
+    np.testing.assert_allclose(images, SQUARES[:, None] / 255, atol=1e-6)
+    assert labels.tolist() == CLASSES.tolist()
+
+
+@pytest.mark.parametrize("position", [0, 9])
+@pytest.mark.parametrize("options", [{}, {"header": False}, {"sep": ";"}, {"index": True}], ids=str)
+def test_a_table(position, options):
+    table = pd.DataFrame(SQUARES.reshape(80, 9)).add_prefix("pixel")
+    table.insert(position, "Label", CLASSES)
+    table.to_csv("data.csv", **{"index": False, **options})
+    images, labels = read_images("data.csv")
+    np.testing.assert_allclose(images, SQUARES[:, None] / 255, atol=1e-6)
+    assert labels.tolist() == CLASSES.tolist()
+
+
+@pytest.mark.parametrize("stored", [COLOUR, COLOUR.transpose(2, 0, 1)], ids=["HWC", "CHW"])
+def test_a_table_in_colour_needs_its_shape(stored):
+    pd.DataFrame([[*stored.flat, name] for name in "ab"]).add_prefix("p").to_csv(
+        "data.csv", index=False
+    )
+    with pytest.raises(ValueError, match=r"72 pixels.*\(H, W, 3\)"):
+        read_images("data.csv")
+    images, _ = read_images("data.csv", shape=stored.shape)
+    np.testing.assert_allclose(images[1], COLOUR.transpose(2, 0, 1) / 255, atol=1e-6)
+
+
+def test_an_unclear_label_column_is_asked_for():
+    np.savetxt("data.csv", np.c_[SQUARES.reshape(80, 9) % 17, CLASSES], "%d", ",")
+    with pytest.raises(ValueError, match="unclear which column"):
+        read_images("data.csv")
+    np.testing.assert_allclose(read_images("data.csv", label="last")[0][:, 0], SQUARES % 17 / 16)
+
+
+def cut_short(name):
+    write(name, RNG.integers(256, size=(50, 50), dtype=np.uint8))
+    Path(name).write_bytes(Path(name).read_bytes()[:900])
+
+
+def claim_size(name, side):
+    write(name)
+    data = Path(name).read_bytes()
+    chunk = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    Path(name).write_bytes(data[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + data[33:])
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: cut_short("data/b/cut.jpg"), r"cut\.jpg.*truncated"),
+        (lambda: cut_short("data/b/cut.png"), r"cut\.png.*truncated"),
+        (lambda: Path("data/a/empty.png").touch(), r"empty\.png is broken"),
+        (lambda: Path("data/a/phone.HEIC").write_text("?"), r"phone\.HEIC.*Convert it"),
+        (lambda: claim_size("data/b/big.png", 10_000), r"big\.png.*80,000,000 pixels"),
+        (lambda: claim_size("data/b/big.png", 90_000), r"big\.png.*80,000,000 pixels"),
+        (lambda: write("data/b/ct.tif", GREY - np.float32(99)), r"ct\.tif.*not 0 to 1"),
+        (lambda: write("data/b/w.png", np.dstack([GREY | 255, GREY])), r"w\.png.*transparent"),
+        (lambda: write("data/train/a/1.png") or write("data/a/b/1.png"), "'a', which is neither"),
+        (lambda: Path("data/a").rename("data/train"), "a folder for each class"),
+        (lambda: Path("data/a/1.png").unlink(), "found no images"),
+    ],
+)
+def test_a_bad_folder(make, message):
+    write("data/a/1.png")
+    make()
+    with pytest.raises(ValueError, match=message):
+        read_images("data")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"arr_0": SQUARES}, r"expected train_images.*arr_0"),
+        ({"X": SQUARES}, "no labels"),
+        ({"X": SQUARES, "y": CLASSES[:5]}, "80 samples but 5 labels"),
+        ({"X": SQUARES, "y": np.ones((80, 14))}, "14 labels"),
+        ({"X": SQUARES, "y": CLASSES.astype(object)}, "Object arrays"),
+        ({"X": SQUARES - 99.0, "y": CLASSES}, "unclear what is black"),
+        ({"X": np.zeros((80, 5, 5, 5)), "y": CLASSES}, "with C = 1 or 3"),
+        ({"X": np.where(CLASSES == 2, np.nan, SQUARES.T).T, "y": CLASSES}, "image 3 .* missing"),
+    ],
+)
+def test_a_bad_npz(arrays, message):
+    np.savez("data.npz", **arrays)
+    with pytest.raises(ValueError, match=message):
+        read_images("data.npz")
+
+
+def test_limits(monkeypatch):
+    write("data/a/1.png")
+    write("data/b/1.png")
+    with pytest.raises(MemoryError, match="smaller size"):
+        read_images("data", size=10**6)
+    monkeypatch.setattr(image_files, "MOST_IMAGES", 1)
+    with pytest.raises(MemoryError, match="limit of 1 images"):
+        read_images("data")
+
+
+def test_a_sample_of_cifar10():
+    images, labels = read_images(published("cifar10-sample.zip"), split="test")
+    assert images.shape == (2000, 3, 32, 32) and len(set(labels)) == 10
+    red, _, blue = images[labels == "airplane"].mean((0, 2, 3))
+    assert blue > red + 0.03

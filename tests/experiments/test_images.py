@@ -1,0 +1,108 @@
+"""The commands that take the user's own images."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from support import image_root, qgen
+
+import pennylane_qgen as qg
+
+NAMES = ["=$top_$", "bottom"]
+QUICK = "--layout small --epochs 25 --out out"
+
+
+def bars(n, size=(6, 8)):
+    """Bytes in which the top half or the bottom half is bright."""
+    labels = np.arange(n) % 2
+    pixels = np.random.default_rng(n).integers(0, 90, (n, *size), np.uint8)
+    pixels[2 * np.arange(size[0]) // size[0] == labels[:, None]] += 160
+    return pixels, labels
+
+
+def write_folder(folder, n, mode="L", **options):
+    for index, (pixels, label) in enumerate(zip(*bars(n, **options), strict=True)):
+        Path(folder, NAMES[label]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).convert(mode).save(Path(folder, NAMES[label], f"{index}.png"))
+
+
+def predicted(arguments):
+    return pd.read_csv(io.StringIO(qgen(f"predict {arguments}")))
+
+
+def test_train_on_a_folder_then_predict_on_photos_of_another_size():
+    write_folder("bars", 30)
+    assert "Held-out accuracy: 100.00%" in qgen(f"train bars --flip --train-shots 500 {QUICK}")
+    clf = qg.load("out/model.safetensors")
+    assert clf.classes_.tolist() == clf.card["class_names"] == NAMES
+    assert "24 training images" in clf.card["data"] and clf.train_shots == 500
+    write_folder("new", 4, "RGB", size=(50, 40))
+    table = predicted("out new")
+    assert table["class"].tolist() == ["'=$top_$", "'=$top_$", "bottom", "bottom"]
+    assert [Path(name).stem for name in table["image"]] == ["0", "2", "1", "3"]
+
+
+def test_a_test_folder_is_tested_on_and_never_trained_on():
+    write_folder("bars/train", 30, size=(4, 130))
+    write_folder("bars/test", 2, size=(4, 130))
+    Path("bars/test", NAMES[0], "0.png").rename(Path("bars/test", NAMES[1], "0.png"))
+    clf, accuracy = qg.experiments.train_images("bars", "out", layout="small", epochs=25)
+    assert accuracy == 0.5 and "30 training images" in clf.card["data"]
+    assert clf.model_.input_shape == (1, 2, 64)
+
+
+def test_a_table_is_read_for_prediction_as_it_was_for_training():
+    pixels, labels = bars(30)
+    table = pd.DataFrame(pixels.reshape(30, -1)).add_prefix("pixel")
+    table.assign(label=labels).to_csv("bars.csv", index=False)
+    (table[:2] // 16).to_csv("dark.csv", index=False)
+    qgen(f"train bars.csv --shape 6x8 {QUICK}")
+    images = np.concatenate([pixels, pixels[:2] // 16])
+    expected = qg.load("out/model.safetensors").predict_proba(images)
+    answers = predicted("out/model.safetensors bars.csv dark.csv")
+    assert answers["class"].tolist() == expected.argmax(1).tolist()
+    assert np.allclose(answers["probability"], expected.max(1), atol=1e-3)
+
+
+def test_the_zoo_names_the_clothes_in_a_negative():
+    images, _ = qg.datasets.load_images("fashion-mnist", "test", image_root("fashion-mnist"))
+    Image.fromarray(np.uint8(255 - 255 * images[2, 0])).resize((84, 84)).save("photo.jpg")
+    assert predicted("quanv-fashion-mnist photo.jpg --invert")["class"].tolist() == ["Trouser"]
+
+
+def test_audit_hands_images_to_the_users_model():
+    np.savez("bars.npz", **dict(zip("Xy", bars(60), strict=True)))
+    Path("mine.py").write_text(
+        "class Halves:\n"
+        "    def __init__(self, seed): pass\n"
+        "    def fit(self, X, y): return self\n"
+        "    def predict(self, X): return (X[:, 0, 0].mean(1) < 0.5).astype(int)\n"
+    )
+    qgen("audit bars.npz --model mine.py:Halves --n-images 40 --workers 1 --out out")
+    findings = json.loads(Path("out/audit.json").read_text())["findings"]
+    assert (findings["learns"]["answer"], findings["learns"]["estimate"]) == ("yes", 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train bars/train/bottom", "a folder for each class"),
+        ("train bars", "no image of the class 'other' to train on"),
+        ("train bars/train --size 4by4", "32x48"),
+        ("train bars/train --torch-device abacus", "abacus"),
+        ("train mnist --size 8", "for your own images"),
+        ("audit bars --groups patient", "table of features"),
+        ("predict resnet bars", "qgen zoo"),
+        ("predict quanv-mnist missing.png", "missing.png"),
+        ("predict qcnn-cluster-8q bars", "doesn't classify images"),
+    ],
+)
+def test_bad_input(command, message):
+    write_folder("bars/train", 12)
+    write_folder("bars/test", 1)
+    Path("bars/test", NAMES[0]).rename("bars/test/other")
+    assert message in qgen(command, exit_code=2)
