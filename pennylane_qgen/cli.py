@@ -98,6 +98,7 @@ def audit(
     imaging: dict[str, Any] = {"size": _sides(size, "--size"), "shape": _sides(shape, "--shape")}
     imaging["n_images"] = n_images
     command = {"name": "audit", "data": data, "model": model, **options}
+    default: Any
     with _plain_errors(TypeError, RuntimeError), _executor(workers, scheduler) as executor:
         if data in TASKS:
             _refuse_any(reading, "it is for a table.")
@@ -252,7 +253,7 @@ def predict(
     from ._spreadsheets import inert_table
 
     with _plain_errors():
-        options = {"invert": invert, "qdevice": qdevice, "shots": shots}
+        options: dict[str, Any] = {"invert": invert, "qdevice": qdevice, "shots": shots}
         table = qg.experiments.predict_images(model, files, **options)
     print(inert_table(table).to_csv(index=False, float_format="%.3f", lineterminator="\n"), end="")
 

@@ -194,6 +194,6 @@ def _planes(image: Image.Image) -> tuple[np.ndarray, int]:
     if image.has_transparency_data:
         layer = image.convert("RGBA")
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer)
-        if np.min(image) == 255 and np.ptp(layer.getchannel("A")):
+        if np.asarray(image).min() == 255 and np.ptp(np.asarray(layer)[..., 3]):
             raise ValueError("it is white on a transparent ground. Give it a dark background.")
-    return np.moveaxis(np.atleast_3d(image.convert(mode)), 2, 0), 255
+    return np.moveaxis(np.atleast_3d(np.asarray(image.convert(mode))), 2, 0), 255

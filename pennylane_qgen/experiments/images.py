@@ -65,7 +65,8 @@ def train_images(
     place = _torch_device(torch_device)
     data = image_data(name, root, seed, **reading)
     (images, labels), (test_images, test_labels) = data.train, data.test
-    command = {"name": "train", "dataset": Path(name).name, "data": digest((data.train, data.test))}
+    command: dict[str, Any] = {"name": "train", "dataset": Path(name).name}
+    command["data"] = digest((data.train, data.test))
     command |= {"layout": layout, "epochs": epochs, "seed": seed}
     command |= {"flip": flip, "train_shots": train_shots}
     check_folder(folder := Path(out), command)
