@@ -141,9 +141,7 @@ def assert_matches_default_qubit(
     """In value and gradient at two points, so that a wrapper can't pass by remembering one."""
     circuit = random_circuit(seed, n_wires, batch, gates)
     ours = as_cost(wrap(qml.QNode(circuit, qml.device("qgen.statevector", n_wires, **options))))
-    stock = qml.QNode(circuit, qml.device("default.qubit", n_wires))
-    # From 12 wires on, default.qubit mixes up the batch axis.
-    theirs = as_cost(stock if n_wires < 12 else qml.transforms.broadcast_expand(stock))
+    theirs = as_cost(qml.QNode(circuit, qml.device("default.qubit", n_wires)))
     first, point = np.random.default_rng(seed).uniform(-20, 20, (2, 1 + batch, 6))
     expected = value_and_gradient(theirs, point, "autograd")
     if interface == "torch.func":

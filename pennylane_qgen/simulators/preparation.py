@@ -14,6 +14,8 @@ from ..templates import PrepareStates
 from .planes import as_planes
 from .tracing import guard, opaque
 
+ZERO_STATE = np.ones((1, 1, 1))
+
 
 def split_preparations(operations: Sequence[Operator]) -> tuple[list[Operator], list[Operator]]:
     """The operations that load amplitudes onto untouched wires, and all the others.
@@ -40,7 +42,7 @@ def _loads(op: Operator) -> bool:
 def initial_state(preparations: Sequence[Operator], n_wires: int) -> tuple[TensorLike, int | None]:
     """The `initial` table of a core, and the batch size."""
     if not preparations:
-        return np.ones((1, 1, 1)), None
+        return ZERO_STATE, None
     first, wires = preparations[0], [wire for op in preparations for wire in op.wires]
     sizes = {op.batch_size for op in preparations} - {None}
     if len(sizes) > 1:

@@ -31,6 +31,10 @@ class Readout:
         return not (self.wires or self.words)
 
     @property
+    def measured(self) -> set[int]:
+        return {*self.wires, *(wire for word in self.words for wire, _ in word)}
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """Of one sample's values. A single word has no axis."""
         if self.wires:

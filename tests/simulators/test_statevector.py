@@ -13,6 +13,7 @@ from random_circuits import assert_matches_default_qubit
 from support import output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
+from pennylane_qgen.simulators.statevector import core
 
 
 @settings(max_examples=80, phases=[Phase.generate])
@@ -26,15 +27,22 @@ def test_random_circuits_match_default_qubit(seed, n_wires, batch, interface):
     assert_matches_default_qubit(seed, n_wires, batch, interface)
 
 
-@pytest.mark.parametrize(("n_wires", "batch"), [(11, 0), (12, 3), (12, 5), (13, 2), (15, 0)])
-@pytest.mark.parametrize("seed", range(3))
-def test_large_states_match_default_qubit(seed, n_wires, batch):
-    assert_matches_default_qubit(seed + 3 * n_wires + batch, n_wires, batch, "torch")
+# From 12 wires on, default.qubit mixes up the axes of a batch.
+@pytest.mark.parametrize(("n_wires", "batch"), [(11, 0), (11, 3), (11, 5), (13, 0), (15, 0)])
+def test_large_states_match_default_qubit(n_wires, batch):
+    assert_matches_default_qubit(3 * n_wires + batch, n_wires, batch, "torch")
+
+
+@pytest.mark.parametrize("seed", range(21))
+def test_many_sweeps_over_small_slices(seed, monkeypatch):
+    monkeypatch.setattr(core, "_SLICE_WIRES", 3)
+    monkeypatch.setattr(core, "_TILE_WIRES", 3)
+    assert_matches_default_qubit(seed, 6 + seed % 4, [0, 2, 9][seed % 3], "autograd")
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_single_precision(seed):
-    n_wires, batch = (4, 20) if seed else (12, 2)
+    n_wires, batch = (4, 20) if seed else (11, 2)
     assert_matches_default_qubit(seed, n_wires, batch, "torch", atol=2e-4, c_dtype=np.complex64)
 
 

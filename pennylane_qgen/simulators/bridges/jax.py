@@ -9,7 +9,8 @@ which of them ``vmap`` has reached. It folds the mapped axis into the kernels' b
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -23,6 +24,7 @@ from jax.interpreters import ad, batching, mlir
 from .tables import Call
 
 _forward, _linear, _backward = (Primitive(f"qgen_{n}") for n in ("forward", "linear", "backward"))
+_FEW_PARTS, _MANY_PARTS = 7, 48
 
 
 def run(call: Call, *inputs: Any) -> jax.Array:
@@ -93,8 +95,21 @@ def _tables(call: Call, initial: Any, *operands: Any) -> list:
     for is_batched, shape in enumerate(call.table_shapes):
         columns = zip(operands, call.routine.sizes, call.batched, strict=True)
         parts = [lax.reshape(x, (shape[0], size)) for x, size, b in columns if b == is_batched]
+        if not is_batched and len(parts) > _FEW_PARTS:
+            parts = [_joined(parts[k : k + _MANY_PARTS]) for k in range(0, len(parts), _MANY_PARTS)]
         tables.append(lax.concatenate(parts, 1) if parts else jnp.zeros(shape, call.core.dtype))
     return [*tables, initial]
+
+
+def _joined(parts: list) -> jax.Array:
+    """XLA compiles a kernel for each part of a long concatenation, but just one for this sum."""
+    starts = np.cumsum([0, *(part.shape[1] for part in parts)]).tolist()
+    zero = np.zeros((), parts[0].dtype)
+    padded = [
+        lax.pad(part, zero, [(0, 0, 0), (start, starts[-1] - stop, 0)])
+        for part, (start, stop) in zip(parts, pairwise(starts), strict=True)
+    ]
+    return reduce(lax.add, padded)
 
 
 def _on_host(function: Callable[..., Sequence[np.ndarray]], shapes: list, *arrays: Any) -> list:
@@ -103,23 +118,12 @@ def _on_host(function: Callable[..., Sequence[np.ndarray]], shapes: list, *array
         return jax.pure_callback(lambda *a: list(function(*map(np.array, a))), results, *arrays)
 
     def in_place(_: Any, outputs: list, *buffers: Any) -> None:
-        values = function(*map(_writable, buffers))
+        values = function(*map(np.asarray, buffers))
         for output, value in zip(outputs, values, strict=True):
             np.asarray(output)[...] = value
 
     # It hands over XLA's own buffers, and costs a tenth of what pure_callback does.
     return buffer_callback(in_place, results)(*arrays)
-
-
-def _writable(buffer: Any) -> np.ndarray:
-    """The kernels only read it, but numba would compile them again for a read-only array."""
-    return np.asarray(_Unlocked(np.asarray(buffer)))
-
-
-class _Unlocked:
-    def __init__(self, array: np.ndarray) -> None:
-        self.array, self.__array_interface__ = array, array.__array_interface__
-        self.__array_interface__["data"] = self.__array_interface__["data"][0], False
 
 
 def _run_forward(*inputs: Any, call: Call, keep: bool) -> list:
@@ -155,7 +159,7 @@ def _forward_now(*inputs: Any, call: Call, keep: bool) -> list:
 def _backward_now(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
     tables = call.tables(np.asarray(args[0]), args[1:-1])
     needed = call.needed([k in wanted for k in range(len(args) - 1)])
-    d_tables = call.core.backward(*tables, _writable(residuals), np.array(args[-1]), needed)
+    d_tables = call.core.backward(*tables, np.array(residuals), np.array(args[-1]), needed)
     return [jnp.asarray(call.part(d_tables, k, np.shape(args[k]))) for k in wanted]
 
 

@@ -3,7 +3,7 @@
 Here an entry c ≥ 0 is column c of the shared table, and ~c is column c of the batched table.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 
@@ -49,6 +49,17 @@ def fuse(factors: Sequence[Factor], n_wires: int) -> Fused:
     kinds = {f.entry < 0 for f in factors if isinstance(f, Phase)}
     groups = group(factors, keep_apart=n_wires <= _SMALL_STATE and len(kinds) == 2)
     return _Assembler(factors, n_wires).assemble(_pair_up(groups))
+
+
+def light_cone(factors: Sequence[Factor], measured: Iterable[int]) -> list[Factor]:
+    """The factors that a measurement of those wires can notice."""
+    reached, kept = set(measured), []
+    for factor in reversed(factors):
+        # A traced matrix may turn out not to be unitary, and then it changes the norm.
+        if isinstance(factor, Unitary) or not reached.isdisjoint(_touched(factor)):
+            reached.update(_touched(factor))
+            kept.append(factor)
+    return kept[::-1]
 
 
 def group(factors: Sequence[Factor], keep_apart: bool = False) -> list[Group]:
@@ -140,7 +151,8 @@ class _Assembler:
                 uses.setdefault(_is_per_sample(factor), len(steps))
             bits = [self._bit(wire) for wire in each.wires]
             if each.is_block:
-                rows = [(DENSE, *bits, blocks[contents[each]], bool(varying), 0, 0, 0)]
+                halves = _halves(_support(each))
+                rows = [(DENSE, *bits, blocks[contents[each]], bool(varying), halves, 0, 0)]
             else:
                 rows = [self._step(factor, each.wires, bits) for factor in each.factors]
             controls = sum(self._bit(wire) for wire, _ in each.controls)
@@ -175,7 +187,7 @@ class _Assembler:
                     steps.append(self._step(factor, block.wires, [8, 4]))
             if product is not None:
                 source = self.constants.setdefault(product.tobytes(), len(self.constants))
-                steps.append((DENSE, 8, 4, source, 0, 0, 0, 0))
+                steps.append((DENSE, 8, 4, source, 0, _halves(product != 0), 0, 0))
         return tuple(steps)
 
     def _step(self, factor: Factor, pair: tuple[int, ...], bits: list[int]) -> Step:
@@ -195,6 +207,25 @@ def _numbers(factor: Factor) -> tuple[Number, ...]:
     entries = factor.entries.reshape((2,) * (2 * k + 1)).transpose(*order, *(k + order), 2 * k)
     sign = -1 if factor.is_conjugated else 1
     return tuple((re, 1, im, sign) for re, im in entries.reshape(-1, 2).tolist())
+
+
+def _support(block: Group) -> np.ndarray:
+    """Which elements of a block's matrix can be other than 0."""
+    support = np.eye(4, dtype=bool)
+    for factor in block.factors:
+        if isinstance(factor, Fixed):
+            support = (widen(factor.matrix, factor.wires, block.wires) != 0) @ support
+    return support
+
+
+def _halves(support: np.ndarray) -> int:
+    """The value of `HALVES` for a unitary matrix with this support."""
+    rows_of = [{row for row in range(4) if column[row]} for column in support.T.tolist()]
+    for a, b, c, d in (0, 1, 2, 3), (0, 2, 1, 3), (0, 3, 1, 2):
+        first, second = rows_of[a] | rows_of[b], rows_of[c] | rows_of[d]
+        if len(first) == len(second) == 2:
+            return sum(n << 2 * k for k, n in enumerate([a, b, *first, c, d, *second]))
+    return 0
 
 
 def widen(matrix: np.ndarray, wires: tuple[int, ...], pair: tuple[int, ...]) -> np.ndarray:

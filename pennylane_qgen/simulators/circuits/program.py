@@ -8,6 +8,8 @@ import numpy as np
 DENSE, PHASE, UNITARY = range(3)
 # The columns of a step.
 KIND, A, B, SOURCE, SIGNS, CONTROLS, VALUES, N_COLUMNS = 0, 1, 2, 3, 4, 8, 9, 10
+# A dense step has these in place of signs.
+VARIES, HALVES = 4, 5
 
 
 class Program(NamedTuple):
@@ -16,8 +18,9 @@ class Program(NamedTuple):
     It acts on those amplitudes whose index i has ``i & controls == values``. Wire 0 is the most
     significant bit of the index.
 
-    - `DENSE` applies the 4×4 matrix `source` to the index bits a and b. Its first sign is 0 if the
-      matrix depends on no parameter.
+    - `DENSE` applies the 4×4 matrix `source` to the index bits a and b. `VARIES` is 0 if it depends
+      on no parameter. `HALVES` is 0 unless its only elements are two 2×2 matrices, as with a CNOT
+      and a rotation. It then has a byte for each: two columns and two rows, in two bits each.
     - `PHASE` multiplies each of the four outcomes of the bits a and b by number `source`, to the
       power of the outcome's sign.
     - `UNITARY` applies a b×b matrix to the bits that are set in a. Its elements are the numbers

@@ -12,7 +12,7 @@ from pennylane.typing import TensorLike
 from ..._checks import check_memory
 from ..._threads import thread_map
 from ..circuits.factors import Factor
-from ..circuits.fusion import fuse
+from ..circuits.fusion import fuse, light_cone
 from ..circuits.lowering import is_unitary
 from ..circuits.program import KIND, SOURCE, UNITARY, B
 from ..circuits.routine import Flags
@@ -21,7 +21,7 @@ from . import kernels
 from .lanes import CACHE_LINE, empty_lanes
 from .reference import run_with_tensors
 from .steps import SPARE_NUMBERS
-from .sweeps import Sweep, plan_sweeps
+from .sweeps import Sweep, bits_of, plan_sweeps, skipping_zeros
 
 Array = np.ndarray
 
@@ -41,9 +41,11 @@ class Dense:
     n_wires: int
     readout: Readout
     dtype: np.dtype
+    #: Whether `initial` is sure to be the state 0, with no gradient.
+    from_zero: bool = False
 
     def __call__(self, factors: list[Factor]) -> "DenseCore":
-        return DenseCore(factors, self.n_wires, self.readout, self.dtype)
+        return DenseCore(factors, self.n_wires, self.readout, self.dtype, self.from_zero)
 
 
 class DenseCore:
@@ -53,10 +55,17 @@ class DenseCore:
     """
 
     def __init__(
-        self, factors: Sequence[Factor], n_wires: int, readout: Readout, dtype: np.dtype
+        self,
+        factors: Sequence[Factor],
+        n_wires: int,
+        readout: Readout,
+        dtype: np.dtype,
+        from_zero: bool = False,
     ) -> None:
         self.n_wires, self.readout, self.dtype = n_wires, readout, dtype
-        self.fused = fuse(factors, n_wires)
+        self.fused = fuse(
+            factors if readout.is_state else light_cone(factors, readout.measured), n_wires
+        )
         self.program, self.size = self.fused.program, 2**n_wires
         self.shape = readout.shape or ((self.size, 2) if readout.is_state else ())
         self._planes = self.shape if readout.is_state else (math.prod(self.shape), 1)
@@ -64,6 +73,10 @@ class DenseCore:
         n_numbers = self.program.number_bounds[4] + SPARE_NUMBERS
         self._table_size = 16 * self.program.block_bounds[2] + n_numbers
         self._unitaries = self.program.steps[self.program.steps[:, KIND] == UNITARY]
+        self._fresh = (self.size - 1) * from_zero
+        self._tile_program = self.program._replace(
+            steps=skipping_zeros(self.program.steps, self._fresh)
+        )
         self._sweeps: dict[int, list[Sweep]] = {}
 
     def n_residuals(self, n_samples: int) -> int:
@@ -136,7 +149,7 @@ class DenseCore:
     def _tile_arguments(self, n_copies: int) -> tuple:
         n_values = 0 if self.readout.is_state else self._planes[0]
         workspace = self._workspace(n_copies, self.size, n_values)
-        return self.program, self._constants, *self._measured, self.size, *workspace
+        return self._tile_program, self._constants, *self._measured, self.size, *workspace
 
     def _tile_pieces(self, n_samples: int) -> list[tuple[int, int]]:
         n_tiles = -(-n_samples // self._width)
@@ -224,8 +237,9 @@ class DenseCore:
         """Take `states` through every sweep: a state forwards, or one and its cotangent back."""
         if first_step not in self._sweeps:
             n_bits = min(_SLICE_WIRES, self.n_wires - self._width.bit_length() + 1)
-            steps = self.program.steps[first_step:]
-            self._sweeps[first_step] = plan_sweeps(steps, self.n_wires, n_bits)
+            before, steps = np.split(self.program.steps, [first_step])
+            fresh = self._fresh & ~int(np.bitwise_or.reduce(bits_of(before)))
+            self._sweeps[first_step] = plan_sweeps(steps, self.n_wires, n_bits, fresh)
         is_backward = len(states) == 2
         sums = [np.zeros((n_pieces, *table.shape), self.dtype) for table in tables if is_backward]
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..circuits.program import Program
 from .compiling import helper, inline, kernel, view
-from .lanes import conj, load, mul_add, parity, store, width
+from .lanes import conj, count_bits, load, mul_add, store, width
 from .steps import PER_SAMPLE, SHARED, SPARE_NUMBERS, apply, build, clear, rewind, unbuild
 
 Array = np.ndarray
@@ -22,7 +22,7 @@ Array = np.ndarray
 @inline
 def _word_factor(constants: Array, word: Array, i: int) -> Any:
     """What a word multiplies amplitude `i` by. The constants end in the four powers of i."""
-    return load(constants, len(constants) - 4 + ((word[2] + 2 * parity(i & word[1])) & 3))
+    return load(constants, len(constants) - 4 + ((word[2] + 2 * count_bits(i & word[1])) & 3))
 
 
 @kernel

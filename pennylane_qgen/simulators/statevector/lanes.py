@@ -62,13 +62,8 @@ def width(_: Any, array: Any) -> Any:
 
 
 @intrinsic
-def parity(_: Any, bits: Any) -> Any:
-    """1 if an odd number of `bits` are set, and otherwise 0."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.and_(builder.ctpop(args[0]), args[0].type(1))
-
-    return types.intp(types.intp), generate
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.intp(types.intp), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @intrinsic

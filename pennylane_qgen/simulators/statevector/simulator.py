@@ -16,7 +16,7 @@ from ..bridges import Call, simulate
 from ..circuits.lowering import Gate, lower
 from ..circuits.routine import routine_of
 from ..planes import as_complex, as_planes
-from ..preparation import initial_state, split_preparations
+from ..preparation import ZERO_STATE, initial_state, split_preparations
 from ..readout import Readout, diagonal_wires, frequencies, pauli_sums, read_out, sum_up
 from .core import Dense
 
@@ -68,7 +68,9 @@ class Simulation:
         operands = [parameter for gate in gates for parameter in gate.parameters]
         batched = tuple([flag for gate in gates for flag in gate.batched])
         self._join_batches({len(x) for x, flag in zip(operands, batched, strict=True) if flag})
-        routine = routine_of(gates, Dense(self.n_wires, readout, self.dtype))
+        routine = routine_of(
+            gates, Dense(self.n_wires, readout, self.dtype, self.planes is ZERO_STATE)
+        )
         call = Call(routine, batched, self.batch_size, self.interface)
         return simulate(call, self.planes, *operands)
 

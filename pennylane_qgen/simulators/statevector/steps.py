@@ -13,18 +13,20 @@ import numpy as np
 from ..circuits.lowering import MOST_MATRIX_WIRES
 from ..circuits.program import (
     CONTROLS,
-    DENSE,
+    HALVES,
     KIND,
     PHASE,
     SIGNS,
     SOURCE,
+    UNITARY,
     VALUES,
+    VARIES,
     A,
     B,
     Program,
 )
 from .compiling import helper, inline, view
-from .lanes import cis, conj, load, mul_add, store, width
+from .lanes import cis, conj, count_bits, load, mul_add, store, width
 
 Array = np.ndarray
 
@@ -33,13 +35,6 @@ SPARE_NUMBERS = 2**MOST_MATRIX_WIRES
 # NumPy integers, because numba compiles a function again for each Python literal it is passed.
 SHARED, PER_SAMPLE = np.intp(0), np.intp(1)
 _AS_IS, _ADJOINT = np.intp(0), np.intp(1)
-
-
-@inline
-def _corner(count: int, a: int, b: int) -> int:
-    """`count` with zeros inserted at the bits `a` and `b`."""
-    count += count & -min(a, b)
-    return count + (count & -max(a, b))
 
 
 @inline
@@ -99,13 +94,71 @@ def _add_row(sums: Array, start: int, factor: Any, x: Any) -> None:
 
 @inline
 def _offset(step: Array, outcome: int) -> int:
-    return (outcome >> 1) * step[A] + (outcome & 1) * step[B]
+    return (outcome >> 1 & 1) * step[A] + (outcome & 1) * step[B]
 
 
 @inline
 def _next(subset: int, mask: int) -> int:
     """The next number whose bits are all in `mask`. After the last one comes 0."""
     return (subset - mask) & mask
+
+
+@inline
+def _corners(step: Array, size: int) -> tuple[int, int, int]:
+    """The first index that a step acts on, the bits that vary from there, and how many there are."""
+    own = step[A] if step[KIND] == UNITARY else step[A] | step[B]
+    free = size - 1 - own - step[CONTROLS]
+    return step[VALUES], free, 1 << count_bits(free)
+
+
+@inline
+def _half(step: Array, matrices: Array, which: int) -> Any:
+    """One 2×2 half of a sparse block: the offsets that it reads and writes, and its elements."""
+    code = step[HALVES] >> 8 * which
+    c0, c1, r0, r1 = code & 3, code >> 2 & 3, code >> 4 & 3, code >> 6 & 3
+    m = 16 * step[SOURCE]
+    at = m + 4 * r0 + c0, m + 4 * r0 + c1, m + 4 * r1 + c0, m + 4 * r1 + c1
+    elements = (
+        load(matrices, at[0]),
+        load(matrices, at[1]),
+        load(matrices, at[2]),
+        load(matrices, at[3]),
+    )
+    return (
+        (_offset(step, c0), _offset(step, c1)),
+        (_offset(step, r0), _offset(step, r1)),
+        at,
+        elements,
+    )
+
+
+@inline
+def _load2(psi: Array, i: int, offsets: Any) -> Any:
+    return load(psi, i + offsets[0]), load(psi, i + offsets[1])
+
+
+@inline
+def _store2(psi: Array, i: int, offsets: Any, x: Any) -> None:
+    store(psi, i + offsets[0], x[0])
+    store(psi, i + offsets[1], x[1])
+
+
+@inline
+def _times2(m: Any, x: Any) -> Any:
+    return mul_add(m[1], x[1], m[0] * x[0]), mul_add(m[3], x[1], m[2] * x[0])
+
+
+@inline
+def _adjoint_times2(m: Any, x: Any) -> Any:
+    return _times2((conj(m[0]), conj(m[2]), conj(m[1]), conj(m[3])), x)
+
+
+@inline
+def _add_outer2(sums: Array, at: Any, y: Any, x: Any) -> None:
+    store(sums, at[0], mul_add(y[0], conj(x[0]), load(sums, at[0])))
+    store(sums, at[1], mul_add(y[0], conj(x[1]), load(sums, at[1])))
+    store(sums, at[2], mul_add(y[1], conj(x[0]), load(sums, at[2])))
+    store(sums, at[3], mul_add(y[1], conj(x[1]), load(sums, at[3])))
 
 
 @helper
@@ -126,51 +179,139 @@ def _multiply(step: Array, psi: Array, i: int, numbers: Array, is_adjoint: int) 
         offset = _next(offset, mask)
 
 
-@helper
-def _rewind_unitary(
-    step: Array, psi: Array, lam: Array, size: int, numbers: Array, d_numbers: Array
-) -> None:
-    mask, dim, i, row_offset, offset = step[A], step[B], 0, 0, 0
-    for _ in range(size // dim):
-        if i & step[CONTROLS] == step[VALUES]:
-            _multiply(step, psi, i, numbers, _ADJOINT)
-            for row in range(dim):
-                y = load(lam, i + row_offset)
-                for at in range(step[SOURCE] + row * dim, step[SOURCE] + (row + 1) * dim):
-                    x = conj(load(psi, i + offset))
-                    store(d_numbers, at, mul_add(y, x, load(d_numbers, at)))
-                    offset = _next(offset, mask)
-                row_offset = _next(row_offset, mask)
-            _multiply(step, lam, i, numbers, _ADJOINT)
-        i = _next(i, size - 1 - mask)
+@inline
+def _apply_dense(step: Array, psi: Array, matrices: Array) -> None:
+    (first, free, count), a, b, m, j = (
+        _corners(step, len(psi)),
+        step[A],
+        step[B],
+        16 * step[SOURCE],
+        0,
+    )
+    for _ in range(count):
+        _store4(psi, first + j, a, b, _times(matrices, m, _load4(psi, first + j, a, b)))
+        j = _next(j, free)
+
+
+@inline
+def _rewind_dense(step: Array, psi: Array, lam: Array, matrices: Array, d_matrices: Array) -> None:
+    (first, free, count), a, b, m, j = (
+        _corners(step, len(psi)),
+        step[A],
+        step[B],
+        16 * step[SOURCE],
+        0,
+    )
+    varies = step[VARIES]
+    for _ in range(count):
+        i, j = first + j, _next(j, free)
+        x = _adjoint_times(matrices, m, _load4(psi, i, a, b))
+        _store4(psi, i, a, b, x)
+        y = _load4(lam, i, a, b)
+        if varies:
+            _add_row(d_matrices, m, y[0], x)
+            _add_row(d_matrices, m + 4, y[1], x)
+            _add_row(d_matrices, m + 8, y[2], x)
+            _add_row(d_matrices, m + 12, y[3], x)
+        _store4(lam, i, a, b, _adjoint_times(matrices, m, y))
+
+
+@inline
+def _apply_halves(step: Array, psi: Array, matrices: Array) -> None:
+    (first, free, count), j = _corners(step, len(psi)), 0
+    from0, to0, _, m0 = _half(step, matrices, 0)
+    from1, to1, _, m1 = _half(step, matrices, 1)
+    for _k in range(count):
+        i, j = first + j, _next(j, free)
+        x0, x1 = _load2(psi, i, from0), _load2(psi, i, from1)
+        _store2(psi, i, to0, _times2(m0, x0))
+        _store2(psi, i, to1, _times2(m1, x1))
+
+
+@inline
+def _rewind_halves(step: Array, psi: Array, lam: Array, matrices: Array, d_matrices: Array) -> None:
+    (first, free, count), varies, j = _corners(step, len(psi)), step[VARIES], 0
+    from0, to0, at0, m0 = _half(step, matrices, 0)
+    from1, to1, at1, m1 = _half(step, matrices, 1)
+    for _ in range(count):
+        i, j = first + j, _next(j, free)
+        x0 = _adjoint_times2(m0, _load2(psi, i, to0))
+        x1 = _adjoint_times2(m1, _load2(psi, i, to1))
+        y0, y1 = _load2(lam, i, to0), _load2(lam, i, to1)
+        _store2(psi, i, from0, x0)
+        _store2(psi, i, from1, x1)
+        _store2(lam, i, from0, _adjoint_times2(m0, y0))
+        _store2(lam, i, from1, _adjoint_times2(m1, y1))
+        if varies:
+            _add_outer2(d_matrices, at0, y0, x0)
+            _add_outer2(d_matrices, at1, y1, x1)
+
+
+@inline
+def _apply_phase(step: Array, psi: Array, numbers: Array) -> None:
+    (first, free, count), j = _corners(step, len(psi)), 0
+    for outcome in range(4):
+        sign, start = step[SIGNS + outcome], first + _offset(step, outcome)
+        z = load(numbers, step[SOURCE]) if sign > 0 else conj(load(numbers, step[SOURCE]))
+        for _ in range(count if sign else 0):
+            store(psi, start + j, z * load(psi, start + j))
+            j = _next(j, free)
+
+
+@inline
+def _rewind_phase(step: Array, psi: Array, lam: Array, numbers: Array, d_numbers: Array) -> None:
+    """A phase's cotangent is the imaginary part of its sum."""
+    (first, free, count), source, j = _corners(step, len(psi)), step[SOURCE], 0
+    for outcome in range(4):
+        sign, start = step[SIGNS + outcome], first + _offset(step, outcome)
+        z = conj(load(numbers, source)) if sign > 0 else load(numbers, source)
+        total = load(d_numbers, source) if sign > 0 else conj(load(d_numbers, source))
+        for _ in range(count if sign else 0):
+            i, j = start + j, _next(j, free)
+            u, v = load(psi, i), load(lam, i)
+            total += v * conj(u)
+            store(psi, i, z * u)
+            store(lam, i, z * v)
+        store(d_numbers, source, total if sign > 0 else conj(total))
+
+
+@inline
+def _apply_unitary(step: Array, psi: Array, numbers: Array) -> None:
+    (first, free, count), j = _corners(step, len(psi)), 0
+    for _ in range(count):
+        _multiply(step, psi, first + j, numbers, _AS_IS)
+        j = _next(j, free)
+
+
+@inline
+def _rewind_unitary(step: Array, psi: Array, lam: Array, numbers: Array, d_numbers: Array) -> None:
+    (first, free, count), mask, dim = _corners(step, len(psi)), step[A], step[B]
+    j = row_offset = offset = 0
+    for _ in range(count):
+        i, j = first + j, _next(j, free)
+        _multiply(step, psi, i, numbers, _ADJOINT)
+        for row in range(dim):
+            y = load(lam, i + row_offset)
+            for at in range(step[SOURCE] + row * dim, step[SOURCE] + (row + 1) * dim):
+                x = conj(load(psi, i + offset))
+                store(d_numbers, at, mul_add(y, x, load(d_numbers, at)))
+                offset = _next(offset, mask)
+            row_offset = _next(row_offset, mask)
+        _multiply(step, lam, i, numbers, _ADJOINT)
 
 
 @helper
 def apply(steps: Array, psi: Array, matrices: Array, numbers: Array) -> None:
-    size = len(psi)
     for index in range(len(steps)):
         step = steps[index]
-        a, b, source = step[A], step[B], step[SOURCE]
-        controls, values = step[CONTROLS], step[VALUES]
-        if step[KIND] == DENSE:
-            for count in range(size >> 2):
-                i = _corner(count, a, b)
-                if i & controls == values:
-                    _store4(psi, i, a, b, _times(matrices, 16 * source, _load4(psi, i, a, b)))
-        elif step[KIND] == PHASE:
-            for outcome in range(4):
-                sign, first = step[SIGNS + outcome], _offset(step, outcome)
-                z = load(numbers, source) if sign > 0 else conj(load(numbers, source))
-                for count in range(size >> 2 if sign else 0):
-                    i = first + _corner(count, a, b)
-                    if i & controls == values:
-                        store(psi, i, z * load(psi, i))
+        if step[KIND] == PHASE:
+            _apply_phase(step, psi, numbers)
+        elif step[KIND] == UNITARY:
+            _apply_unitary(step, psi, numbers)
+        elif step[HALVES]:
+            _apply_halves(step, psi, matrices)
         else:
-            i = 0
-            for _ in range(size // b):
-                if i & controls == values:
-                    _multiply(step, psi, i, numbers, _AS_IS)
-                i = _next(i, size - 1 - a)
+            _apply_dense(step, psi, matrices)
 
 
 @helper
@@ -183,45 +324,17 @@ def rewind(
     d_matrices: Array,
     d_numbers: Array,
 ) -> None:
-    """Undo `steps` on `psi` and `lam`, and add up the cotangents of what they used.
-
-    A phase's cotangent is the imaginary part of its sum.
-    """
-    size = len(psi)
+    """Undo `steps` on `psi` and `lam`, and add up the cotangents of what they used."""
     for index in range(len(steps) - 1, -1, -1):
         step = steps[index]
-        a, b, source = step[A], step[B], step[SOURCE]
-        controls, values = step[CONTROLS], step[VALUES]
-        if step[KIND] == DENSE:
-            m, varies = 16 * source, step[SIGNS]
-            for count in range(size >> 2):
-                i = _corner(count, a, b)
-                if i & controls != values:
-                    continue
-                x = _adjoint_times(matrices, m, _load4(psi, i, a, b))
-                _store4(psi, i, a, b, x)
-                y = _load4(lam, i, a, b)
-                if varies:
-                    _add_row(d_matrices, m, y[0], x)
-                    _add_row(d_matrices, m + 4, y[1], x)
-                    _add_row(d_matrices, m + 8, y[2], x)
-                    _add_row(d_matrices, m + 12, y[3], x)
-                _store4(lam, i, a, b, _adjoint_times(matrices, m, y))
-        elif step[KIND] == PHASE:
-            for outcome in range(4):
-                sign, first = step[SIGNS + outcome], _offset(step, outcome)
-                z = conj(load(numbers, source)) if sign > 0 else load(numbers, source)
-                total = load(d_numbers, source) if sign > 0 else conj(load(d_numbers, source))
-                for count in range(size >> 2 if sign else 0):
-                    i = first + _corner(count, a, b)
-                    if i & controls == values:
-                        u, v = load(psi, i), load(lam, i)
-                        total = total + v * conj(u)
-                        store(psi, i, z * u)
-                        store(lam, i, z * v)
-                store(d_numbers, source, total if sign > 0 else conj(total))
+        if step[KIND] == PHASE:
+            _rewind_phase(step, psi, lam, numbers, d_numbers)
+        elif step[KIND] == UNITARY:
+            _rewind_unitary(step, psi, lam, numbers, d_numbers)
+        elif step[HALVES]:
+            _rewind_halves(step, psi, lam, matrices, d_matrices)
         else:
-            _rewind_unitary(step, psi, lam, size, numbers, d_numbers)
+            _rewind_dense(step, psi, lam, matrices, d_matrices)
 
 
 @view

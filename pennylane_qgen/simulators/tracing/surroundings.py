@@ -104,7 +104,7 @@ class Surroundings:
                 self._follow(getattr(members[name], "fget", None))
 
     def _generator_states(self) -> str:
-        states = [np.random.get_state()[1:3], random.getstate()]  # noqa: NPY002
+        states: list[Any] = [np.random.get_state(legacy=False), random.getstate()]  # noqa: NPY002
         states += [_state_of(generator) for generator in self._generators]
         if torch := sys.modules.get("torch"):
             states.append(torch.get_rng_state().numpy().tobytes())

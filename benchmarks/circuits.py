@@ -1,0 +1,184 @@
+"""Three ordinary circuits: the loss and its gradient on a batch of 32, in double precision.
+
+Usage: python benchmarks/circuits.py [QUBITS ...] [CIRCUIT ...]
+
+Every simulator may use every core. A first call is the first for that circuit, in a process that
+has already run another, so it leaves out imports and the loading of compiled kernels.
+"""
+
+import sys
+from functools import partial
+from importlib.util import find_spec
+
+import jax
+import numpy as np
+import pennylane as qml
+import torch
+from measure import print_machine, race, seconds
+
+import pennylane_qgen as qg
+from pennylane_qgen.simulators.statevector import kernels
+
+BATCH, LAYERS = 32, 3
+# Beyond this, XLA takes minutes to compile default.qubit's gradient, and gigabytes to run it.
+MOST_XLA_QUBITS = 12
+
+jax.config.update("jax_enable_x64", True)
+
+
+def reuploading(x, weights):
+    n = weights.shape[1]
+    for layer in range(LAYERS):
+        for i in range(n):
+            qml.RY(x[..., i], i)
+            qml.Rot(weights[layer, i, 0], weights[layer, i, 1], weights[layer, i, 2], i)
+        for i in range(n):
+            qml.CNOT([i, (i + 1) % n])
+    return qml.expval(qml.Z(0))
+
+
+def entangling(x, weights):
+    wires = range(weights.shape[1])
+    qml.AngleEmbedding(x, wires)
+    qml.StronglyEntanglingLayers(weights, wires)
+    return qml.expval(qml.Z(0))
+
+
+def iqp(x, weights):
+    wires = range(weights.shape[1])
+    qml.IQPEmbedding(x, wires, n_repeats=2)
+    qml.StronglyEntanglingLayers(weights, wires)
+    return qml.expval(qml.Z(0))
+
+
+CIRCUITS = {circuit.__name__: circuit for circuit in (reuploading, entangling, iqp)}
+
+
+def under_torch(device, circuit, x, weights, wrap=lambda qnode: qnode, **options):
+    qnode = wrap(qml.QNode(circuit, qml.device(device, wires=x.shape[1]), **options))
+    x, weights = torch.tensor(x), torch.tensor(weights, requires_grad=True)
+    return lambda: torch.autograd.grad(qnode(x, weights).sum(), weights)[0]
+
+
+def row_by_row(qnode):
+    """lightning runs a batch this way itself, but then gives the IQP circuit a wrong gradient."""
+    return lambda x, weights: torch.stack([qnode(row, weights) for row in x])
+
+
+def under_jax(device, circuit, x, weights):
+    qnode = qml.QNode(circuit, qml.device(device, wires=x.shape[1]))
+    both = jax.jit(jax.value_and_grad(lambda w, x: jax.vmap(qnode, (0, None))(x, w).sum()))
+    x, weights = jax.numpy.asarray(x), jax.numpy.asarray(weights)
+    return lambda: both(weights, x)[1].block_until_ready()
+
+
+def with_qulacs(circuit, x, weights):
+    """One circuit a sample, built beforehand. Its rotations turn the other way."""
+    import qulacs
+
+    n, observable = x.shape[1], qulacs.Observable(x.shape[1])
+    observable.add_operator(1.0, "Z 0")
+    # A weight's place is marked by a value that no other angle has.
+    marks = 1000.0 + np.arange(weights.size).reshape(weights.shape)
+    gate_set, circuits = {"RX", "RY", "RZ", "Hadamard", "CNOT", "MultiRZ"}, []
+    for row in x:
+        (tape,), _ = qml.decompose(qml.tape.make_qscript(circuit)(row, marks), gate_set=gate_set)
+        built, places = qulacs.ParametricQuantumCircuit(n), []
+        for op in tape.operations:
+            if not op.data:
+                getattr(built, f"add_{op.name.replace('Hadamard', 'H')}_gate")(*op.wires)
+            elif op.data[0] >= 1000:
+                getattr(built, f"add_parametric_{op.name}_gate")(*op.wires, 0)
+                places.append(int(op.data[0]) - 1000)
+            else:
+                axes = ["XYZ".index(op.name[-1]) + 1] * len(op.wires)
+                built.add_multi_Pauli_rotation_gate(list(op.wires), axes, -float(op.data[0]))
+        circuits.append(built)
+
+    def gradient():
+        total, state = np.zeros(weights.size), qulacs.QuantumState(n)
+        angles = (-weights.ravel()[places]).tolist()
+        for built in circuits:
+            for index, angle in enumerate(angles):
+                built.set_parameter(index, angle)
+            state.set_zero_state()
+            built.update_quantum_state(state)
+            observable.get_expectation_value(state)
+            total[places] -= built.backprop(observable)
+        return total.reshape(weights.shape)
+
+    return gradient
+
+
+def contenders(n_qubits):
+    found = {
+        "qg.jit, torch": partial(under_torch, "qgen.statevector", wrap=qg.jit),
+        "qgen.statevector, jax.jit": partial(under_jax, "qgen.statevector"),
+        "qgen.statevector, torch": partial(under_torch, "qgen.statevector"),
+        "default.qubit, torch": partial(under_torch, "default.qubit"),
+        "lightning.qubit, adjoint": partial(
+            under_torch, "lightning.qubit", wrap=row_by_row, diff_method="adjoint"
+        ),
+    }
+    if n_qubits <= MOST_XLA_QUBITS:
+        found["default.qubit, jax.jit"] = partial(under_jax, "default.qubit")
+    else:
+        del found["default.qubit, torch"]  # It would keep 32 MB for every gate.
+    return found | ({"qulacs": with_qulacs} if find_spec("qulacs") else {})
+
+
+def problem(n_qubits):
+    rng = np.random.default_rng(0)
+    return rng.uniform(0, 2, (BATCH, n_qubits)), rng.uniform(0, 6, (LAYERS, n_qubits, 3))
+
+
+def share_in_kernels(function):
+    """On one thread, so that the kernels' times add up."""
+    names, spent = ["forward", "backward", "sweep_forward", "sweep_backward"], []
+    originals, n_threads = {name: getattr(kernels, name) for name in names}, torch.get_num_threads()
+    torch.set_num_threads(1)
+    total = race({"all": function}, 1)["all"]
+
+    def inside():
+        spent.clear()
+        function()
+        return sum(spent)
+
+    for name, kernel in originals.items():
+        setattr(kernels, name, lambda *a, k=kernel: spent.append(seconds(lambda: k(*a))))
+    best = min(inside() for _ in range(max(2, int(0.2 / total))))
+    vars(kernels).update(originals)
+    torch.set_num_threads(n_threads)
+    return best / total
+
+
+def compare(name, n_qubits):
+    makers = contenders(n_qubits)
+    functions = {label: make(CIRCUITS[name], *problem(n_qubits)) for label, make in makers.items()}
+    first, results = {}, []
+    for label, function in functions.items():
+        first[label] = seconds(lambda f=function: results.append(np.asarray(f())))
+        np.testing.assert_allclose(results[-1], results[0], atol=1e-5, err_msg=label)
+    times = race(functions, rounds=3 if n_qubits <= MOST_XLA_QUBITS else 1)
+    print(f"{name}, {n_qubits} qubits")
+    for label, value in times.items():
+        ratio = value / times["qg.jit, torch"]
+        print(
+            f"  {label:<28}{1000 * value:>10.3f} ms{ratio:>8.1f}×   first call {first[label]:.3f} s"
+        )
+    outside = 1 - share_in_kernels(functions["qg.jit, torch"])
+    print(f"  qg.jit spends {outside:.0%} of its time outside the kernels\n", flush=True)
+
+
+def main(arguments):
+    print_machine()
+    for make in contenders(2).values():
+        make(entangling, *problem(2))()
+    under_torch("qgen.statevector", entangling, *problem(13))()
+    for n_qubits in [int(a) for a in arguments if a.isdigit()] or [4, 8, 12, 16]:
+        for name in [a for a in arguments if not a.isdigit()] or CIRCUITS:
+            compare(name, n_qubits)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
