@@ -7,10 +7,11 @@ memorizes, compares or repeats. Only the fits that a rule reads are made, in thi
 """
 
 import sys
-from collections import Counter
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 import pennylane_qgen as qg
@@ -114,10 +115,16 @@ def draw(case, seed):
     return (drawn[:2], drawn[2]) if isinstance(drawn, tuple) else (drawn, None)
 
 
-def gather(case, seed, models, wanted):
-    plan = make_plan(Data.of(*draw(case, seed)), None, seed)
+@lru_cache(maxsize=1)
+def plan_for(case, seed):
+    return make_plan(Data.of(*draw(case, seed)), None, seed)
+
+
+def gather(case, seed, models, wanted, tests_learning=True):
+    plan = plan_for(case, seed)
     builders = {key: Builder(model) for key, model in models.items()}
     fits = [fit for fit in plan.fits(builders, None) if wanted(fit, plan)]
+    fits = [replace(fit, tests_learning=tests_learning) for fit in fits]
     return Evidence(plan, fits, [Outcome.from_json(fit()) for fit in fits])
 
 
@@ -140,7 +147,7 @@ def memorizes(case, seed, model):
 def compares(case, seed, model):
     models = {(MODEL, ""): partial(model, columns=FIRST)}
     models[BASELINE, "other"] = partial(model, columns=SECOND)
-    evidence = gather(case, seed, models, lambda fit, _: fit.label["purpose"] == "test")
+    evidence = gather(case, seed, models, lambda fit, _: fit.label["purpose"] == "test", False)
     beats = judge_baselines(evidence, ["other"], "")
     # The same fits serve as the twin's.
     for fit in evidence.fits:
@@ -162,17 +169,15 @@ def repeats(case, seed, model):
     return {"learns": report.findings["learns"].answer == "yes"}
 
 
-def rates(rule, case, model, n_data_sets):
-    """The share of data sets on which `rule` makes each of its claims."""
-    counts = Counter()
-    for seed in range(n_data_sets):
-        counts.update({claim: int(is_made) for claim, is_made in rule(case, seed, model).items()})
-    return {claim: count / n_data_sets for claim, count in counts.items()}
+def rates(rule, case, models, n_data_sets):
+    """For each model, the share of data sets on which `rule` makes each of its claims."""
+    claims = [[rule(case, seed, model) for model in models] for seed in range(n_data_sets)]
+    return [pd.DataFrame(each).mean().to_dict() for each in zip(*claims, strict=True)]
 
 
 PARTS = {
     "learns": (learns, [Neighbour, Centroid], {"Noise": NOISE, "Signal": SIGNAL}),
-    "memorizes": (memorizes, [Centroid, Neighbour], {"Noise": NOISE}),
+    "memorizes": (memorizes, [Centroid], {"Noise": NOISE}),
     "compares": (compares, [Neighbour, Centroid, Erratic], {"Equal": EQUAL, "Unequal": UNEQUAL}),
     "repeats": (repeats, [Neighbour, Centroid], {"Noise": NOISE, "Signal": SIGNAL}),
 }
@@ -184,7 +189,7 @@ if __name__ == "__main__":
         print(f"\n{part}: {' / '.join(model.__name__ for model in models)}")
         for truth, named in truths.items():
             for name, case in named.items():
-                found = [rates(rule, case, model, n_data_sets) for model in models]
+                found = rates(rule, case, models, n_data_sets)
                 cells = [
                     f"{claim} {' / '.join(f'{each[claim]:.1%}' for each in found)}"
                     for claim in found[0]

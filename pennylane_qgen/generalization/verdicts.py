@@ -123,12 +123,12 @@ def judge_memorizing(curve: pd.DataFrame, n_train: int) -> Finding:
     ]
     if found.estimate >= NEARLY_ALL and row["answer"] != "yes":
         sentences.append(f"So few labels can be fitted by luck ({p_text(row['p_value'])}).")
-    sentences += _on_the_curve(curve, n_train)
     if row["bound_floor"] >= 0.01:
         sentences.append(
             "Any uniform bound on its generalization gap at this size is therefore at least "
             f"{row['bound_floor']:.2f}."
         )
+    sentences += _on_the_curve(curve, n_train)
     if row["answer"] != "yes":
         sentences.append("Failing to fit is not proof that it can't: a better optimizer might.")
     return Finding.of(row["answer"], " ".join(sentences), found, float(row["p_value"]))
@@ -145,7 +145,10 @@ def with_interval(found: Interval, p_value: float | None = None) -> str:
 
 
 def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
+    if p_value <= 0.002:
+        # 999 shuffles can't show less than 0.002.
+        return "p < 0.001" if p_value < 0.001 else "p ≤ 0.002"
+    return f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
 
 
 def more_rows(tests: Parts, found: Interval, effect: float) -> str:
@@ -169,9 +172,9 @@ def _on_the_curve(curve: pd.DataFrame, n_train: int) -> list[str]:
     beyond = curve[(curve["n_train"] > largest) & (curve["fitted"] < NEARLY_ALL)]
     if len(beyond):
         return [
-            f"It fits nearly all random labels at N = {largest:,}, and that falls away by "
-            f"N = {beyond['n_train'].iloc[0]:,}."
+            f"It fits nearly all random labels on {largest:,} rows, and no longer on "
+            f"{beyond['n_train'].iloc[0]:,}."
         ]
     if largest == n_train:
         return ["That is the largest size tried."] * bool(largest == curve["n_train"].max())
-    return [f"It fits nearly all random labels at N = {largest:,}."]
+    return [f"It fits nearly all random labels on {largest:,} rows."]

@@ -104,7 +104,7 @@ def test_the_memorizing_curve_falls_where_covers_count_says():
     audit = run(LogisticRegression(C=1e4, max_iter=500), (points, points[:, 0] > 0), baselines={})
     curve = audit.memorizing_curve.set_index("n_train")["answer"]
     assert (curve.loc[:45] == "yes").all() and (curve.loc[150:] == "no").all()
-    assert "falls away by N = 80" in audit.findings["memorizes"].sentence
+    assert "no longer on 80" in audit.findings["memorizes"].sentence
 
 
 @pytest.mark.parametrize("n_train", [None, 6])

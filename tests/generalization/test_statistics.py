@@ -13,6 +13,10 @@ from pennylane_qgen.generalization.scoring import Predictions, evaluate
 STUDY = runpy.run_path(str(ROOT / "benchmarks/study_verdicts.py"))
 
 
+def rates(rule, case, model):
+    return STUDY["rates"](STUDY[rule], case, [STUDY[model]], 30)[0]
+
+
 class Echo:
     def predict(self, X):
         return X[:, 0]
@@ -87,12 +91,11 @@ def test_models_that_always_agree_on_a_few_rows_may_still_differ():
     ],
 )
 def test_false_claims_are_rare(rule, truth, case, model):
-    rates = STUDY["rates"](STUDY[rule], STUDY[truth][case], STUDY[model], 30)
-    assert max(rates.values()) <= 3 / 30
+    assert max(rates(rule, STUDY[truth][case], model).values()) <= 3 / 30
 
 
 def test_true_claims_are_made():
     rare_class, _ = STUDY["SIGNAL"].values()
-    assert STUDY["rates"](STUDY["learns"], rare_class, STUDY["Centroid"], 30)["learns"] >= 0.9
+    assert rates("learns", rare_class, "Centroid")["learns"] >= 0.9
     (unequal,) = STUDY["UNEQUAL"].values()
-    assert STUDY["rates"](STUDY["compares"], unequal, STUDY["Centroid"], 30)["beats"] >= 0.8
+    assert rates("compares", unequal, "Centroid")["beats"] >= 0.8
