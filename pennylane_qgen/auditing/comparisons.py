@@ -43,9 +43,12 @@ def judge_baselines(evidence: Evidence, names: Sequence[str], why_none: str) -> 
         clearest = min(compared, key=lambda each: compared[each].interval(level).high)
         if (most := compared[clearest].interval(level).high) < MARGIN:
             name = name if compared[name].interval(level).high < 0 else clearest
-            answer, p_value = "no", min(1, n * compared[name].p_value)
-            opening = "It loses to a baseline" if most < 0 else "It does not beat the baselines"
-            closing = "" if most < 0 else f" Any gain over {name} is below {MARGIN}."
+            answer, p_value = "no", compared[name].p_value
+            opening = "It does not beat the baselines"
+            closing = f" Any gain over {name} is below {MARGIN}."
+            if most < 0:
+                opening, p_value = "It loses to a baseline", n * p_value
+                closing = f" The p-value is corrected for {n} baselines." * (n > 1)
         else:
             answer, opening = "unclear", "It has not been shown to beat the baselines"
             closing = f" {_more_rows(evidence, compared[name])}"
@@ -84,7 +87,8 @@ def judge_entanglement(evidence: Evidence, name: str | None) -> Finding:
         )
     elif found.high < MARGIN:
         answer = "no"
-        sentence = f"It does not need entanglement: {gain}. Any gain is below {MARGIN}."
+        closing = "The twin does better" if found.high < 0 else f"Any gain is below {MARGIN}"
+        sentence = f"It does not need entanglement: {gain}. {closing}."
     else:
         answer = "unclear"
         sentence = f"It has not been shown to need entanglement: {gain}. "
@@ -127,4 +131,4 @@ def _more_rows(evidence: Evidence, difference: Difference) -> str:
         return "The scores vary too much between training sets to tell."
     # Whichever is nearer to being shown: a gain, or that any gain is below the margin.
     effect = max(difference.estimate, MARGIN - difference.estimate)
-    return more_rows(list(evidence.tests().values()), difference.interval(), effect)
+    return more_rows(list(evidence.tests().values()), difference.standard_error, effect)

@@ -101,7 +101,8 @@ class Evidence:
             trained = np.mean([run.train.score for run in runs])
             rows.append((size, len(runs), trained, found.estimate, found.low, found.high))
         columns = ["n_train", "runs", "train_balanced_accuracy", "score", "low", "high"]
-        return pd.DataFrame(rows, columns=columns)
+        # One fit gives no interval for a score that is not a share.
+        return pd.DataFrame(rows, columns=columns).replace([-np.inf, np.inf], np.nan)
 
     def confusion(self, class_names: Sequence[str]) -> pd.DataFrame:
         """Counts of test rows: a row for each true class, and a column for each prediction."""

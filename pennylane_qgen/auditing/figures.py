@@ -63,11 +63,12 @@ def as_file(figure: Figure, kind: str) -> bytes:
 def _draw_learning(ax: Axes, audit: Any) -> None:
     curve = audit.learning_curve
     _draw_curve(ax, curve, "score", _BLUE, "Unseen rows")
+    _draw_fits(ax, audit.fits.query("role == 'model' and purpose != 'noise'"), "test_score", _BLUE)
     if audit.score == "balanced accuracy":
         trained = curve["n_train"], curve["train_balanced_accuracy"]
         ax.plot(*trained, color=_BLUE, linestyle=":", marker=".", label="Training rows")
     ax.axhline(audit.chance, linestyle="--", label="Chance", **_GUIDE)
-    if curve["low"].min() >= 0 and curve["high"].max() <= 1:
+    if curve["score"].between(0, 1).all():
         ax.set_ylim(0, 1.03)
     ax.set_ylabel(plain(audit.score.capitalize()))
     _legend(ax)
@@ -75,6 +76,7 @@ def _draw_learning(ax: Axes, audit: Any) -> None:
 
 def _draw_memorizing(ax: Axes, audit: Any) -> None:
     _draw_curve(ax, audit.memorizing_curve, "fitted", _RED, "Random labels")
+    _draw_fits(ax, audit.fits.query("purpose == 'noise'"), "train_balanced_accuracy", _RED)
     ax.axhline(NEARLY_ALL, linestyle=":", label="Memorizing", **_GUIDE)
     ax.axhline(1 / len(audit.class_counts), linestyle="--", label="Chance", **_GUIDE)
     ax.set(ylim=(0, 1.03), ylabel="Balanced accuracy on training rows")
@@ -89,6 +91,10 @@ def _draw_curve(ax: Axes, curve: pd.DataFrame, column: str, colour: str, label: 
     ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
     ax.set_xticks([], minor=True)
     ax.set_xlabel("Training size $N$")
+
+
+def _draw_fits(ax: Axes, fits: pd.DataFrame, column: str, colour: str) -> None:
+    ax.plot(fits["n_train"], fits[column], "_", color=colour, markersize=7, alpha=0.7)
 
 
 def _draw_comparisons(ax: Axes, audit: Any) -> None:
@@ -116,7 +122,7 @@ def _draw_confusion(ax: Axes, audit: Any) -> None:
     ax.tick_params(length=0, labelsize="small" if len(counts) > 3 else "medium")
     if len(counts) > _MOST_NAMED_CLASSES:
         return
-    rows, columns = ([_short(name, 14) for name in axis] for axis in audit.confusion.axes)
+    rows, columns = ([_short(name, 18) for name in axis] for axis in audit.confusion.axes)
     is_crowded = len(columns) * max(map(len, columns)) > 26
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     ax.set_yticks(np.arange(len(rows)) + 0.5, rows)

@@ -177,7 +177,7 @@ def _checked(baselines: Any) -> Mapping[str, Any]:
 
 def _name_of(model: Any) -> str:
     if steps := getattr(model, "steps", None):
-        return _name_of(steps[-1][1])
+        return f"a pipeline that ends in {_name_of(steps[-1][1])}"
     return type(model.model if hasattr(model, "check_data") else model).__name__
 
 

@@ -30,10 +30,13 @@ class Difference:
     estimate: float
     standard_error: float
     degrees_of_freedom: float
+    #: The largest difference that the score allows.
+    most: float = np.inf
 
     def interval(self, level: float = LEVEL) -> Interval:
         half = scipy.stats.t.isf(level / 2, self.degrees_of_freedom) * self.standard_error
-        return Interval(self.estimate, float(self.estimate - half), float(self.estimate + half))
+        ends = np.clip([self.estimate - half, self.estimate + half], -self.most, self.most)
+        return Interval(self.estimate, *ends.tolist())
 
     @property
     def p_value(self) -> float:
@@ -65,8 +68,8 @@ def balanced_interval(parts: Parts, inflation: float = 1.0) -> Interval:
     """The balanced accuracy of all the parts together.
 
     Each class has binomial limits, on as many independent rows as its groups are worth. Their
-    distances from the estimate add in quadrature, along with any further spread between the fits.
-    `inflation` multiplies every variance.
+    distances from the estimate add in quadrature, along with any further spread between three or
+    more fits. `inflation` multiplies every variance.
     """
     labels, groups, hits = _pooled(parts)
     classes = [labels == each for each in np.unique(labels)]
@@ -74,7 +77,7 @@ def balanced_interval(parts: Parts, inflation: float = 1.0) -> Interval:
     sizes = np.array([effective_size(groups[rows]) for rows in classes]) / inflation
     estimate = recalls.mean()
     halves = np.linalg.norm(binomial_limits(recalls, sizes) - recalls, axis=1) / len(classes)
-    if len(parts) > 1:
+    if len(parts) > 2:
         residuals = _weights(labels) * (hits - recalls @ np.array(classes))
         by_row, by_part = _variance(residuals, groups), _variance(residuals, _part_numbers(parts))
         spread = np.sqrt(inflation * max(0, by_part - by_row))
@@ -122,7 +125,7 @@ def paired_difference(
         by_row**2 / max(1, n_groups - 1) + excess**2 / (len(first) - 1)
     )
     error = np.sqrt(inflation * (by_row + excess))
-    return Difference(float(estimate), float(error), float(freedom))
+    return Difference(float(estimate), float(error), float(freedom), 1 if is_balanced else np.inf)
 
 
 def _pooled(parts: Parts) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """The rules that say whether a model learns and whether it memorizes, and their sentences."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 import numpy as np
@@ -78,7 +78,8 @@ def judge_learning(
         sentence += f" Any gain over chance is below {LEARNING_MARGIN}."
     else:
         answer, sentence = "unclear", f"The model has not been shown to learn: {evidence}."
-        sentence += f" {more_rows(tests, found, max(found.estimate - chance, LEARNING_MARGIN))}"
+        effect = max(found.estimate - chance, LEARNING_MARGIN)
+        sentence += f" {more_rows(tests, (found.high - found.low) / 2 / 1.96, effect)}"
     if prior_knowledge:
         sentence += (
             f" It starts from {prior_knowledge}, so the test can't rule out that it had already "
@@ -101,10 +102,19 @@ def memorizing_curve(fits: Mapping[int, Parts], n_classes: int) -> pd.DataFrame:
         # On new random labels any model scores 1 / n_classes, so this is the gap's lower limit.
         floor = found.low - 1 / n_classes
         floor = floor if floor > 0 and p_value <= LEVEL else np.nan
-        rows.append(
-            (size, len(parts), found.estimate, found.low, found.high, p_value, floor, answer)
-        )
-    columns = ["n_train", "runs", "fitted", "low", "high", "p_value", "bound_floor", "answer"]
+        n_labels = round(np.mean([len(np.unique(part.groups)) for part in parts]))
+        rows.append((size, n_labels, len(parts), *astuple(found), p_value, floor, answer))
+    columns = [
+        "n_train",
+        "n_labels",
+        "runs",
+        "fitted",
+        "low",
+        "high",
+        "p_value",
+        "bound_floor",
+        "answer",
+    ]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -121,12 +131,16 @@ def judge_memorizing(curve: pd.DataFrame, n_train: int) -> Finding:
         f"{opening[row['answer']]}: trained on {n_train:,} rows with random labels, it fits them "
         f"with a balanced accuracy of {with_interval(found)}."
     ]
+    if row["n_labels"] < n_train:
+        sentences.append(
+            f"Rows that belong together shared a label, which leaves {row['n_labels']:,} to fit."
+        )
     if found.estimate >= NEARLY_ALL and row["answer"] != "yes":
         sentences.append(f"So few labels can be fitted by luck ({p_text(row['p_value'])}).")
     if row["bound_floor"] >= 0.01:
         sentences.append(
-            "Any uniform bound on its generalization gap at this size is therefore at least "
-            f"{row['bound_floor']:.2f}."
+            f"{'That' if row['answer'] == 'yes' else 'Even that'} puts a floor of "
+            f"{row['bound_floor']:.2f} under any uniform bound on its generalization gap."
         )
     sentences += _on_the_curve(curve, n_train)
     if row["answer"] != "yes":
@@ -151,12 +165,12 @@ def p_text(p_value: float) -> str:
     return f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
 
 
-def more_rows(tests: Parts, found: Interval, effect: float) -> str:
+def more_rows(tests: Parts, standard_error: float, effect: float) -> str:
     """How much data would show an `effect` four times in five, since intervals shrink as 1/√N."""
     groups = np.concatenate([part.groups for part in tests])
     n_groups = len(np.unique(groups))
-    # 2.8 standard errors give that power, and half of the interval is 1.96.
-    factor = max(1.5, (2.8 / 1.96 * (found.high - found.low) / 2 / effect) ** 2)
+    # 2.8 standard errors give that power.
+    factor = max(1.5, (2.8 * standard_error / effect) ** 2)
     if not np.isfinite(factor):
         return "It takes more than one test set to settle that."
     is_grouped = any(len(np.unique(part.groups)) < len(part.groups) for part in tests)
@@ -171,10 +185,9 @@ def _on_the_curve(curve: pd.DataFrame, n_train: int) -> list[str]:
         return ["It was not shown to memorize at any other size."] * (len(curve) > 1)
     beyond = curve[(curve["n_train"] > largest) & (curve["fitted"] < NEARLY_ALL)]
     if len(beyond):
-        return [
-            f"It fits nearly all random labels on {largest:,} rows, and no longer on "
-            f"{beyond['n_train'].iloc[0]:,}."
-        ]
+        ends = beyond.iloc[sorted({0, len(beyond) - 1})].itertuples()
+        falls = " and ".join(f"to {end.fitted:.2f} on {end.n_train:,}" for end in ends)
+        return [f"It fits nearly all random labels on {largest:,} rows, and falls {falls}."]
     if largest == n_train:
         return ["That is the largest size tried."] * bool(largest == curve["n_train"].max())
     return [f"It fits nearly all random labels on {largest:,} rows."]

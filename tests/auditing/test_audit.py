@@ -94,6 +94,24 @@ def test_a_twin_of_your_own_a_scorer_and_a_failing_baseline():
     assert "broken failed" in audit.findings["beats_baselines"].sentence
 
 
+def test_a_score_that_is_no_share_can_be_saved():
+    audit = run(
+        LogisticRegression(),
+        (X, LINEAR),
+        scoring="neg_brier_score",
+        baselines={},
+        twin=False,
+        n_train=40,
+    )
+    assert audit.findings["learns"].answer == "yes" and -0.5 < audit.chance < -0.25
+    json.dumps(audit.to_dict(), allow_nan=False)
+
+
+def test_copies_do_not_count_as_labels_that_were_memorized():
+    audit = run(KNeighborsClassifier(1), (np.tile(X[:50], (3, 1)), np.tile(LINEAR[:50], 3)))
+    assert "120 rows" in (sentence := audit.findings["memorizes"].sentence) and "40 to" in sentence
+
+
 def test_too_little_data_is_unclear_and_says_what_would_do():
     finding = run(NearestCentroid(), (X[:12], np.arange(12) % 2)).findings["learns"]
     assert finding.answer == "unclear" and "rows, instead of 12" in finding.sentence
@@ -104,7 +122,7 @@ def test_the_memorizing_curve_falls_where_covers_count_says():
     audit = run(LogisticRegression(C=1e4, max_iter=500), (points, points[:, 0] > 0), baselines={})
     curve = audit.memorizing_curve.set_index("n_train")["answer"]
     assert (curve.loc[:45] == "yes").all() and (curve.loc[150:] == "no").all()
-    assert "no longer on 80" in audit.findings["memorizes"].sentence
+    assert "labels on 40 rows, and falls" in audit.findings["memorizes"].sentence
 
 
 @pytest.mark.parametrize("n_train", [None, 6])
