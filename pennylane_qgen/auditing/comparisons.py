@@ -10,6 +10,7 @@ from ..generalization.verdicts import (
     Answer,
     Finding,
     estimate_score,
+    mean_score,
     more_rows,
     with_interval,
 )
@@ -116,7 +117,7 @@ def comparison_table(evidence: Evidence, models: Sequence[tuple[str, str]]) -> p
 
 def _gain(evidence: Evidence, role: str, name: str, difference: Difference, p_value: float) -> str:
     ours, theirs = (
-        estimate_score(list(tests.values()), evidence.scoring).estimate
+        mean_score(list(tests.values()), evidence.scoring)
         for tests in (evidence.tests(), evidence.tests(role, name))
     )
     return (

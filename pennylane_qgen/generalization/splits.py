@@ -10,6 +10,8 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from ..datasets.task import Task
 from .samples import Sample
 
+_SMALL_SHARE = 0.03
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -53,18 +55,25 @@ def fold_numbers(data: Sample, most: int, seed: int) -> np.ndarray:
             f"{len(data)} rows in {data.n_groups} group(s) and {len(counts)} classes can't make "
             "a training set and a test set. Identical rows count as one group."
         )
-    if data.n_groups == len(data):
-        splits = StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(codes, codes)
-    else:
-        # Before scikit-learn 1.8, this splitter's own shuffle undoes its stratifying.
-        renamed = np.random.default_rng(seed).permutation(data.groups.max() + 1)[data.groups]
-        splits = StratifiedGroupKFold(n_folds).split(codes, codes, renamed)
-    numbers = np.empty(len(data), int)
+    _, group, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
+    # A group counts for the rarest class in it.
+    by_rarity = np.argsort(counts[codes], kind="stable")
+    strata = codes[by_rarity[np.unique(group[by_rarity], return_index=True)[1]]]
+    numbers = np.empty(len(sizes), int)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        for number, (_, rows) in enumerate(splits):
-            numbers[rows] = number
-    return np.unique(numbers, return_inverse=True)[1]
+        if sizes.max() <= max(1, _SMALL_SHARE * len(data)) and np.bincount(strata).max() >= n_folds:
+            # Balancing the sizes of small groups would gain little, and take a millisecond each.
+            splits = StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(strata, strata)
+            tests = [groups for _, groups in splits]
+        else:
+            # Before scikit-learn 1.8, this splitter's own shuffle undoes its stratifying.
+            renamed = np.random.default_rng(seed).permutation(len(sizes))[group]
+            splits = StratifiedGroupKFold(n_folds).split(codes, codes, renamed)
+            tests = [group[rows] for _, rows in splits]
+    for number, groups in enumerate(tests):
+        numbers[groups] = number
+    return np.unique(numbers[group], return_inverse=True)[1]
 
 
 def stratified_order(data: Sample, rows: np.ndarray, seed: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from .scoring import Scoring, score_name
+from .scoring import Scoring, balanced_accuracy, score_name
 from .statistics import LEVEL, Interval, Parts, balanced_interval, luck_p_value, score_interval
 
 Answer = Literal["yes", "no", "unclear", "not tested"]
@@ -44,6 +44,14 @@ class Finding:
 
 def estimate_score(parts: Parts, scoring: Scoring, inflation: float = 1.0) -> Interval:
     return (balanced_interval if scoring is None else score_interval)(parts, inflation)
+
+
+def mean_score(parts: Parts, scoring: Scoring) -> float:
+    """The estimate of `estimate_score` alone."""
+    if scoring is not None:
+        return float(np.mean([part.score for part in parts]))
+    labels, predicted = np.hstack([[part.labels, part.predicted] for part in parts])
+    return float(balanced_accuracy(labels[None], predicted)[0])
 
 
 def chance_score(parts: Parts, scoring: Scoring) -> float:
