@@ -4,6 +4,7 @@ from .layouts import Layout, QuanvSpec
 from .model import CircuitModel, Model
 from .phase_qcnn import PhaseQCNN
 from .qnode_model import QNodeModel
+from .quantum_kernel import QuantumKernel
 from .quanv2d import Quanv2d
 from .quanv_net import QuanvNet
 from .reuploading_net import ReuploadingNet
@@ -15,6 +16,7 @@ __all__ = [
     "Model",
     "PhaseQCNN",
     "QNodeModel",
+    "QuantumKernel",
     "Quanv2d",
     "QuanvNet",
     "QuanvSpec",

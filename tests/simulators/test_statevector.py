@@ -3,6 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import autograd
+import jax
+import numba
 import numpy as np
 import pennylane as qml
 import pytest
@@ -13,7 +16,7 @@ from random_circuits import assert_matches_default_qubit
 from support import output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.simulators.statevector import core
+from pennylane_qgen.simulators.statevector import compiling, core
 
 
 @settings(max_examples=80, phases=[Phase.generate])
@@ -135,9 +138,160 @@ def test_dynamic_circuits():
     assert np.allclose(ours(0.9), theirs(0.9))
 
 
+def half(weights, wires, **options):
+    return qg.templates.ConvLayer.compute_decomposition(weights / 2, wires, **options)
+
+
+class HalfLayer(qg.templates.ConvLayer):
+    compute_decomposition = staticmethod(half)
+
+
+class SlowRX(qml.RX):
+    compute_matrix = staticmethod(lambda theta: qml.RX.compute_matrix(theta / 3))
+
+
+def amplitudes_on_untouched_wires(w):
+    qml.RY(w[0], 1)
+    qml.AmplitudeEmbedding(w, [2, 0], normalize=True)
+    qml.CNOT([1, 0])
+    return qml.expval(qml.X(0) @ qml.X(2) + qml.Z(0))
+
+
+def unnamed_wires(w):
+    qml.AngleEmbedding(w[:1], ["c", "b", "a"])
+    qml.CRY(w[1], ["a", "b"])
+    qml.RY(w[2], "a")
+    return qml.probs()
+
+
+def gates_then(measure, *gates):
+    return lambda w: ([gate(w) for gate in gates], measure(w))[1]
+
+
+def probs(w):
+    return qml.probs([0, 1])
+
+
+def spread(w):
+    return qml.AngleEmbedding(w[:2], [0, 1], "Y")
+
+
+DROP_INS = {
+    "a subclassed template": gates_then(probs, lambda w: HalfLayer(w[np.arange(13) % 4], [0, 1])),
+    "a subclassed gate": gates_then(probs, lambda w: SlowRX(w[0], 0)),
+    "a list of features": gates_then(probs, lambda w: qml.IQPEmbedding([w[0], 2 * w[1]], [0, 1])),
+    "a batch of layers": gates_then(
+        probs, lambda w: qml.BasicEntanglerLayers(w.reshape(2, 1, 2), [0, 1])
+    ),
+    "a power": gates_then(probs, spread, lambda w: qml.pow(qml.CRX(w[2], [0, 1]), 3)),
+    "an evolution": gates_then(probs, lambda w: qml.evolve(qml.X(0) @ qml.Y(1), w[0])),
+    "a wide matrix": gates_then(probs, spread, lambda w: qml.GroverOperator(range(7)), spread),
+    "an identity on no wire": gates_then(probs, spread, lambda w: qml.Identity()),
+    "trainable coefficients": gates_then(
+        lambda w: qml.expval(qml.Hamiltonian(w[2:], [qml.X(0), qml.Z(0) @ qml.X(1)])), spread
+    ),
+    "a constant term": gates_then(lambda w: qml.expval(2 * qml.I(0) + qml.X(1)), spread),
+    "a Hermitian": gates_then(lambda w: qml.expval(qml.Hermitian(np.ones((2, 2)), 1)), spread),
+    "an idle wire": gates_then(lambda w: qml.expval(qml.Z(3)), spread),
+    "unnamed wires": unnamed_wires,
+}
+
+
+@pytest.mark.filterwarnings("ignore:Output seems independent")
+@pytest.mark.parametrize("name", DROP_INS)
+def test_programs_for_default_qubit(name):
+    point, (ours, theirs) = qml.numpy.array([0.3, 0.8, -1.1, 0.5]), on_both(DROP_INS[name])
+    assert np.shape(ours(point)) == np.shape(theirs(point))
+    assert np.allclose(ours(point), theirs(point))
+    assert np.allclose(qml.jacobian(ours)(point), qml.jacobian(theirs)(point))
+
+
+@pytest.mark.parametrize("interface", ["torch", "autograd", "jax-jit"])
+def test_sparse_amplitudes_after_another_gate(interface):
+    ours, theirs = on_both(amplitudes_on_untouched_wires)
+    point = np.array([0.3, 0, 0, 0.5])
+    differences = [(theirs(point + d) - theirs(point - d)) / 2e-6 for d in 1e-6 * np.eye(4)]
+    assert np.allclose(value_and_gradient(ours, point, interface)[1], differences, atol=1e-6)
+
+
+@pytest.mark.parametrize("wrap", [lambda qnode: qnode, qg.jit])
+def test_inputs_may_be_refilled_before_the_backward_pass(wrap):
+    def circuit(x, state, w):
+        qml.StatePrep(state, 0)
+        qml.RX(w, 0)
+        qml.RY(x, 0)
+        return qml.expval(qml.Z(0))
+
+    ours, theirs = on_both(circuit)
+    x, state, w = np.ones(3), np.array([0.6, 0.8]), torch.tensor(0.4, requires_grad=True)
+    expected = theirs(torch.tensor(x), torch.tensor(state), w).sum()
+    found = wrap(ours)(x, state, w).sum()
+    x[:], state[:] = 0, [1, 0]
+    for create_graph in False, True:
+        options = {"retain_graph": True, "create_graph": create_graph}
+        assert torch.allclose(*(torch.autograd.grad(y, w, **options)[0] for y in (found, expected)))
+
+
+def test_forward_mode():
+    ours, theirs = on_both(gates_then(probs, spread, lambda w: qml.CRX(w[2], [0, 1])))
+    point = np.array([0.3, 0.8, -1.1])
+    expected = qml.jacobian(theirs)(qml.numpy.array(point))
+    assert np.allclose(autograd.make_jvp(ours)(point)(np.ones(3))[1], expected.sum(1))
+    options = {"vectorize": True, "strategy": "forward-mode"}
+    found = torch.autograd.functional.jacobian(ours, torch.tensor(point), **options)
+    assert np.allclose(found, expected)
+
+
+def test_the_adjoint_method_on_a_sparse_hamiltonian():
+    def circuit(a):
+        qml.RX(a, 0)
+        return qml.expval(qml.SparseHamiltonian(qml.Z(0).sparse_matrix(), 0))
+
+    for options in {}, {"diff_method": "adjoint"}, {"diff_method": "adjoint", "device_vjp": True}:
+        slope = qml.grad(on_both(circuit, **options)[0])(qml.numpy.array(0.4))
+        assert slope == pytest.approx(-np.sin(0.4))
+
+
+def test_parameter_shift_through_a_postselection_is_right_or_refused():
+    def circuit(a):
+        qml.RY(a, 0)
+        qml.CRY(2.0, [0, 1])
+        qml.measure(1, postselect=0)
+        return qml.expval(qml.Z(0))
+
+    point, ours = qml.numpy.array(0.9), on_both(circuit, diff_method="parameter-shift")[0]
+    assert qml.grad(ours)(point) == pytest.approx(qml.grad(on_both(circuit)[1])(point))
+    sampled = qml.set_shots(on_both(circuit)[0], 4000)
+    assert sampled(point) == pytest.approx(ours(point), abs=0.06)
+    with pytest.raises(ValueError, match="postselection"):
+        qml.grad(sampled)(point)
+
+
+def test_sampling_follows_numpys_global_seed_or_a_jax_key():
+    def draw(seed="global"):
+        device = qml.device("qgen.statevector", seed=seed)
+        return qml.QNode(lambda: (qml.H(0), qml.sample(wires=0))[1], device, shots=60)()
+
+    def after_seeding(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        return draw()
+
+    for run in after_seeding, lambda seed: draw(jax.random.PRNGKey(seed)):
+        assert np.array_equal(run(3), run(3)) and not np.array_equal(run(3), run(4))
+
+
+def test_the_kernels_load_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    with pytest.raises(RuntimeError, match="cannot cache"):
+        numba.njit(cache=True)(half)
+    assert compiling.kernel(lambda a: a + 1)(1) == 2
+
+
 def test_refusals():
     with pytest.raises(MemoryError, match="50 qubits"):
         qml.QNode(lambda: qml.probs(range(50)), qml.device("qgen.statevector"))()
+    with pytest.raises(ValueError, match="sum to 1"):
+        on_both(lambda: (qml.StatePrep(np.ones(2), 0), qml.probs(0))[1], shots=10)[0]()
     with pytest.raises(ValueError, match="must be real"):
         on_both(lambda: (qml.RX(1j, 0), qml.probs(0))[1])[0]()
 

@@ -33,8 +33,8 @@ def _kernels(initial: np.ndarray, *operands: Any, call: Call, kept: list) -> np.
 
 
 def _convert(dtype: np.dtype, value: Any) -> Any:
-    # The sum makes an array of a traced Python float, which has no astype.
-    return (anp.real(value) + np.zeros((), dtype)).astype(dtype)
+    # The sum makes an array of a traced Python float, which has no reshape.
+    return anp.real(value) + np.zeros((), dtype)
 
 
 def _reference(call: Call) -> Callable[..., Any]:

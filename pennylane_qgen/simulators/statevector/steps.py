@@ -105,7 +105,7 @@ def _next(subset: int, mask: int) -> int:
 
 @inline
 def _corners(step: Array, size: int) -> tuple[int, int, int]:
-    """The first index that a step acts on, the bits that vary from there, and how many there are."""
+    """The first index that a step acts on, the bits that vary from there, and the count."""
     own = step[A] if step[KIND] == UNITARY else step[A] | step[B]
     free = size - 1 - own - step[CONTROLS]
     return step[VALUES], free, 1 << count_bits(free)

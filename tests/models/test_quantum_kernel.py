@@ -1,0 +1,143 @@
+import copy
+import pickle
+
+import numpy as np
+import pennylane as qml
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+import pennylane_qgen as qg
+from pennylane_qgen.models import QuantumKernel
+
+# As many rows as features, so that x[j] could be mistaken for a row.
+X, Y = np.random.default_rng(0).uniform(-2, 2, (2, 3, 3))
+Y = Y[:2]
+
+
+def iqp(x):
+    qml.IQPEmbedding(x, range(3), n_repeats=2)
+
+
+def one_row(x):
+    for j in range(len(x)):
+        qml.RY(np.tanh(x[j]), j)
+    qml.CRX(x[0] * x[2], [2, 0])
+
+
+def normalizing(x):
+    qml.AngleEmbedding(x / np.linalg.norm(x), range(3))
+    qml.CNOT([0, 1])
+
+
+def branching(x):
+    qml.H(2 if x[0] > 0 else 0)
+    qml.RX(x[1], 1)
+
+
+def amplitudes(x):
+    qml.AmplitudeEmbedding(x, [2, 1], pad_with=0.5)
+
+
+MAPS = [iqp, one_row, normalizing, branching, amplitudes]
+
+
+def measured(feature_map, rows, measure):
+    qnode = qml.QNode(lambda x: (feature_map(x), measure())[1], qml.device("default.qubit", 3))
+    return np.array([qnode(row) for row in rows])
+
+
+def fidelities(feature_map, left, right):
+    bras, kets = (measured(feature_map, rows, qml.state) for rows in (left, right))
+    return np.abs(bras.conj() @ kets.T) ** 2
+
+
+@pytest.mark.parametrize("qdevice", [None, "lightning.qubit", "default.mixed"])
+@pytest.mark.parametrize("feature_map", MAPS)
+def test_fidelities_by_states_and_by_pairs(feature_map, qdevice):
+    kernel = QuantumKernel(feature_map, 3, qdevice)
+    assert np.allclose(kernel(X, Y), fidelities(feature_map, X, Y))
+    assert np.allclose(kernel(X), fidelities(feature_map, X, X))
+    assert kernel(X[0], Y[1]) == pytest.approx(fidelities(feature_map, X, Y)[0, 1])
+
+
+@pytest.mark.parametrize("feature_map", MAPS)
+def test_the_projected_kernel_compares_density_matrices(feature_map):
+    def each_wire():
+        return [qml.density_matrix(wire) for wire in range(3)]
+
+    left, right = (measured(feature_map, rows, each_wire) for rows in (X, Y))
+    distances = (np.abs(left[:, None] - right) ** 2).sum((2, 3, 4))
+    kernel = QuantumKernel(feature_map, 3, kind="projected", gamma=0.7)
+    assert np.allclose(kernel(X, Y), np.exp(-0.7 * distances))
+
+
+def test_each_row_is_simulated_once_in_chunks(monkeypatch):
+    monkeypatch.setattr("pennylane_qgen.models.quantum_kernel._CHUNK_AMPLITUDES", 32)
+    rows, device = np.random.default_rng(1).normal(size=(10, 3)), qml.device("qgen.statevector")
+    with qml.Tracker(device) as tracker:
+        assert np.allclose(QuantumKernel(one_row, 3, device)(rows), fidelities(one_row, rows, rows))
+    assert (tracker.totals["executions"], tracker.totals["batches"]) == (10, 3)
+
+
+def test_shots_are_seeded_and_give_a_symmetric_matrix():
+    first, again, other = (QuantumKernel(iqp, 3, shots=4000, seed=s)(X, X) for s in (0, 0, 1))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert np.array_equal(first, first.T) and np.allclose(first, fidelities(iqp, X, X), atol=0.04)
+
+
+def test_noise_reaches_the_pair_circuits():
+    noise = qml.NoiseModel({qml.noise.op_eq("RX"): qml.noise.partial_wires(qml.BitFlip, 0.5)})
+    assert QuantumKernel(lambda x: qml.RX(x[0], 0), 1, noise=noise)([0], [0.1]) == pytest.approx(
+        0.5
+    )
+
+
+def test_a_paid_device_gets_nothing_beyond_the_budget():
+    class Paid(qml.devices.DefaultQubit):
+        name = "paid"
+
+    device, rows = Paid(3), np.random.default_rng(1).normal(size=(6, 3))
+    with qml.Tracker(device) as tracker:
+        with pytest.raises(qg.devices.BudgetError, match="15 circuits"):
+            QuantumKernel(iqp, 3, device, shots=10, max_circuits=14)(rows)
+        assert not tracker.totals
+        QuantumKernel(iqp, 3, device, shots=10, max_circuits=15)(rows)
+    assert tracker.totals["executions"] == 15
+
+
+def test_it_is_searched_copied_and_pickled_inside_an_svc():
+    rows = np.random.default_rng(2).uniform(-2, 2, (30, 3))
+    svc = SVC(kernel=QuantumKernel(one_row, 3, qml.device("lightning.qubit", 3), kind="projected"))
+    search = GridSearchCV(svc, {"kernel__gamma": [1e-9, 2]}, cv=2).fit(rows, rows[:, 1] > 0)
+    assert search.best_params_ == {"kernel__gamma": 2} and search.best_score_ > 0.8
+    best = search.best_estimator_
+    for twin in clone(best.kernel), copy.deepcopy(best.kernel):
+        assert np.allclose(twin(X), best.kernel(X))
+    svc = SVC(kernel=QuantumKernel(qml.templates.AngleEmbedding, 3, best.kernel.qdevice))
+    assert pickle.loads(pickle.dumps(svc)).kernel.n_wires == 3
+
+
+@pytest.mark.parametrize("qdevice", [None, "default.mixed"])
+def test_the_twin_is_the_kernel_of_the_one_qubit_gates(qdevice):
+    def separable(x):
+        for j in range(3):
+            qml.RY(np.tanh(x[j]), j)
+
+    twin = qg.auditing.WithoutEntanglement(SVC(kernel=QuantumKernel(one_row, 3, qdevice)))
+    expected = SVC(kernel="precomputed").fit(fidelities(separable, X, X), [0, 1, 0])
+    scores = twin.fit(X, [0, 1, 0]).decision_function(Y)
+    assert np.allclose(scores, expected.decision_function(fidelities(separable, Y, X)))
+    assert twin.circuit_counts_["removed_gates"] > 0
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="wires 0 to 1"):
+        QuantumKernel(iqp, 2)(X)
+    with pytest.raises(ValueError, match="must be alike"):
+        QuantumKernel(iqp, 3)(X, Y[:, :2])
+    with pytest.raises(ValueError, match="X"):
+        QuantumKernel(iqp, 3)(X * np.nan)
+    with pytest.raises(ValueError, match="kind"):
+        QuantumKernel(iqp, 3, kind="gaussian")
