@@ -37,7 +37,7 @@ class ImageFile:
 
     name: str
     parts: tuple[str, ...]
-    open: Callable[[], IO[bytes]]
+    open: Callable[[], IO]
 
 
 def is_image(name: str) -> bool:
@@ -90,7 +90,7 @@ def conform(planes: np.ndarray, white: int, shape: tuple[int, ...]) -> np.ndarra
     if planes.shape[1:] != shape[1:]:
         resized = (
             Image.fromarray(plane.astype(np.float32)).resize(
-                shape[:0:-1], Image.Resampling.BILINEAR
+                (shape[2], shape[1]), Image.Resampling.BILINEAR
             )
             for plane in planes
         )

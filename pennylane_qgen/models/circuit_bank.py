@@ -21,7 +21,8 @@ class CircuitBank(torch.nn.Module):
 
     With `scale`, each circuit encodes ``scale · feature + bias``, with a trainable scale and bias
     for each entry of `affine_shape`. Those are classical parameters. Without it, the features are
-    the angles.
+    the angles. With `n_parts`, the features are cut into that many equal parts of the length that
+    `affine_shape` ends in, and the circuits are shared out among the parts.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class CircuitBank(torch.nn.Module):
         n_wires: int,
         affine_shape: tuple[int, ...],
         scale: float | None,
+        n_parts: int = 1,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -38,7 +40,7 @@ class CircuitBank(torch.nn.Module):
             raise ValueError(f"circuits have at most {MOST_WIRES} wires, but got {n_wires}.")
         self.backend, self.n_wires, self.options = backend, n_wires, options
         self.initial_scale = None if scale is None else check_positive("scale", scale)
-        self.n_features = affine_shape[-1]
+        self.n_features, self.n_parts = affine_shape[-1], n_parts
         shape = DataReuploading.shape(self.n_features, n_wires, **options)
         self.weights = torch.nn.Parameter(
             torch.empty(check_count("n_circuits", n_circuits), *shape)
@@ -62,11 +64,10 @@ class CircuitBank(torch.nn.Module):
 
     def forward(self, features: torch.Tensor, n_measured: Sequence[int]) -> list[torch.Tensor]:
         """Circuit k measures its first `n_measured[k]` wires."""
-        if self.initial_scale is None:
-            angles = [features] * len(self.weights)
-        else:
-            pairs = zip(self.bias, self.scale, strict=True)
-            angles = [torch.addcmul(bias, features, scale) for bias, scale in pairs]
+        parts = features.split(self.n_features, -1) if self.n_parts > 1 else [features]
+        angles = [parts[k * self.n_parts // len(self.weights)] for k in range(len(self.weights))]
+        if self.initial_scale is not None:
+            angles = list(map(torch.addcmul, self.bias, angles, self.scale))
         results = []
         for each, weights, count in zip(angles, self.weights, n_measured, strict=True):
             circuit = partial(self._circuit, each.flatten(0, -2), weights)

@@ -15,7 +15,7 @@ class ClassifierCircuits(torch.nn.Module):
     """The mean of `n_circuits` circuits, read by a PVM or a Pauli-Z head.
 
     A Pauli-Z head takes a wire for each class, so more than six classes are shared out over
-    several circuits.
+    several circuits. With `n_parts`, each circuit reads one of that many parts of the features.
     """
 
     def __init__(
@@ -30,6 +30,7 @@ class ClassifierCircuits(torch.nn.Module):
         scale: float | None,
         sharpness: float,
         beta: float,
+        n_parts: int = 1,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -47,9 +48,14 @@ class ClassifierCircuits(torch.nn.Module):
             measured = share_out(n_classes, MOST_WIRES)
             self.head = PauliZHead(range(n_classes), beta=beta)
         self.n_circuits = check_count("n_circuits", n_circuits)
+        if n_features % check_count("n_parts", n_parts) or n_circuits % n_parts:
+            raise ValueError(
+                f"{n_parts} parts must divide both the {n_features} features and the {n_circuits} "
+                "circuits of the head."
+            )
         self._n_measured = measured * n_circuits
         self.circuits = CircuitBank(
-            backend, len(self._n_measured), max(n_wires, *measured), (n_features,), scale, **options
+            backend, len(self._n_measured), max(n_wires, *measured), (n_features // n_parts,), scale, n_parts, **options
         )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:

@@ -31,7 +31,8 @@ class Layout:
     """Quanvolution layers, then the mean of `head_circuits` classifier circuits.
 
     `head_scale` starts the head's encoding scales, and `sharpness` is the factor in its default
-    softmax loss. Before the first layer, blocks of `shrink` pixels are averaged into one.
+    softmax loss. Before the first layer, blocks of `shrink` pixels are averaged into one. With
+    `head_parts`, each classifier circuit reads only one of that many bands of the last layer's rows.
     """
 
     layers: tuple[QuanvSpec, ...]
@@ -39,6 +40,7 @@ class Layout:
     head_scale: float | None = None
     sharpness: float = 40
     shrink: Pair = 1
+    head_parts: int = 1
 
 
 def _fitted(

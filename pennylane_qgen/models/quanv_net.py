@@ -107,6 +107,7 @@ class QuanvNet(CircuitModel):
             scale=self.layout.head_scale,
             sharpness=self.layout.sharpness,
             beta=beta,
+            n_parts=self.layout.head_parts,
         )
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.reset_parameters(seed)
@@ -153,4 +154,5 @@ class QuanvNet(CircuitModel):
             images = torch.nn.functional.avg_pool2d(images, self._shrink, ceil_mode=True)
         for layer in self.layers.children():
             images = cast(Quanv2d, layer).convolve(images)
-        return self.classifier(images.flatten(1))
+        is_banded = self.layout.head_parts > 1
+        return self.classifier((images.movedim(1, -1) if is_banded else images).flatten(1))
