@@ -19,9 +19,9 @@ from . import profiles, rewriting
 from .noise import with_noise
 from .profiles import QDevice
 from .runner import run_tape
-from .scope import current
+from .scope import current, scoped
 from .seeding import reseed_device
-from .shot_noise import with_shot_noise
+from .shot_noise import noisy_probabilities, with_shot_noise
 from .tracing import run_gates, stop_recording_on
 
 # A quantum function of the wires to act on.
@@ -130,7 +130,12 @@ class Backend:
         single = like.dtype == torch.float32
         wires = (self.device(n_wires, single=single).wires or range(n_wires))[:n_wires]
         gates = qml.tape.make_qscript(circuit)(wires).operations
-        return run_gates(self, self._probs, gates, tuple(wires), tuple(measured), single).to(like)
+        run = partial(run_gates, self, self._probs, gates, tuple(wires), tuple(measured), single)
+        if not (shots := current().train_shots) or self.shots_taken(n_wires):
+            return run().to(like)
+        # A trace can't hold random draws, so the noise is added after it.
+        with scoped(train_shots=None):
+            return noisy_probabilities(run().to(like), shots)
 
     def _probs(self, gates: list, wires: tuple, measured: tuple, single: bool) -> torch.Tensor:
         with qml.QueuingManager.stop_recording():

@@ -25,14 +25,19 @@ def with_shot_noise(run: Callable[[QuantumScript], Any], tape: QuantumScript, sh
     spreads, noisy = iter(results[len(measurements) :]), []
     for mp, value in zip(measurements, map(torch.as_tensor, results), strict=False):
         if isinstance(mp, ProbabilityMP):
-            draws = _draw(value)
-            noise = draws - value * draws.sum(-1, keepdim=True)
+            noisy.append(noisy_probabilities(value, shots))
         elif isinstance(mp, ExpectationMP):
             noise = _draw(torch.as_tensor(next(spreads)) if _needs_variance(mp) else 1 - value**2)
+            noisy.append(value + noise / shots**0.5)
         else:
             raise ValueError(f"train_shots needs probabilities or expectation values, not {mp}.")
-        noisy.append(value + noise / shots**0.5)
     return tuple(noisy) if len(noisy) > 1 else noisy[0]
+
+
+def noisy_probabilities(probs: torch.Tensor, shots: int) -> torch.Tensor:
+    """`probs` plus Gaussian noise with the covariance of the frequencies in that many shots."""
+    draws = _draw(probs) / shots**0.5
+    return probs + draws - probs * draws.sum(-1, keepdim=True)
 
 
 def _draw(variance: torch.Tensor) -> torch.Tensor:

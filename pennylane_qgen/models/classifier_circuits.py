@@ -55,7 +55,13 @@ class ClassifierCircuits(torch.nn.Module):
             )
         self._n_measured = measured * n_circuits
         self.circuits = CircuitBank(
-            backend, len(self._n_measured), max(n_wires, *measured), (n_features // n_parts,), scale, n_parts, **options
+            backend,
+            len(self._n_measured),
+            max(n_wires, *measured),
+            (n_features // n_parts,),
+            scale,
+            n_parts,
+            **options,
         )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:

@@ -32,7 +32,7 @@ class Layout:
 
     `head_scale` starts the head's encoding scales, and `sharpness` is the factor in its default
     softmax loss. Before the first layer, blocks of `shrink` pixels are averaged into one. With
-    `head_parts`, each classifier circuit reads only one of that many bands of the last layer's rows.
+    `head_parts`, each classifier circuit reads one of that many bands of the last layer's rows.
     """
 
     layers: tuple[QuanvSpec, ...]

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from support import output_and_gradient
 
 import pennylane_qgen as qg
+from pennylane_qgen.devices.scope import scoped
 from pennylane_qgen.models import Layout, Quanv2d, QuanvNet, QuanvSpec, ReuploadingNet, TorchModel
 
 RNG = np.random.default_rng(0)
@@ -184,3 +185,21 @@ def test_augmenting_shifts_and_mirrors_whole_images():
         with qg.devices.seeded(0):
             moved = model.augment(model.prepare(np.stack([image] * 300))).numpy()
         assert {each.tobytes() for each in moved} == {each.tobytes() for each in expected}
+
+
+def test_training_for_shots_sees_the_spread_that_real_shots_give():
+    layout = Layout((QuanvSpec(4, 2, 2, scale=2.0),), 4, 2.0, head_parts=2)
+    model, images = QuanvNet((1, 4, 2), 4, layout), np.tile(IMAGES[:1, :, :4, :2], (4000, 1, 1, 1))
+    sampled = model.on_device(shots=50, seed=0)(images)
+    with qg.devices.seeded(0), scoped(train_shots=50):
+        trained_on = [model(images) for _ in range(4)][-1]
+    torch.testing.assert_close(trained_on.mean(0), sampled.mean(0), atol=0.003, rtol=0)
+    torch.testing.assert_close(trained_on.std(0), sampled.std(0), atol=0, rtol=0.06)
+
+
+def test_each_classifier_circuit_reads_its_own_band_of_rows():
+    layout = Layout((QuanvSpec(2, 1, 1),), head_circuits=6, head_scale=0.5, head_parts=3)
+    model, images = QuanvNet((1, 3, 2), 2, layout), torch.rand(1, 1, 3, 2, requires_grad=True)
+    model.classifier.circuits.scale.data[[0, 1, 4, 5]] = 0
+    slopes = torch.autograd.grad(model(images)[0, 0], images)[0][0, 0]
+    assert (slopes != 0).tolist() == [[False, False], [True, True], [False, False]]
