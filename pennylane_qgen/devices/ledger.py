@@ -145,8 +145,7 @@ def within_budget(
                 unpriced.max_circuits = max_circuits
             raise
     try:
-        with accounting(Ledger(Mode.WATCHING)):
-            return work()
+        return watched(work)
     except UnpricedCircuit as unpriced:
         max_circuits = unpriced.max_circuits if max_circuits is None else max_circuits
     limit = _limit(max_circuits)
@@ -162,6 +161,12 @@ def within_budget(
             "do the work on a simulator. For training, qg.SPSA sends the fewest circuits."
         )
     with Journal() as journal, accounting(Ledger(Mode.SPENDING, limit, journal=journal)):
+        return work()
+
+
+def watched(work: Callable[[], Result]) -> Result:
+    """The result of `work` if it is free, and otherwise an `UnpricedCircuit`."""
+    with accounting(Ledger(Mode.WATCHING)):
         return work()
 
 

@@ -11,6 +11,7 @@ import scipy.special
 from .._checks import check_count
 from .._files import PathLike
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
+from ..devices.ledger import Mode, mode, within_budget
 from ..sweeps import Workers
 from .building import Builder, derive_seed
 from .controls import Control, Samples
@@ -80,15 +81,22 @@ def capacity(
         errors = _fit_noise(
             builder, source, n, [(each, each) for each in seeds], classes, key, running
         )
+        if mode() is Mode.REHEARSING:
+            return n < max_n  # The answers that make the search longest.
         trials.extend({"n_train": n, "repeat": k, "train_error": e} for k, e in enumerate(errors))
         return bool(np.mean(errors == 0) >= 0.5)
 
-    low, high = 0, min(4, max_n)
-    while low < max_n and is_fitted(high):
-        low, high = high, min(2 * high, max_n)
-    while high - low > max(1, low // 12):
-        middle = (low + high) // 2
-        low, high = (middle, high) if is_fitted(middle) else (low, middle)
+    def search() -> int:
+        trials.clear()
+        low, high = 0, min(4, max_n)
+        while low < max_n and is_fitted(high):
+            low, high = high, min(2 * high, max_n)
+        while high - low > max(1, low // 12):
+            middle = (low + high) // 2
+            low, high = (middle, high) if is_fitted(middle) else (low, middle)
+        return low
+
+    low = within_budget(search, "this search", max_circuits)
     table = pd.DataFrame(trials).sort_values(["n_train", "repeat"], ignore_index=True)
     lower, upper = _half_point_interval(table)
     return Capacity(low, (min(lower, low), np.inf if low == max_n else max(upper, low)), table)

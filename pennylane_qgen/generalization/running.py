@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from .._files import PathLike
-from ..sweeps import Failure, Job, Workers, run_jobs, successes
+from ..devices.ledger import Mode, mode, watched, within_budget
+from ..sweeps import Failure, Job, Workers, run_jobs, successes, unfinished
 from .fits import Fit, Outcome
 
 Result = Outcome | Failure
@@ -20,9 +22,23 @@ def run_fits(
     progress: bool | None,
     max_circuits: int | None,
 ) -> list[Result]:
-    """The outcome of each fit, or why it has none."""
-    jobs = [Job(fit, fit.key, fit.label) for fit in fits]
-    results = run_jobs(jobs, executor, out, progress)
+    """The outcome of each fit, or why it has none.
+
+    Fits that reach a paid device are priced together, and then run one at a time in this process,
+    where their circuits are counted.
+    """
+
+    def run() -> list[Any]:
+        if mode() is Mode.WATCHING:
+            jobs = [Job(partial(watched, fit), fit.key, fit.label) for fit in fits]
+            return run_jobs(jobs, executor, out, progress)
+        jobs = [Job(fit, fit.key, fit.label) for fit in fits]
+        if mode() is Mode.SPENDING:
+            return run_jobs(jobs, "serial", out, progress)
+        run_jobs(unfinished(jobs, out), "serial", None, False)
+        return []
+
+    results = within_budget(run, "this sweep", max_circuits)
     return [r if isinstance(r, Failure) else Outcome.from_json(r) for r in results]
 
 

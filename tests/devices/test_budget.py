@@ -1,5 +1,7 @@
 """No circuit reaches a paid device unless the whole call fits its budget."""
 
+import re
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -11,6 +13,11 @@ from pennylane_qgen.devices import BudgetError
 from pennylane_qgen.models import PhaseQCNN, QNodeModel, Quanv2d, TorchModel
 
 X, Y = np.random.default_rng(0).uniform(-1, 1, (4, 2)), np.array([0, 1, 0, 1])
+
+
+@pytest.fixture(autouse=True)
+def _rehearsals_run_to_their_end(monkeypatch):
+    monkeypatch.setattr("pennylane_qgen.devices.ledger._PATIENCE_SECONDS", np.inf)
 
 
 class Paid(qml.devices.DefaultQubit):
@@ -116,3 +123,57 @@ def test_local_simulators_are_free(name):
     model = QNodeModel(qnode(qml.device(name, wires=1)), 2)
     clf = qg.Classifier(model, qg.SPSA(epochs=1), max_circuits=0).fit(X[:2], Y[:2])
     assert len(clf.predict(X[:2])) == 2
+
+
+def own_loop(device):
+    circuit = qnode(device)
+
+    def train(X, y):
+        def cost(weights):
+            return sum((circuit(x, weights) - label) ** 2 for x, label in zip(X, y, strict=True))
+
+        return qml.GradientDescentOptimizer().step(cost, qml.numpy.ones(2))
+
+    return qg.FunctionClassifier(train, lambda weights, X: 1 * (circuit(X, weights) > 0))
+
+
+@pytest.mark.parametrize("executor", ["serial", 2])
+@pytest.mark.parametrize(
+    "make", [own_loop, lambda d: qg.Classifier(QNodeModel(qnode(d), 2), qg.SPSA(epochs=2))]
+)
+def test_a_sweep_is_priced_whole(make, executor):
+    data, device = (np.random.default_rng(0).normal(size=(12, 2)), np.arange(12) % 2), Paid(wires=1)
+    estimator = make(device).set_params(max_circuits=30)
+
+    def sweep(**options):
+        options |= {"conditions": ["real", "random_labels"], "executor": executor, "out": "runs"}
+        return qg.randomization_test(estimator, data, [4], 4, 2, **options)
+
+    with pytest.raises(BudgetError, match=r"this sweep .* budget is 30") as refusal:
+        sweep()
+    assert device.sent == 0
+    price = int(re.search(r"max_circuits=(\d+)", str(refusal.value))[1])
+    assert sweep(max_circuits=price).failures.empty and device.sent == price
+
+
+def test_an_audit_and_a_search_for_capacity_are_priced_whole():
+    data, device = (np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2), Paid(wires=1)
+    clf = qg.Classifier(QNodeModel(qnode(device), 2), qg.SPSA(epochs=1), max_circuits=200)
+    with pytest.raises(BudgetError):
+        qg.audit(clf, data, baselines={}, executor="serial")
+    with pytest.raises(BudgetError, match="this search"):
+        gen.capacity(clf, data, repeats=2, executor="serial")
+    assert device.sent == 0
+
+
+def test_an_endless_loop_is_refused_too(monkeypatch):
+    monkeypatch.setattr("pennylane_qgen.devices.ledger._PATIENCE_SECONDS", 0)
+    circuit = qnode(device := Paid(wires=1))
+
+    def train(X, y):
+        while True:
+            circuit(X, np.ones(2))
+
+    with pytest.raises(BudgetError, match="over 12 circuits"):
+        qg.FunctionClassifier(train, None, max_circuits=10).fit(X, Y)
+    assert device.sent == 0
