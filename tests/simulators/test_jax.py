@@ -58,6 +58,14 @@ def through_scan(f):
     return jax.grad(lambda w, xs: jax.lax.scan(lambda c, x: (f(w + c, x), c), 0.0, xs)[0])
 
 
+def pulled_back_later(f):
+    def slopes(w, xs):
+        pullbacks = jax.vmap(lambda x: jax.vjp(f, w, x)[1])(xs)
+        return jax.lax.map(lambda pull: pull(1.0)[0], pullbacks)
+
+    return slopes
+
+
 def over_rows(f):
     return jax.vmap(f, (None, 0))
 
@@ -73,6 +81,7 @@ TRANSFORMS = {
     "jacobian": (jax.jacobian, W[0], X[:2], [4]),
     "scan": (descend, W[0], X, [1] * 5),
     "grad of scan": (through_scan, W[0], X, [1] * 5),
+    "mapped pullbacks": (pulled_back_later, W[0], X, [1] * 5),
     "forward mode": (lambda f: jax.jacfwd(over_rows(f)), W[0], X, []),
     "hessian": (jax.hessian, W[0], X[0], None),
     "reverse twice": (lambda f: jax.jacrev(jax.grad(total(f))), W[0], X[:2], None),

@@ -8,6 +8,7 @@ Each parameter stays an operand of its own until lowering, because only the batc
 which of them ``vmap`` has reached. It folds the mapped axis into the kernels' batch.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import pairwise
@@ -134,6 +135,13 @@ def _run_forward(*inputs: Any, call: Call, keep: bool) -> list:
     return _on_host(forward, _forward_shapes(call=call, keep=keep), *_tables(call, *inputs))
 
 
+def _cotangents(call: Call, tables: Any, residuals: Any, d_out: Any, needed: Any) -> Sequence[Any]:
+    shared, batched, initial = tables
+    if len(residuals) and math.isnan(residuals[0]):
+        residuals = call.core.forward(shared, batched, initial, True)[1]
+    return call.core.backward(shared, batched, initial, residuals, d_out, needed)
+
+
 def _run_backward(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
     tables, needed = (
         _tables(call, *args[:-1]),
@@ -142,7 +150,7 @@ def _run_backward(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...
     kept = [k for k in range(3) if needed[k]]
 
     def backward(*arrays: np.ndarray) -> list[np.ndarray]:
-        d_tables = call.core.backward(*arrays, needed)  # type: ignore[call-arg, arg-type]
+        d_tables = _cotangents(call, arrays[:3], arrays[3], arrays[4], needed)
         return [d_tables[k] for k in kept]
 
     found = _on_host(backward, [tables[k] for k in kept], *tables, residuals, args[-1])
@@ -159,7 +167,7 @@ def _forward_now(*inputs: Any, call: Call, keep: bool) -> list:
 def _backward_now(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
     tables = call.tables(np.asarray(args[0]), args[1:-1])
     needed = call.needed([k in wanted for k in range(len(args) - 1)])
-    d_tables = call.core.backward(*tables, np.array(residuals), np.array(args[-1]), needed)
+    d_tables = _cotangents(call, tables, np.array(residuals), np.array(args[-1]), needed)
     return [jnp.asarray(call.part(d_tables, k, np.shape(args[k]))) for k in wanted]
 
 
@@ -197,8 +205,8 @@ def _forward_batch(inputs: Any, axes: Any, *, call: Call, keep: bool) -> tuple[l
         x if a is None else batching.moveaxis(x, a, 0) for x, a in zip(inputs, axes, strict=True)
     ]
     out = _simulate(*call.mapped(n, fronted, [axis is not None for axis in axes]))
-    # Whatever takes these residuals is mapped too, and then computes its own.
-    residuals = jnp.zeros(_forward_shapes(call=call, keep=keep)[1].shape, out.dtype)
+    # The residuals of the whole batch can't be split by row, so NaN stands for "not kept".
+    residuals = jnp.full(_forward_shapes(call=call, keep=keep)[1].shape, np.nan, out.dtype)
     return [out.reshape(n, *call.shape), residuals], [0, None]
 
 

@@ -69,15 +69,20 @@ def _read(state: TensorLike, n_wires: int, readout: Readout) -> TensorLike:
     if readout.is_state:
         return as_planes(state)
     if readout.wires:
-        probs = qml.math.real(state * qml.math.conj(state))
+        probs = _real_product(state, state)
         bits = [1 << (n_wires - 1 - wire) for wire in readout.wires]
         return qml.math.sum(_to_front(probs, bits)[0], axis=-1)
     index, values = np.arange(2**n_wires), []
     for flipped, signed, n_ys in readout.masks(n_wires).tolist():
         factors = constant_like(1j**n_ys * (-1.0) ** np.bitwise_count(index & signed), state)
-        partner = qml.math.conj(state[:, index ^ flipped] if flipped else state)
-        values.append(qml.math.real(qml.math.sum(partner * state * factors, axis=-1)))
+        partner = state[:, index ^ flipped] if flipped else state
+        values.append(qml.math.sum(_real_product(partner, state * factors), axis=-1))
     return qml.math.stack(values, axis=-1) if readout.shape else values[0]
+
+
+def _real_product(a: TensorLike, b: TensorLike) -> TensorLike:
+    """Re(a* · b). torch's lazy conjugate fails in batched forward mode."""
+    return qml.math.real(a) * qml.math.real(b) + qml.math.imag(a) * qml.math.imag(b)
 
 
 def _to_front(state: TensorLike, bits: list[int]) -> tuple[TensorLike, list[int], list[int]]:
