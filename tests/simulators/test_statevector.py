@@ -16,7 +16,7 @@ from random_circuits import assert_matches_default_qubit
 from support import output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.simulators.statevector import compiling, core
+from pennylane_qgen.simulators.statevector import compiling, core, slices
 
 
 @settings(max_examples=80, phases=[Phase.generate])
@@ -38,7 +38,8 @@ def test_large_states_match_default_qubit(n_wires, batch):
 
 @pytest.mark.parametrize("seed", range(21))
 def test_many_sweeps_over_small_slices(seed, monkeypatch):
-    monkeypatch.setattr(core, "_SLICE_WIRES", 3)
+    monkeypatch.setattr(slices, "SLICE_WIRES", 3)
+    monkeypatch.setattr(core, "_SMALL_WIRES", 3)
     monkeypatch.setattr(core, "_TILE_WIRES", 3)
     assert_matches_default_qubit(seed, 6 + seed % 4, [0, 2, 9][seed % 3], "autograd")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -52,12 +53,12 @@ class Call:
                 if values.imag.any():
                     raise ValueError("gate angles must be real, but got complex ones.")
                 values = values.real
-            table[:, span] = values.reshape(len(table), -1) if values.ndim else values
+            table[:, span] = values.reshape(len(table), span.stop - span.start)
         return *tables, for_kernels(initial, dtype)
 
     def needed(self, wanted: Sequence[bool]) -> Flags:
         """Which tables hold something that is `wanted`, of `initial` and the operands."""
-        kinds = {b for b, is_wanted in zip(self.batched, wanted[1:], strict=True) if is_wanted}
+        kinds = set(compress(self.batched, wanted[1:]))
         return False in kinds, True in kinds, bool(wanted[0])
 
     def part(self, tables: Sequence[TensorLike], index: int, shape: Any) -> TensorLike:

@@ -187,7 +187,7 @@ def _key_of(tree: Any, inputs: list[Any]) -> Any:
         return kind, *[_key_of(each, inputs) for each in tree]
     if kind is dict:
         return dict, *[(name, _key_of(each, inputs)) for name, each in tree.items()]
-    if (assumed := _kind_of(tree)) is None:
+    if kind is int or kind is str or (assumed := _kind_of(tree)) is None:
         return kind, tree
     inputs.append(np.asarray(tree) if isinstance(tree, np.ndarray) else tree)
     return assumed
