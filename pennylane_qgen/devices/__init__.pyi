@@ -5,6 +5,7 @@ from .jitting import JitWarning as JitWarning
 from .jitting import jit as jit
 from .ledger import BudgetError as BudgetError
 from .ledger import budget as budget
+from .mixed import MixedDevice as MixedDevice
 from .mps import BondLimitError as BondLimitError
 from .mps import MPSDevice as MPSDevice
 from .scope import transformed as transformed

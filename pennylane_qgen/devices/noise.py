@@ -1,15 +1,19 @@
 """Putting a noise model's channels into a circuit."""
 
+import operator
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import pennylane as qml
+from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from ..templates import ControlledU3
+from ..templates import ControlledU3, PrepareStates
 from ..templates.template import Template
+from .loading import loading_gates
+from .readout_errors import with_readout_errors
 from .rewriting import is_hardware_gate
 
 # A condition on a gate, and the quantum function that adds its noise.
@@ -31,10 +35,13 @@ def with_noise(
             _noisy(op, terms, noise.metadata) for op in tape.operations[spares_preparation:]
         ]
     gates = [gate for op, part in zip(tape.operations, parts, strict=True) for gate in part or [op]]
-    tapes, join = [tape.copy(operations=gates)], lambda results: results[0]
-    if noise.meas_map:
-        tapes, join = qml.add_noise(tapes[0], qml.NoiseModel({}, noise.meas_map, **noise.metadata))
-    elif not any(parts):
+
+    def errors_of(mp: MeasurementProcess) -> list[Operator]:
+        adders = [add for condition, add in noise.meas_map.items() if condition(mp)]
+        return [op for add in adders for op in _added_by(add, mp, noise.metadata)]
+
+    tapes, join = with_readout_errors(tape.copy(operations=gates), errors_of)
+    if not any(parts) and all(len(each.operations) == len(gates) for each in tapes):
         warnings.warn("the noise model matches nothing in this circuit.", stacklevel=2)
     return tapes, join
 
@@ -47,18 +54,29 @@ def _noisy(op: Operator, terms: list[Term], metadata: dict[str, Any]) -> list[Op
     gates = None
     others = [term for term, is_match in zip(terms, matches, strict=True) if not is_match]
     if others and op.has_decomposition and not is_hardware_gate(op):
-        inner = op.decomposition()
+        inner = loading_gates(op) if isinstance(op, PrepareStates) else op.decomposition()
         parts = [_noisy(gate, others, metadata) for gate in inner]
         if any(parts):
             gates = [each for g, part in zip(inner, parts, strict=True) for each in part or [g]]
     for (_, add), is_match in zip(terms, matches, strict=True):
         if is_match:
-            added = qml.tape.make_qscript(add)(op, **metadata).operations
+            added = _added_by(add, op, metadata)
             # A term that applies the gate itself says where its channels go around it.
-            at = next((k for k, each in enumerate(added) if qml.equal(each, op)), None)
+            at = next((k for k, each in enumerate(added) if _is_same(each, op)), None)
             before, after = ([], added) if at is None else (added[:at], added[at + 1 :])
             gates = [*before, *(gates or [op]), *after]
     return gates
+
+
+def _added_by(add: Callable[..., Any], subject: Any, metadata: dict[str, Any]) -> list[Operator]:
+    return qml.tape.make_qscript(add)(subject, **metadata).operations
+
+
+def _is_same(one: Operator, other: Operator) -> bool:
+    """``qml.equal`` can't compare values that are being traced."""
+    if one.name != other.name or one.wires != other.wires:
+        return False
+    return bool(one.data and all(map(operator.is_, one.data, other.data))) or qml.equal(one, other)
 
 
 def _is_template(op: Operator) -> bool:

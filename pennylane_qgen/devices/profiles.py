@@ -57,6 +57,8 @@ _IONQ = Profile(
 )
 _PROFILES = {
     "qgen.statevector": _SIMULATOR("backprop", loading="whole", growth=2),
+    # Where a batch shares its weights, the gates are applied only to the observables.
+    "qgen.mixed": _SIMULATOR("backprop", loading="whole", has_channels=True, batches_weights=False),
     "qgen.mps": _SIMULATOR(
         "backprop", loading="whole", has_channels=True, has_one_gradient=True, batches_weights=False
     ),
@@ -166,7 +168,7 @@ def default_device(n_wires: int, has_noise: bool, tape: QuantumScript | None) ->
     is_long = n_wires > (_MOST_NOISY_WIRES if has_noise else _MOST_DENSE_WIRES)
     if is_long and (tape is None or MPSDevice.takes(tape)):
         return "qgen.mps"
-    return "default.mixed" if has_noise else "qgen.statevector"
+    return "qgen.mixed" if has_noise else "qgen.statevector"
 
 
 def unwrapped(device: Device, tapes: list[QuantumScript]) -> tuple[Device, Any, Callable]:
@@ -203,7 +205,7 @@ def open_device(name: str, n_wires: int, shots: int | None, single: bool) -> Dev
     if name == "qiskit.aer" and not shots:
         # Its default method turns an exact request into 1,024 shots.
         options["method"] = "statevector"
-    if name == "qgen.statevector" and single:
+    if name in ("qgen.statevector", "qgen.mixed") and single:
         options["c_dtype"] = np.complex64
     # Simulators draw their first seed from NumPy's global generator, which is the user's.
     before = np.random.get_state()  # noqa: NPY002
@@ -234,7 +236,7 @@ def check_device(device: Device, n_wires: int, shots: int | None, has_noise: boo
     if not shots and not _is_exact(device):
         raise ValueError(f"this {name!r} device can only sample. Give the model shots=1000, say.")
     if has_noise and not profile.has_channels:
-        raise ValueError(f"{name!r} can't run a qml.NoiseModel. Use qdevice='default.mixed'.")
+        raise ValueError(f"{name!r} can't run a qml.NoiseModel. Use qdevice='qgen.mixed'.")
 
 
 def check_exactness(device: Device, has_shots: bool) -> None:

@@ -5,18 +5,14 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-from pennylane.devices import DefaultQubit, Device, ExecutionConfig, default_qubit, preprocess
+from pennylane.devices import DefaultQubit, ExecutionConfig
 from pennylane.devices.modifiers import simulator_tracking, single_tape_support
 from pennylane.measurements import ClassicalShadowMP, ShadowExpvalMP
-from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from .._checks import check_choice
 from ..simulators.bridges import interface_of
-from ..simulators.circuits.lowering import is_native
-from ..simulators.preparation import split_preparations
 from ..simulators.statevector.simulator import Simulation
-from ..templates.template import Template
+from .dense import DenseDevice
 
 _DYNAMIC = {"MidMeasureMP", "MidMeasure", "Projector", "Snapshot", "Allocate", "Deallocate"}
 _BACKPROP = ExecutionConfig(gradient_method="backprop")
@@ -24,7 +20,7 @@ _BACKPROP = ExecutionConfig(gradient_method="backprop")
 
 @simulator_tracking
 @single_tape_support
-class StatevectorDevice(Device):
+class StatevectorDevice(DenseDevice):
     """A dense simulator that fuses gates, and runs a whole batch at once.
 
     It takes any circuit that ``default.qubit`` takes, under torch, autograd and JAX. Its backward
@@ -55,15 +51,8 @@ class StatevectorDevice(Device):
         seed: Any = "global",
         c_dtype: Any = np.complex128,
     ) -> None:
-        super().__init__(wires=wires, shots=shots)
-        check_choice("c_dtype", np.dtype(c_dtype).name, ["complex128", "complex64"])
-        self.c_dtype = np.dtype(c_dtype)
-        if isinstance(seed, str):
-            check_choice("seed, unless it is a number or a generator,", seed, ["global"])
-            seed = np.random.randint(2**31 - 1)  # noqa: NPY002
-        self._has_jax_key = qml.math.get_interface(seed) == "jax"
-        self._rng = np.random.default_rng(None if self._has_jax_key else seed)
-        self._general = DefaultQubit(wires=wires, seed=seed if self._has_jax_key else self._rng)
+        super().__init__(wires, shots, seed, c_dtype)
+        self._general = DefaultQubit(wires=wires, seed=self._rng if self._key is None else seed)
 
     def supports_derivatives(
         self, execution_config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
@@ -122,8 +111,8 @@ class StatevectorDevice(Device):
 
     def _needs_default_qubit(self, tape: QuantumScript, config: ExecutionConfig) -> bool:
         # JAX may be tracing the samples, and then they have to come from its own generator.
-        samples_in_jax = tape.shots and (self._has_jax_key or config.interface.get_like() == "jax")
-        return bool(samples_in_jax) or _is_dynamic(tape)
+        is_jax = self._key is not None or config.interface.get_like() == "jax"
+        return bool(tape.shots and is_jax) or _is_dynamic(tape)
 
 
 def _is_dynamic(tape: QuantumScript) -> bool:
@@ -155,40 +144,8 @@ def _preprocess(tape: QuantumScript, device: StatevectorDevice, config: Executio
     original = tape
     if config.mcm_config.mcm_method == "deferred" and _is_dynamic(tape):
         (tape,), _ = qml.defer_measurements(tape, allow_postselect=True)
-    tape = _decompose(tape, device)
+    tape = device._decomposed(tape)
     if device._needs_default_qubit(tape, config):
         tapes, finish = device._general.preprocess_transforms(config)([original])
         return tapes, lambda results: finish(results)[0]
-    if config.gradient_method == "backprop" and tape.shots:
-        preprocess.no_sampling(tape, name=f"backprop + {device.name}")
-    preprocess.validate_measurements.tape_transform(
-        tape,
-        analytic_measurements=default_qubit.accepted_analytic_measurement,
-        sample_measurements=default_qubit.accepted_sample_measurement,
-        name=device.name,
-    )
-    return preprocess.validate_device_wires.tape_transform(tape, device.wires, name=device.name)
-
-
-def _decompose(tape: QuantumScript, device: StatevectorDevice) -> QuantumScript:
-    # Where nothing names the wires, their order is that of PennyLane's own decomposition.
-    keeps_templates = device.wires or all(mp.wires for mp in tape.measurements)
-    loaded = set(map(id, split_preparations(tape.operations)[0]))
-
-    def stays(op: Operator) -> bool:
-        if is_native(op) and (keeps_templates or isinstance(op, Template)):
-            return True
-        if id(op) in loaded or default_qubit.stopping_condition(op):
-            return True
-        return isinstance(op, qml.ops.Adjoint | qml.ops.Controlled) and is_native(op.base)
-
-    if all(map(stays, tape.operations)):
-        return tape
-    (tape,), _ = preprocess.decompose(
-        tape,
-        stays,
-        device_wires=device.wires,
-        target_gates=default_qubit.ALL_DQ_GATES_PLUS_MCM,
-        name=device.name,
-    )
-    return tape
+    return device._validated(tape, config)

@@ -252,7 +252,7 @@ def test_refusals(monkeypatch):
         ({"qdevice": "qiskit.remote"}, "needs a backend"),
         ({"qdevice": qml.device("qiskit.aer", wires=4)}, "can only sample"),
         ({"qdevice": qml.device("default.qubit", wires=3)}, "needs 4 wires"),
-        ({"qdevice": "lightning.qubit", "noise": noise}, "default.mixed"),
+        ({"qdevice": "lightning.qubit", "noise": noise}, "qgen.mixed"),
         ({"qdevice": "qgen.mps", "diff_method": "parameter-shift"}, "qgen.statevector"),
         ({"shots": 0}, "shots must be"),
     ]:

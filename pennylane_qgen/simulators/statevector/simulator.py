@@ -14,7 +14,7 @@ from pennylane.typing import Result, TensorLike
 from ..._checks import check_memory, to_numpy
 from ..bridges import Call, simulate
 from ..circuits.lowering import Gate, lower
-from ..circuits.routine import routine_of
+from ..circuits.routine import CoreMaker, routine_of
 from ..planes import as_complex, as_planes
 from ..preparation import ZERO_STATE, initial_state, split_preparations
 from ..readout import Readout, diagonal_wires, frequencies, pauli_sums, read_out, sum_up
@@ -31,13 +31,9 @@ class Simulation:
         self.tape, self.interface, self.dtype = tape.map_to_standard_wires(), interface, dtype
         # Every step acts on two wires, so a one-wire circuit borrows an idle one.
         self.n_wires = max(2, self.tape.num_wires)
-        check_memory(
-            f"A dense state of {self.n_wires} qubits",
-            2 * dtype.itemsize * 2**self.n_wires,
-            "Use fewer qubits, or 'qgen.mps' for a QCNN.",
-        )
-        preparations, self.operations = split_preparations(self.tape.operations)
-        self.planes, self.batch_size = initial_state(preparations, self.n_wires)
+        self.preparations, self.operations = split_preparations(self.tape.operations)
+        self._check_memory()
+        self.planes, self.batch_size = initial_state(self.preparations, self.n_wires)
 
     def result(self, rng: np.random.Generator) -> Result:
         parts = lower(self.operations)
@@ -50,6 +46,16 @@ class Simulation:
                 self._apply_each(each)
         return self._measure(last, rng)
 
+    def _check_memory(self) -> None:
+        check_memory(
+            f"A dense state of {self.n_wires} qubits",
+            2 * self.dtype.itemsize * 2**self.n_wires,
+            "Use fewer qubits, or 'qgen.mps' for a QCNN.",
+        )
+
+    def _core(self, readout: Readout) -> CoreMaker:
+        return Dense(self.n_wires, readout, self.dtype, self.planes is ZERO_STATE)
+
     def _measure(self, gates: Sequence[Gate], rng: np.random.Generator) -> Result:
         shots, measurements = self.tape.shots, self.tape.measurements
         if not shots and (sums := pauli_sums(measurements)):
@@ -59,6 +65,9 @@ class Simulation:
             probs = self._run(gates, Readout(wires))
             probs = _sample(probs, shots.total_shots, rng) if shots else probs
             return read_out(measurements, probs, wires)
+        return self._measure_state(gates, rng)
+
+    def _measure_state(self, gates: Sequence[Gate], rng: np.random.Generator) -> Result:
         state = self._as_tensor(self._run(gates, Readout()))
         if self.tape.num_wires < 2:
             state = state[(..., *[0] * (2 - self.tape.num_wires))]
@@ -68,9 +77,7 @@ class Simulation:
         operands = [parameter for gate in gates for parameter in gate.parameters]
         batched = tuple([flag for gate in gates for flag in gate.batched])
         self._join_batches({len(x) for x, flag in zip(operands, batched, strict=True) if flag})
-        routine = routine_of(
-            gates, Dense(self.n_wires, readout, self.dtype, self.planes is ZERO_STATE)
-        )
+        routine = routine_of(gates, self._core(readout))
         call = Call(routine, batched, self.batch_size, self.interface)
         return simulate(call, self.planes, *operands)
 

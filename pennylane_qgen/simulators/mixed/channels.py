@@ -1,0 +1,109 @@
+"""Gates and channels as factors on one or two wires."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from threading import Lock
+from typing import Self
+
+import cachetools
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Channel, Operator
+from pennylane.typing import TensorLike
+
+from ..circuits.factors import Factor, Lowered, Unitary
+from ..circuits.lowering import Gate, lower
+from .controls import without_controls
+from .pauli import transfer_matrix
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Transfer(Factor):
+    """A constant transfer matrix."""
+
+    matrix: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class VaryingTransfer(Factor):
+    """A transfer matrix that is itself a parameter. `entries` has one for each element."""
+
+    entries: tuple[int, ...]
+
+    def renumbered(self, entries: Sequence[int]) -> Self:
+        return replace(self, entries=tuple(entries[entry] for entry in self.entries))
+
+
+class LoweringError(ValueError):
+    """An operation can't be written as channels on one or two wires."""
+
+
+def lower_with_channels(operations: Iterable[Operator]) -> list[Gate]:
+    with qml.QueuingManager.stop_recording():
+        return [gate for op in operations for gate in _gates(op)]
+
+
+def _gates(op: Operator) -> Iterator[Gate]:
+    is_narrow = len(op.wires) <= 2
+    if isinstance(op, Channel):
+        if not is_narrow:
+            raise LoweringError(op.name)
+        if all(map(_is_plain, op.data)):
+            yield Gate(_constant(op), op.wires.labels, (), ())
+        else:
+            yield _varying(qml.math.stack(op.kraus_matrices()), op)
+        return
+    parts = lower([op])
+    are_gates = all(isinstance(part, Gate) for part in parts)
+    if are_gates and not any(_holds_matrix(gate.lowered) for gate in parts):
+        yield from (gate._replace(lowered=without_controls(gate.lowered)) for gate in parts)
+    elif are_gates and is_narrow and op.has_matrix:
+        yield _varying(op.matrix()[..., None, :, :], op)
+    elif _can_decompose(op):
+        for part in op.decomposition():
+            yield from _gates(part)
+    else:
+        raise LoweringError(op.name)
+
+
+@lru_cache(maxsize=1024)
+def _holds_matrix(lowered: Lowered) -> bool:
+    return any(isinstance(factor, Unitary) for factor in lowered.factors)
+
+
+def _can_decompose(op: Operator) -> bool:
+    """A matrix is decomposed by its values, which works for no batch and for no gradient."""
+    base = op
+    while isinstance(base, qml.ops.SymbolicOp):
+        base = base.base
+    if isinstance(base, qml.QubitUnitary):
+        is_fixed = _is_plain(base.data[0]) and not op.batch_size
+        return is_fixed and all(isinstance(part, Gate) for part in lower([base]))
+    return op.has_decomposition
+
+
+def _is_plain(parameter: TensorLike) -> bool:
+    return isinstance(parameter, int | float | np.number | np.ndarray)
+
+
+def _values_of(op: Channel) -> Hashable:
+    values = (np.asarray(parameter, complex).tobytes() for parameter in op.data)
+    return type(op), len(op.wires), repr(op.hyperparameters), *values
+
+
+@cachetools.cached(cachetools.LRUCache(maxsize=4096), key=_values_of, lock=Lock())
+def _constant(op: Channel) -> Lowered:
+    matrix = transfer_matrix(np.array(op.kraus_matrices(), complex))
+    return Lowered((Transfer(wires=tuple(range(len(op.wires))), matrix=matrix),), ())
+
+
+def _varying(kraus: TensorLike, op: Operator) -> Gate:
+    matrix = transfer_matrix(kraus)
+    return Gate(_any_matrix(len(op.wires)), op.wires.labels, (matrix,), (matrix.ndim > 2,))
+
+
+@cache
+def _any_matrix(n_wires: int) -> Lowered:
+    factor = VaryingTransfer(wires=tuple(range(n_wires)), entries=tuple(range(16**n_wires)))
+    return Lowered((factor,), (16**n_wires,))
