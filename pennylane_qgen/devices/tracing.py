@@ -73,7 +73,8 @@ def run_on_rows(qnode: qml.QNode, run: Callable, arguments: dict[str, Any], name
     """The results of a QNode for one sample on each row of argument `name`, or else None."""
     import torch
 
-    if (traces := _traces_for(qnode)) is None:
+    # vmap refuses the random draws of shot noise.
+    if (traces := _traces_for(qnode)) is None or current().train_shots:
         return None
 
     def map_trace(*context: Any) -> Any:

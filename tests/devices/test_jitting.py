@@ -99,6 +99,18 @@ def test_random_draws_are_neither_frozen_nor_skipped(make):
         assert run(qg.jit) == run(lambda qnode: qnode)
 
 
+def test_torchs_draws_are_made_anew_by_a_trace():
+    def circuit(x):
+        qml.RX(x + torch.randn(()) * torch.rand_like(x), 0)
+        return qml.expval(qml.Z(0))
+
+    def run(qnode):
+        torch.manual_seed(0)
+        return [qnode(torch.tensor(1.0, dtype=float)).item() for _ in range(4)]
+
+    assert np.allclose(*map(run, both(circuit)))
+
+
 def test_what_a_circuit_reads_from_outside_stays_live():
     class Settings:
         factor, offsets = 1.0, np.zeros(2)

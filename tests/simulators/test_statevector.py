@@ -185,7 +185,7 @@ DROP_INS = {
         probs, lambda w: qml.BasicEntanglerLayers(w.reshape(2, 1, 2), [0, 1])
     ),
     "a power": gates_then(probs, spread, lambda w: qml.pow(qml.CRX(w[2], [0, 1]), 3)),
-    "an evolution": gates_then(probs, lambda w: qml.evolve(qml.X(0) @ qml.Y(1), w[0])),
+    "an evolution": gates_then(probs, lambda w: qml.evolve(0.7 * qml.X(0) @ qml.Y(1), w[0])),
     "a wide matrix": gates_then(probs, spread, lambda w: qml.GroverOperator(range(7)), spread),
     "an identity on no wire": gates_then(probs, spread, lambda w: qml.Identity()),
     "trainable coefficients": gates_then(

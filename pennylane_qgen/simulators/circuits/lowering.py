@@ -78,6 +78,8 @@ def _lower(op: Operator) -> Iterator[Gate | Operator]:
         yield Gate(_learn(key, op), op.wires.labels, op.data, batched)
     elif _is_iqp(op):
         yield from _iqp(op)
+    elif (rotation := _as_pauli_rotation(op)) is not None:
+        yield from _lower(rotation)
     elif (gates := _modified(op)) is not None:
         yield from gates
     elif not stopping_condition(op) and op.has_decomposition:
@@ -183,6 +185,17 @@ def _pauli_rotation(word: str) -> list[Factor]:
     signs = [(-1,), (-1, 1), (-1, 1, 1, -1)][len(wires[-2:])]
     phase = Phase(wires=tuple(wires[-2:]), signs=signs, scale=0.5, entry=0)
     return [*before, phase, *(factor.inverse() for factor in reversed(before))]
+
+
+def _as_pauli_rotation(op: Operator) -> Operator | None:
+    """The evolution under one Pauli word, which would otherwise need a matrix."""
+    terms = type(op) is qml.ops.Evolution and op.wires and op.base.pauli_rep
+    if not terms or len(terms) != 1 or "complex" in str(getattr(op.param, "dtype", type(op.param))):
+        return None
+    ((word, coefficient),) = terms.items()
+    if not isinstance(coefficient, int | float):
+        return None
+    return qml.PauliRot(2 * coefficient * op.param, "".join(word[w] for w in op.wires), op.wires)
 
 
 def _is_iqp(op: Operator) -> bool:

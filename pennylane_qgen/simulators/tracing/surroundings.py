@@ -4,6 +4,7 @@ A trace holds only while these stay as they were. They are found by the names in
 """
 
 import functools
+import pickle
 import random
 import sys
 import types
@@ -38,7 +39,7 @@ class Surroundings:
         self._draws = self._generator_states()
 
     def has_drawn(self) -> bool:
-        """Whether a random generator has moved on, be it a global one or the function's own."""
+        """Whether a generator of NumPy or Python has moved on, be it global or the function's own."""
         return self._generator_states() != self._draws
 
     def forget_changed(self) -> None:
@@ -103,12 +104,10 @@ class Surroundings:
                 self._watch(functools.partial(own.get, name))
                 self._follow(getattr(members[name], "fget", None))
 
-    def _generator_states(self) -> str:
+    def _generator_states(self) -> bytes:
         states: list[Any] = [np.random.get_state(legacy=False), random.getstate()]  # noqa: NPY002
         states += [_state_of(generator) for generator in self._generators]
-        if torch := sys.modules.get("torch"):
-            states.append(torch.get_rng_state().numpy().tobytes())
-        return repr(states)
+        return pickle.dumps(states)
 
 
 def _state_of(generator: Any) -> Any:

@@ -34,7 +34,8 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         self.dtype = example.dtype
 
     def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return self._recorder.call(function, args, kwargs)
+        result = self._recorder.call(function, args, kwargs)
+        return result if isinstance(result, Symbol | tuple | list) else self._refuse()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
         # With `out`, as in x += 1, Python rebinds the name. A symbol can do without the writing.
@@ -46,8 +47,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         if function in _ABOUT_SHAPES:
             return function(*map_leaves(_example, args), **kwargs)
         module = {"numpy": anp, "numpy.linalg": anp.linalg}[function.__module__]
-        result = self._call(getattr(module, function.__name__), *args, **kwargs)
-        return result if isinstance(result, Symbol | tuple | list) else self._refuse()
+        return self._call(getattr(module, function.__name__), *args, **kwargs)
 
     def __getitem__(self, index: Any) -> Any:
         return self._call(operator.getitem, self, index)

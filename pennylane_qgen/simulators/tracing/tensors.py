@@ -34,6 +34,7 @@ class TensorRecording(TorchFunctionMode):
         if torch.is_grad_enabled() != self.has_grad or torch._C._are_functorch_transforms_active():
             raise UntraceableError("it uses no_grad, torch.func or a torch.autograd.Function")
         node = Node(None, function, recorder.lift(tuple(args)), recorder.lift(kwargs))
+        node.is_opaque = name.startswith("rand")  # Its result is no constant.
         writes = name in _IN_PLACE or (name[-1] == "_" != name[0]) or "out" in kwargs
         if writes:
             self._check_target(kwargs.get("out", args[0] if args else None))

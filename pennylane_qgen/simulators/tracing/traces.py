@@ -129,7 +129,9 @@ class Traces:
         constants = [leaf for leaf in leaves(arguments) if not _varies(leaf)]
         surroundings = Surroundings([*roots, *constants])
         values = [getval(each) for each in inputs]
+        rewind = _torch_rewinder()
         expected = of_inputs(*values)
+        finish = _torch_rewinder()
         try:
             if entry.n_wasted >= _MOST_WASTED:
                 raise UntraceableError("a global or a closure that it reads keeps changing")
@@ -140,10 +142,15 @@ class Traces:
                 graph = record(of_inputs, [_decoy(value) for value in values])
                 fold_indexing(graph)
                 replay = Replay(graph)
+                # A replay makes torch's draws anew, and must make just the same ones.
+                rewind()
                 _check(expected, found := replay(*values))
+                if not finish():
+                    raise UntraceableError("it draws random numbers")
                 if boxed := [k for k, each in enumerate(inputs) if isinstance(each, Box)]:
                     _check(*(_slopes(f, boxed, values) for f in (of_inputs, replay)))
         except Exception as error:  # The plain call went well, so it is the tracing that failed.
+            finish()
             is_ours = isinstance(error, UntraceableError)
             self._refuse(entry, str(error) if is_ours else f"tracing raised {error!r}")
             return expected
@@ -156,6 +163,20 @@ class Traces:
         entry.is_refused, entry.replay, entry.surroundings = True, None, None
         if self._report:
             self._report(reason)
+
+
+def _torch_rewinder() -> Callable[[], bool]:
+    """A function that puts torch's generator where it is now, and says if it was there."""
+    if not (torch := sys.modules.get("torch")):
+        return lambda: True
+    state = torch.get_rng_state()
+
+    def rewind() -> bool:
+        was_there = torch.equal(torch.get_rng_state(), state)
+        torch.set_rng_state(state)
+        return was_there
+
+    return rewind
 
 
 def _is_transformed() -> bool:
