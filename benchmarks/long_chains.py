@@ -1,9 +1,11 @@
 """qgen.mps beside TensorCircuit-NG, and our ground states beside quimb's DMRG, on one thread.
 
 It runs the published 32-qubit model if QGEN_TEST_DATA is set, and our own ground states otherwise.
+Name some of circuits, states and scaling to run only those.
 """
 
 import os
+import sys
 import time
 from functools import partial
 from importlib.util import find_spec
@@ -24,6 +26,7 @@ from measure import (
 
 import pennylane_qgen as qg
 from pennylane_qgen.datasets.dmrg import pauli_mpo
+from pennylane_qgen.simulators.mps.accuracy import compressed_state
 from pennylane_qgen.templates import QCNN, ConvLayer
 
 
@@ -68,12 +71,11 @@ def tensorcircuit(weights, states, bond=40):
 def circuits():
     title, model, chains = published_or_own()
     states, results = qg.States.from_mps(chains), {}
-    # New objects each time, so that nothing is left from the run before.
-    unseen = (qg.States.from_mps(chains) for _ in iter(int, 1))
     ours = {"qgen.mps, states not seen before": np.inf, "qgen.mps, again, as in training": np.inf}
     for part in np.array_split(range(20), 5):
-        for name, batch in zip(ours, (next(unseen), states), strict=True):
-            ours[name] = min(ours[name], seconds(partial(model, batch)))
+        compressed_state.cache_clear()
+        for name in ours:
+            ours[name] = min(ours[name], seconds(partial(model, states)))
         if find_spec("tensorcircuit"):
 
             def peer(part=part):
@@ -142,13 +144,19 @@ def scaling(n_qubits):
     return time.perf_counter() - start, memory
 
 
-def main():
+def main(parts):
     use_one_thread()
     print_machine()
-    with torch.no_grad():
-        circuits()
-    if find_spec("quimb"):
+    if "circuits" in parts:
+        with torch.no_grad():
+            circuits()
+    if "states" in parts and find_spec("quimb"):
         ground_states()
+    if "scaling" in parts:
+        print_scaling()
+
+
+def print_scaling():
     short, long = (in_new_process(scaling, n) for n in (32, 320))
     print("4 ground states, loss and gradient")
     for n, (duration, memory) in [(32, short), (320, long)]:
@@ -157,4 +165,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["circuits", "states", "scaling"])

@@ -1,48 +1,51 @@
-"""Default fits at 32 qubits, a fit at 128, and the zoo's model lengthened to 1,024."""
+"""Scoring and a default fit at 32 qubits, and training at 1,024, on one thread.
 
+Name some of score, fit and longest to run only those. The first two also run on release 0.1.0.
+"""
+
+import sys
 import time
 
-import pennylane as qml
-import torch
-from measure import added_megabytes
+import psutil
+from measure import added_megabytes, use_one_thread
 
 import pennylane_qgen as qg
-from pennylane_qgen.datasets import ClusterPhases, RandomLabels
+from pennylane_qgen.datasets import ClusterPhases
 
 
-def fit(title, model, train, test=None):
-    clf, start = qg.Classifier(model, seed=0), time.perf_counter()
-    memory = added_megabytes(lambda: clf.fit(*train))
-    print(f"{title}: {time.perf_counter() - start:.0f} s, {len(clf.history_)} epochs", end=", ")
-    print(f"adds {memory:.0f} MB, training accuracy {clf.score(*train):.0%}", flush=True)
-    if test:
-        print(f"  {clf.score(*test):.1%} on {len(test[1])} test states", flush=True)
+def score():
+    clf, task = qg.zoo.load("qcnn-cluster-32q"), ClusterPhases(32)
+    clf.score(*task.sample(1, seed=0))
+    test, start = task.sample(200, seed=2), time.process_time()
+    print(f"32 qubits: {clf.score(*test):.1%} of 200 states in {time.process_time() - start:.1f} s")
 
 
-@torch.no_grad()
-def evaluate(n_qubits, n_states, qdevice):
-    model = qg.zoo.load("qcnn-cluster-32q").model_.lengthened(n_qubits).on_device(qdevice)
-    states, labels = ClusterPhases(n_qubits).sample(n_states, seed=2)
-    start = time.perf_counter()
-    accuracy = (model.head.predict(model(states)).numpy() == labels).mean()
-    print(f"Lengthened to {n_qubits}: {accuracy:.1%} on {n_states} states", end=", ")
-    print(f"{(time.perf_counter() - start) / n_states:.2f} s each", flush=True)
+def timed_fit(title, clf, train):
+    before, start = psutil.Process().memory_info().rss / 1e6, time.process_time()
+    memory = before + added_megabytes(lambda: clf.fit(*train))
+    losses = clf.history_["loss"]
+    print(
+        f"{title}: {time.process_time() - start:.0f} s, {len(losses)} epochs, {memory:.0f} MB. "
+        f"Loss from {losses.iloc[0]:.3f} to {losses.min():.3f}, accuracy {clf.score(*train):.0%}",
+        flush=True,
+    )
 
 
-def at_32_qubits():
-    task, model = ClusterPhases(32), qg.models.PhaseQCNN(32)
-    fit("32 qubits, 20 real labels", model, task.sample(20, seed=1), task.sample(500, seed=2))
-    fit("32 qubits, 10 random labels", model, RandomLabels(task).sample(10, seed=1))
+def fit():
+    clf = qg.Classifier(qg.models.PhaseQCNN(32), seed=0)
+    timed_fit("32 qubits, 20 states", clf, ClusterPhases(32).sample(20, seed=1))
 
 
-def longer_chains():
-    loose = qml.device("qgen.mps", tolerance=1e-2)
-    evaluate(128, 100, loose)
-    evaluate(1024, 20, loose)
-    task, model = ClusterPhases(128), qg.models.PhaseQCNN(128, loose)
-    fit("128 qubits, 20 real labels", model, task.sample(20, seed=1), task.sample(100, seed=2))
+def longest():
+    model = qg.zoo.load("qcnn-cluster-32q").model_.lengthened(1024)
+    clf = qg.Classifier(
+        model, qg.LBFGS(epochs=5, attempts=1, max_step=0.1), seed=0, warm_start=True
+    )
+    timed_fit("1,024 qubits, 4 states", clf, ClusterPhases(1024, balanced=True).sample(4, seed=1))
 
 
 if __name__ == "__main__":
-    at_32_qubits()
-    longer_chains()
+    use_one_thread()
+    parts = {"score": score, "fit": fit, "longest": longest}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -49,11 +49,10 @@ print(np.abs(tight.outputs(states[::10]) - clf.outputs(states[::10])).max())
 # %%
 # Training
 # --------
-# Gradients work as usual. A looser tolerance is faster, and is enough for training.
+# Gradients work as usual. A fit starts at a loose tolerance, and ends at the full one.
 
-device = qml.device("qgen.mps", tolerance=1e-2)
 train = task.sample(6, seed=0)
-fresh = qg.Classifier(qg.models.PhaseQCNN(32, device), qg.LBFGS(epochs=15, attempts=1), seed=0)
+fresh = qg.Classifier(qg.models.PhaseQCNN(32), qg.LBFGS(epochs=15, attempts=1), seed=0)
 print(fresh.fit(*train).history_[["epoch", "loss", "train_error"]].iloc[::3])
 
 # %%

@@ -20,14 +20,14 @@ from .plan import Plan
 
 # The first cutoffs, as multiples of the tolerance: for the state, the first stage and the later
 # ones. Bonds shrink from stage to stage, so the later ones can afford more care.
-_FIRST_CUTOFFS = 3.4, 1.2, 0.3
+_FIRST_CUTOFFS = 2.2, 0.8, 0.2
 # No run aims above this error. Its bonds would be too small to show what the results depend on.
 LOOSEST = 0.016
 # Losses at alike bonds add up with one sign, and the others as independent errors do. These are
 # the factors on the two sums. benchmarks/study_tolerance.py measures the margin that they leave.
-_ALIKE, _INDEPENDENT = 1.0, 5.5
+_ALIKE, _INDEPENDENT = 1.2, 7.0
 # Few-body operators see little of a lost pair of Schmidt vectors, so more of those may go.
-_SEEN_OF_PAIRS, _PAIRS_CUTOFF = 0.2, 2.5
+_SEEN_OF_PAIRS, _PAIRS_CUTOFF = 0.4, 2.0
 _PAIRS_A_BOND = 8
 # Above this cutoff and bond, single precision is enough to steer the compression of a state.
 _ROUGH, _MANY_PAIRS = 2e-4, 64
@@ -58,7 +58,7 @@ class Solver:
     def solve(self, state: Mps) -> Run:
         cutoffs, outcomes = self._first_cutoffs(), self.measurements.outcomes
         while True:
-            compressed = _compressed(state, cutoffs[0], self.max_bond)
+            compressed = compressed_state(state, cutoffs[0], self.max_bond)
             run = coarse_grain(compressed, self.plan, outcomes, cutoffs[1:], self.max_bond)
             error, allowed = error_bound(np.hstack(run.effects)), self.tolerance
             if self.margin:
@@ -85,6 +85,8 @@ class Solver:
         # What a faint gate adds to a bond is small, but its derivative is not.
         strengths = np.minimum.accumulate([1.0, *self.plan.strengths[:-1]])
         aim = LOOSEST if self.margin else min(self.tolerance, LOOSEST)
+        # With few stages, the results depend more on each bond of the state.
+        aim /= {1: 8, 2: 2}.get(len(levels), 1)
         return aim * np.take(_FIRST_CUTOFFS, levels, mode="clip") * (8 * strengths).clip(0.03, 1)
 
 
@@ -110,7 +112,7 @@ def _size(state: Compressed) -> int:
     key=lambda state, *settings: (state.digest, *settings),
     lock=Lock(),
 )
-def _compressed(state: Mps, cutoff: float, max_bond: int) -> Compressed:
+def compressed_state(state: Mps, cutoff: float, max_bond: int) -> Compressed:
     chain = DensityChain(state, _PAIRS_CUTOFF * cutoff)
     if (pairs := max(chain.bonds)) > _PAIRS_A_BOND * max_bond:
         raise _beyond(max_bond, f"The state's density operator alone has a bond of {pairs}.")

@@ -18,7 +18,7 @@ from .plan import Operand, Plan
 # From the environments of a step's sites to those of the sites before it. Each has a batch axis.
 PullBack = Callable[[Ring], Ring]
 
-_TYPICAL_BOND = 20
+_FEW_DIRECTIONS = 20
 
 
 @dataclass(frozen=True)
@@ -94,14 +94,13 @@ def _effect(
 ) -> np.ndarray:
     """The lost norm, times what a unit of norm does in the smaller directions that were kept.
 
-    A small bond has few of those to judge by. A large one loses many directions, whose effects
-    partly cancel. The power that allows for both is measured.
+    A small bond has few of those to judge by, so its effect is taken to be larger.
     """
     tail = slice(len(site) // 3, None)
     shares = outcomes @ np.einsum("napb,apb->na", environment[:, tail], site[tail])
     shares /= spectrum.kept[tail]
     typical = np.sqrt(np.einsum("na,na->n", shares, shares) / shares.shape[1])
-    return spectrum.lost * (_TYPICAL_BOND / len(site)) ** 0.7 * typical
+    return spectrum.lost * max(1, _FEW_DIRECTIONS / len(site)) ** 0.7 * typical
 
 
 def _apply(
