@@ -35,7 +35,13 @@ Shape = Annotated[
     str | None, Option(help="How a table's row of pixels unfolds, such as 28x28 or 32x32x3.")
 ]
 
-TASKS = {"cluster": "ClusterPhases", "ising": "IsingPhases", "xxz": "XXZPhases"}
+TASKS = {
+    "cluster": "ClusterPhases",
+    "ising": "IsingPhases",
+    "xxz": "XXZPhases",
+    "annni": "ANNNIPhases",
+    "spt": "SPTPhases",
+}
 
 # Thirty fits on more images than this would take hours.
 _IMAGES_TO_AUDIT = 1000

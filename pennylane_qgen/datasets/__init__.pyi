@@ -1,3 +1,4 @@
+from .annni import ANNNIPhases as ANNNIPhases
 from .cluster import ClusterPhases as ClusterPhases
 from .cluster import IsingPhases as IsingPhases
 from .hamiltonian import HamiltonianPhases as HamiltonianPhases
@@ -8,6 +9,7 @@ from .phases import PhaseTask as PhaseTask
 from .randomized import CorruptedLabels as CorruptedLabels
 from .randomized import RandomLabels as RandomLabels
 from .randomized import RandomStates as RandomStates
+from .spt import SPTPhases as SPTPhases
 from .tables import read_table as read_table
 from .task import ArrayTask as ArrayTask
 from .task import Task as Task

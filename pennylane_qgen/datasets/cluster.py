@@ -47,7 +47,9 @@ class ClusterPhases(PhaseTask):
     ) -> None:
         check_choice("boundary", boundary, free_fermions.BOUNDARIES)
         check_count("n_qubits", n_qubits, 2 if boundary == "open" else 3)
-        super().__init__(n_qubits, [(-4, 4), (-4, 4)], free_fermions.PHASE_NAMES, balanced)
+        super().__init__(
+            n_qubits, [(-4, 4), (-4, 4)], free_fermions.PHASE_NAMES, balanced, ("j₁", "j₂")
+        )
         self.boundary, self.cutoff = boundary, check_fraction("cutoff", cutoff)
 
     def phases(self, couplings: Any) -> np.ndarray:
@@ -99,7 +101,7 @@ class IsingPhases(PhaseTask):
         balanced: bool = False,
         cutoff: float = 1e-4,
     ) -> None:
-        super().__init__(n_qubits, [(0, 2)], ("ferromagnetic", "paramagnetic"), balanced)
+        super().__init__(n_qubits, [(0, 2)], ("ferromagnetic", "paramagnetic"), balanced, ["h"])
         self._cluster = ClusterPhases(n_qubits, boundary, cutoff=cutoff)
 
     def phases(self, couplings: Any) -> np.ndarray:

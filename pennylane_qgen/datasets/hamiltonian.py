@@ -1,19 +1,27 @@
 """Phases of any Hamiltonian, found numerically."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pennylane as qml
-import scipy.sparse.linalg
 from pennylane.pauli import PauliSentence
 
 from .._checks import check_choice, check_count
+from .._threads import one_thread
 from ..states import States
+from .diagonalization import sparse_ground_state
 from .dmrg import dmrg_ground_state
 from .phases import PhaseTask
 from .state_cache import cached_states
+
+# Dense samples with more amplitudes than this in all take several seconds, and are cached.
+_CACHED_AMPLITUDES = 2**20
+# Part of the cache key. Raise it when a solver's output changes.
+_SOLVER_VERSION = 2
 
 
 class HamiltonianPhases(PhaseTask):
@@ -21,7 +29,8 @@ class HamiltonianPhases(PhaseTask):
 
     Chains of up to 16 qubits are solved by SciPy's sparse eigensolver, and longer ones by quimb's
     DMRG, from the ``dmrg`` extra. Both start from a fixed state, so results repeat. Where the
-    ground state is degenerate they return some state of that space. A small field picks one.
+    ground state is degenerate they return some state of that space. A small field picks one, and
+    so do `parities`.
 
     Args:
         n_qubits: The length of the chain. The Hamiltonian acts on wires 0 to n_qubits − 1.
@@ -29,6 +38,10 @@ class HamiltonianPhases(PhaseTask):
         phase: Takes the same arguments, and returns one of `class_names` or its index.
         bounds: A (low, high) pair for each coupling.
         class_names: The name of each phase.
+        coupling_names: The name of each coupling, for figures. By default they are the names of the
+            arguments of `phase`.
+        parities: Sets of wires on which the product of Z commutes with the Hamiltonian. States then
+            have a definite value of each product, which is +1 where both values are lowest.
         balanced: Whether a sample has equally many of each phase.
         max_bond: The largest bond that DMRG may use. It is an error if that isn't enough.
 
@@ -46,15 +59,21 @@ class HamiltonianPhases(PhaseTask):
     def __init__(
         self,
         n_qubits: int,
-        hamiltonian: Callable[..., qml.operation.Operator],
+        hamiltonian: Callable[..., qml.operation.Operator | PauliSentence],
         phase: Callable[..., int | str],
         bounds: Any,
         class_names: Sequence[str],
         *,
+        coupling_names: Sequence[str] | None = None,
+        parities: Sequence[Sequence[int]] = (),
         balanced: bool = False,
         max_bond: int = 256,
     ) -> None:
-        super().__init__(n_qubits, bounds, class_names, balanced)
+        names = coupling_names or _argument_names(phase, len(np.atleast_2d(bounds)))
+        super().__init__(n_qubits, bounds, class_names, balanced, names)
+        self.parities = [sorted(set(wires)) for wires in parities]
+        for wire in (wire for wires in self.parities for wire in wires):
+            check_choice("a wire of parities", wire, range(n_qubits))
         self.hamiltonian, self.phase = hamiltonian, phase
         self.max_bond = check_count("max_bond", max_bond)
 
@@ -76,11 +95,13 @@ class HamiltonianPhases(PhaseTask):
         def compute() -> States:
             return States.concatenate([self._solve(terms)[1] for terms in sentences])
 
-        if self.is_dense:
+        if self.is_dense and len(sentences) << self.n_qubits < _CACHED_AMPLITUDES:
             return compute()
         # Keyed by the terms themselves, so an edited Hamiltonian never meets old states.
         terms = [[(sorted(word.items()), c) for word, c in each.items()] for each in sentences]
-        return cached_states(("dmrg", self.n_qubits, self.max_bond, terms), compute)
+        return cached_states(
+            (_SOLVER_VERSION, self.n_qubits, self.max_bond, self.parities, terms), compute
+        )
 
     def _terms(self, couplings: Any) -> list[PauliSentence]:
         sentences = []
@@ -99,19 +120,23 @@ class HamiltonianPhases(PhaseTask):
             sentences.append(PauliSentence(real))
         return sentences
 
+    @one_thread()
     def _solve(self, terms: PauliSentence) -> tuple[float, States]:
+        for word, wires in product(terms, self.parities):
+            if sum(word[wire] in "XY" for wire in word if wire in wires) % 2:
+                raise ValueError(f"the term {word} changes the parity of the wires {wires}.")
         if not self.is_dense:
-            return dmrg_ground_state(terms, self.n_qubits, self.max_bond)
-        matrix = terms.to_mat(range(self.n_qubits), format="csr")
-        matrix = matrix if matrix.data.imag.any() else matrix.real
-        # ARPACK can miss an eigenvalue of exactly 0, so the whole spectrum is moved below it.
-        shift = 1 + sum(map(abs, terms.values()))
-        matrix = matrix - shift * scipy.sparse.identity(matrix.shape[0])
-        start = np.random.default_rng(0).normal(size=matrix.shape[0])
-        (energy,), vectors = scipy.sparse.linalg.eigsh(matrix, k=1, which="SA", v0=start, tol=1e-13)
-        # Match the phase of the start, which the solver leaves open.
-        vector = vectors[:, 0] * np.sign(vectors[:, 0].conj() @ start)
-        return float(energy + shift), States.from_vectors(vector)
+            return dmrg_ground_state(terms, self.n_qubits, self.max_bond, self.parities)
+        return sparse_ground_state(terms, self.n_qubits, self.parities)
+
+
+def _argument_names(function: Callable, count: int) -> list[str] | None:
+    kinds = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
+    try:
+        names = [n for n, p in inspect.signature(function).parameters.items() if p.kind in kinds]
+    except ValueError:  # Built-in functions such as int have no signature.
+        return None
+    return names[:count] if len(names) >= count else None
 
 
 class XXZPhases(HamiltonianPhases):
@@ -127,7 +152,14 @@ class XXZPhases(HamiltonianPhases):
         names = ("ferromagnetic", "critical", "antiferromagnetic")
         chain = partial(_xxz_chain, n_qubits)
         super().__init__(
-            n_qubits, chain, _xxz_phase, [(-3, 3)], names, balanced=balanced, max_bond=max_bond
+            n_qubits,
+            chain,
+            _xxz_phase,
+            [(-3, 3)],
+            names,
+            coupling_names=["Δ"],
+            balanced=balanced,
+            max_bond=max_bond,
         )
 
 

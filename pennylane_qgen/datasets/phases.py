@@ -23,7 +23,12 @@ class PhaseTask(ABC):
     """
 
     def __init__(
-        self, n_qubits: int, bounds: Any, class_names: Sequence[str], balanced: bool
+        self,
+        n_qubits: int,
+        bounds: Any,
+        class_names: Sequence[str],
+        balanced: bool,
+        coupling_names: Sequence[str] | None = None,
     ) -> None:
         self.n_qubits = check_count("n_qubits", n_qubits, 2)
         if n_qubits > MOST_QUBITS:
@@ -31,6 +36,13 @@ class PhaseTask(ABC):
         self.bounds = np.atleast_2d(real_array("bounds", bounds)).astype(float)
         if self.bounds.shape[1:] != (2,) or (np.diff(self.bounds) < 0).any():
             raise ValueError(f"bounds must be a (low, high) pair a coupling, but got {bounds}.")
+        numbered = [f"coupling {k + 1}" for k in range(len(self.bounds))]
+        self.coupling_names = tuple(coupling_names or numbered)
+        if len(self.coupling_names) != len(self.bounds):
+            raise ValueError(
+                f"coupling_names must name each of the {len(self.bounds)} couplings in bounds, "
+                f"but got {coupling_names}."
+            )
         self.class_names = tuple(class_names)
         self.classes = np.arange(len(self.class_names))
         self.balanced = balanced
@@ -55,13 +67,13 @@ class PhaseTask(ABC):
 
     def sample_couplings(self, n: int, seed: Seed = None) -> np.ndarray:
         """The couplings behind ``sample(n, seed)``."""
-        rng, (low, high) = np.random.default_rng(seed), self.bounds.T
+        rng = np.random.default_rng(seed)
         if not self.balanced:
-            return rng.uniform(low, high, (check_count("n", n), len(low)))
+            return self._draw(check_count("n", n), rng)
         wanted = rng.permutation(np.resize(rng.permutation(self.classes), check_count("n", n)))
-        couplings, missing = np.empty((n, len(low))), np.arange(n)
+        couplings, missing = np.empty((n, len(self.bounds))), np.arange(n)
         for _ in range(_MOST_ROUNDS):
-            couplings[missing] = rng.uniform(low, high, (len(missing), len(low)))
+            couplings[missing] = self._draw(len(missing), rng)
             missing = missing[self.phases(couplings[missing]) != wanted[missing]]
             if not len(missing):
                 return couplings
@@ -74,6 +86,10 @@ class PhaseTask(ABC):
     def is_dense(self) -> bool:
         """Whether the states come as vectors."""
         return self.n_qubits <= MOST_DENSE_QUBITS
+
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        low, high = self.bounds.T
+        return rng.uniform(low, high, (n, len(low)))
 
     def _check_room(self, n_states: int) -> None:
         a_state = 8 * 2**self.n_qubits if self.is_dense else 4000 * self.n_qubits

@@ -6,6 +6,7 @@ import pytest
 from support import chain_energy, cluster_hamiltonian
 
 from pennylane_qgen.datasets import ClusterPhases, HamiltonianPhases, XXZPhases
+from pennylane_qgen.datasets.diagonalization import sparse_ground_state
 from pennylane_qgen.datasets.dmrg import dmrg_ground_state
 
 
@@ -48,12 +49,46 @@ def test_xxz_chain_at_its_solvable_points(n):
     assert XXZPhases(n).energies([-1.5, 0.0]) == pytest.approx(expected, rel=1e-6)
 
 
+def test_dmrg_parts_the_levels_beside_a_ferromagnet():
+    """The whole multiplet of the Heisenberg ferromagnet lies within 0.1 of the ground state."""
+    terms = XXZPhases(12).hamiltonian(-0.995).pauli_rep
+    exact, state = sparse_ground_state(terms, 12, [range(12)])
+    energy, found = dmrg_ground_state(terms, 12, 256)
+    assert energy == pytest.approx(exact, abs=1e-6)
+    assert found.fidelities(state).item() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(("field", "parity"), [(0.0, 1), (0.3, 1), (-0.3, -1)])
+def test_a_state_has_a_definite_parity(field, parity):
+    """On an odd chain, the sign of the field picks the parity. With no field, the two tie."""
+    terms = qml.sum(
+        *(-qml.X(j) @ qml.X(j + 1) for j in range(4)), *(-field * qml.Z(j) for j in range(5))
+    )
+    signs = qml.matrix(qml.prod(*map(qml.Z, range(5)))).diagonal()
+    lowest = np.linalg.eigvalsh(qml.matrix(terms))[0]
+    for energy, state in (
+        sparse_ground_state(terms.pauli_rep, 5, [range(5)]),
+        dmrg_ground_state(terms.pauli_rep, 5, 64, [range(5)]),
+    ):
+        assert energy == pytest.approx(lowest, abs=1e-6)
+        assert signs @ state.vectors[0] ** 2 == pytest.approx(parity)
+
+
+def test_couplings_take_the_names_that_the_user_gave():
+    assert task_of(6, twisted, lambda field: 0).coupling_names == ("field",)
+    assert task_of(6, twisted, coupling_names=["B / J"]).coupling_names == ("B / J",)
+    assert task_of(6, twisted, int).coupling_names == ("coupling 1",)
+
+
 def test_bad_input(monkeypatch):
     for call, message in [
         (lambda: task_of(3, twisted).sample(1), "wires 0 to 2"),
         (lambda: task_of(3, lambda h: 1j * qml.X(0)).sample(1), "Hermitian"),
         (lambda: task_of(6, twisted, lambda h: "c").sample(1), "result of phase"),
         (lambda: task_of(6, twisted, balanced=True).sample(2), "no couplings in the b phase"),
+        (lambda: task_of(6, twisted, parities=[[0, 1]]).sample(1), "changes the parity"),
+        (lambda: task_of(6, twisted, parities=[[6]]), "a wire of parities"),
+        (lambda: task_of(6, twisted, coupling_names="ab"), "each of the 1 couplings"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

@@ -1,0 +1,105 @@
+"""The chain with a symmetry-protected topological phase, of Cong, Choi and Lukin."""
+
+from functools import partial
+
+import numpy as np
+import scipy.interpolate
+from pennylane.pauli import PauliSentence, PauliWord
+
+from .._checks import check_count
+from ..states import States
+from .hamiltonian import HamiltonianPhases
+
+# Rows of h₁, the h₂ above which it is paramagnetic, and the h₂ below which it is antiferromagnetic.
+# These numerical estimates circulate with reproductions of the paper. The row at h₁ = 1 is ours.
+_BOUNDARIES = np.array(
+    [
+        [0.1, 0.844, -1.004],
+        [0.256, 0.664, -1.001],
+        [0.411, 0.503, -1.024],
+        [0.567, 0.363, -1.049],
+        [0.722, 0.223, -1.079],
+        [0.878, 0.098, -1.109],
+        [1.0, 0.0, -1.144],
+        [1.033, -0.028, -1.154],
+        [1.189, -0.138, -1.225],
+        [1.344, -0.248, -1.285],
+        [1.5, -0.353, -1.35],
+    ]
+)
+_boundaries_at = scipy.interpolate.make_interp_spline(_BOUNDARIES[:, 0], _BOUNDARIES[:, 1:], k=1)
+_LARGEST = 1.6
+_HADAMARD = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
+
+
+class SPTPhases(HamiltonianPhases):
+    """The open chain H = −Σ ZᵢXᵢ₊₁Zᵢ₊₂ − h₁ Σ Xᵢ − h₂ Σ XᵢXᵢ₊₁, on [0, 1.6] × [−1.6, 1.6].
+
+    The labels are 0 topological, 1 paramagnetic and 2 antiferromagnetic. The boundaries are
+    approximate: straight lines through numerical estimates for the infinite chain. They pass
+    through the exact transition at (1, 0), and the paper's at (0.5, 0.423).
+
+    The products of X on the even and on the odd sites are conserved. States have a definite value
+    of each, which is +1 where the edge modes leave it open.
+
+    Args:
+        n_qubits: The length of the chain.
+        solvable: Whether to sample only the line h₂ = 0, on which the chain is one of free fermions
+            and Cong et al. train. That line has no antiferromagnet.
+        balanced, max_bond: As for :class:`HamiltonianPhases`.
+
+    >>> qg.datasets.SPTPhases(8).phases([[0.5, 0.4], [0.5, 0.45], [0.5, -1.2]])
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self, n_qubits: int, *, solvable: bool = False, balanced: bool = False, max_bond: int = 256
+    ) -> None:
+        super().__init__(
+            n_qubits,
+            partial(_chain, check_count("n_qubits", n_qubits, 3)),
+            _phase,
+            [(0, _LARGEST), (-_LARGEST, _LARGEST)],
+            ("topological", "paramagnetic", "antiferromagnetic"),
+            coupling_names=("h₁", "h₂"),
+            balanced=balanced,
+            max_bond=max_bond,
+        )
+        self.solvable = solvable
+        # Those of the chain that `_solve` takes, in which X and Z have changed places.
+        self.parities = [[*range(first, n_qubits, 2)] for first in (0, 1)]
+
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        couplings = super()._draw(n, rng)
+        if self.solvable:
+            couplings[:, 1] = 0
+        return couplings
+
+    def _solve(self, terms: PauliSentence) -> tuple[float, States]:
+        swapped = {"X": "Z", "Z": "X"}
+        words = (PauliWord({wire: swapped[word[wire]] for wire in word}) for word in terms)
+        energy, state = super()._solve(PauliSentence(zip(words, terms.values(), strict=True)))
+        if not state.is_dense:
+            return energy, States.from_mps([[_HADAMARD @ site for site in state.to_mps()[0]]])
+        vector = state.vectors
+        for _ in range(self.n_qubits):
+            vector = (_HADAMARD @ vector.reshape(2, -1)).T
+        return energy, States.from_vectors(vector.ravel())
+
+    def __repr__(self) -> str:
+        return f"SPTPhases(n_qubits={self.n_qubits}{', solvable=True' * self.solvable})"
+
+
+def _chain(n_qubits: int, h1: float, h2: float) -> PauliSentence:
+    terms = {}
+    for letters, coupling in [("ZXZ", 1.0), ("X", h1), ("XX", h2)]:
+        starts = range(n_qubits + 1 - len(letters))
+        terms |= {PauliWord(dict(enumerate(letters, start))): -coupling for start in starts}
+    return PauliSentence(terms)
+
+
+def _phase(h1: float, h2: float) -> int:
+    if abs(h1) > _LARGEST:
+        raise ValueError(f"the boundaries are known for h₁ up to {_LARGEST}, but got {h1}.")
+    upper, lower = _boundaries_at(abs(h1))
+    return 1 if h2 > upper else 2 if h2 < lower else 0
