@@ -194,8 +194,10 @@ def _is_one_qcnn(ops: Sequence[Operator], chain: qml.wires.Wires, measured: tupl
     """The usual case, which is known to run without being expanded."""
     if len(ops) != 1 or not (isinstance(ops[0], QCNN) and ops[0].has_fixed_layout):
         return False
-    is_shallow = ops[0].hyperparameters["depth"] * len(chain).bit_length() <= MOST_STAGES
-    return is_shallow and ops[0].wires == chain and set(measured) <= set(QCNN.output_wires(chain))
+    options = ops[0].hyperparameters
+    outputs = QCNN.output_wires(chain, options["n_outputs"])
+    is_shallow = options["depth"] * len(chain).bit_length() <= MOST_STAGES
+    return is_shallow and ops[0].wires == chain and set(measured) <= set(outputs)
 
 
 def _as_arrays(result: Any) -> Any:

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -15,6 +17,9 @@ from ..datasets.phases import PhaseTask
 from ..generalization.figures import COLOURS, new_figure, plain
 from ..sweeps import save_results
 
+# Points along each axis at which the true boundaries are found.
+_FINE = 400
+
 
 def fig2(out: PathLike, *, quick: bool = False) -> None:
     """Write ``fig2.png`` into `out`: the zoo's 8-qubit QCNN on the cluster chain."""
@@ -25,39 +30,49 @@ def fig2(out: PathLike, *, quick: bool = False) -> None:
 
 
 def plot_phase_diagram(estimator: Any, task: PhaseTask, *, resolution: int = 40) -> Figure:
-    """Colour the plane of two couplings by the predicted phase, and draw the true boundaries.
+    """Colour the range of a task's couplings by the predicted phase, and draw the true boundaries.
 
     Args:
-        estimator: Anything fitted that has ``predict``.
-        task: A phase task with two couplings, such as `ClusterPhases`.
+        estimator: Anything fitted whose ``predict`` gives the task's labels.
+        task: A phase task with one coupling or two. The axes get its ``coupling_names``.
         resolution: States along each axis.
+
+    Returns:
+        A matplotlib figure: a strip for one coupling, and a plane for two.
     """
-    if len(task.bounds) != 2:
-        raise ValueError(
-            f"a phase diagram needs two couplings, but the task has {len(task.bounds)}."
-        )
+    if (n_axes := len(task.bounds)) > 2:
+        raise ValueError(f"a phase diagram takes one coupling or two, but the task has {n_axes}.")
 
     def grid(size: int) -> np.ndarray:
+        """Shape (rows, size, couplings), with one row for one coupling."""
         centres = [low + (high - low) * (np.arange(size) + 0.5) / size for low, high in task.bounds]
-        return np.stack(np.meshgrid(*centres), -1)
+        return np.stack(np.meshgrid(*centres), -1).reshape(-1, size, n_axes)
 
     rows = grid(check_count("resolution", resolution, 2))
     predicted = np.array([to_numpy(estimator.predict(task.ground_states(row))) for row in rows])
-    accuracy = np.mean(predicted.ravel() == task.phases(rows.reshape(-1, 2)))
-    colours = [COLOURS[label % len(COLOURS)] for label in task.classes]
-    figure, (ax,) = new_figure(size=(6.6, 4.6))
-    style = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
-    ax.imshow(
-        predicted, origin="lower", extent=task.bounds.ravel(), alpha=0.7, aspect="auto", **style
-    )
-    fine = grid(500)
-    truth = task.phases(fine.reshape(-1, 2)).reshape(500, 500)
-    for label in np.unique(truth):
-        ax.contour(fine[..., 0], fine[..., 1], truth == label, [0.5], colors="black", linewidths=1)
+    accuracy = np.mean(predicted.ravel() == task.phases(rows.reshape(-1, n_axes)))
+    n_classes = len(task.classes)
+    many = colormaps["turbo"](np.linspace(0.05, 0.95, n_classes))
+    colours = COLOURS[:n_classes] if n_classes <= len(COLOURS) else many
+    figure, (ax,) = new_figure(size=(6.6, 4.6 if n_axes == 2 else 1.2 + 0.25 * n_classes))
+    style = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": n_classes - 0.5}
+    extent = [*task.bounds.ravel(), 0, 1][:4]
+    ax.imshow(predicted, origin="lower", extent=extent, alpha=0.7, aspect="auto", **style)
+    fine = grid(_FINE)
+    _draw_boundaries(ax, fine, task.phases(fine.reshape(-1, n_axes)).reshape(-1, _FINE))
     names = map(plain, task.class_names)
     patches = [Patch(color=c, alpha=0.7, label=n) for c, n in zip(colours, names, strict=True)]
     figure.legend(handles=patches, title="Predicted", loc="outside right center", frameon=False)
-    ax.set(
-        xlabel="$j_1$", ylabel="$j_2$", title=f"True boundaries in black. Accuracy {accuracy:.1%}"
-    )
+    ax.set(**dict(zip(["xlabel", "ylabel"], map(plain, task.coupling_names), strict=False)))
+    ax.set_title(f"True boundaries in black. Accuracy {accuracy:.1%}")
     return figure
+
+
+def _draw_boundaries(ax: Axes, grid: np.ndarray, truth: np.ndarray) -> None:
+    if len(truth) == 1:
+        middles = (grid[0, 1:, 0] + grid[0, :-1, 0]) / 2
+        ax.vlines(middles[np.diff(truth[0]) != 0], 0, 1, colors="black", linewidths=1)
+        ax.set_yticks([])
+        return
+    for label in np.unique(truth)[1:]:
+        ax.contour(grid[..., 0], grid[..., 1], truth == label, [0.5], colors="black", linewidths=1)

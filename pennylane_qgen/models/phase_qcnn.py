@@ -21,16 +21,20 @@ from .tensors import fill
 class PhaseQCNN(CircuitModel):
     """A :class:`~pennylane_qgen.templates.QCNN` on input states, read by the least likely outcome.
 
-    Calling it on N states gives (N, 4) probabilities, in ``qml.probs`` order. Outcome k is class k.
-    Its one parameter, ``weights``, is flat and in double precision.
+    Calling it on N states gives the probabilities of the outcomes, in ``qml.probs`` order, with
+    shape (N, 4) by default. Outcome k is class k. Its one parameter, ``weights``, is flat and in
+    double precision.
 
     Args:
         n_qubits: The size of the states.
         qdevice: A PennyLane device, its name or a factory. The default is ``qgen.statevector`` up
             to 16 qubits, and ``qgen.mps`` above.
         shots: Samples a circuit, or None for exact probabilities.
-        noise: A ``qml.NoiseModel``.
+        noise: A ``qml.NoiseModel``. Above 12 qubits the default device is then ``qgen.mps``, on
+            which the noise doesn't reach the preparation of the states.
         diff_method: ``"best"`` or ``"parameter-shift"``.
+        n_classes: The most classes that it can learn. It measures two wires for up to 4, three for
+            up to 8, and so on. ``qgen.mps`` measures at most four wires, which is 16 classes.
         init: ``"uniform"`` draws weights from [0, 2π) as the paper does, and is the default up to
             10 qubits. It leaves long chains with almost no signal, so above that the default is
             ``"normal"``, which draws them near 0.
@@ -54,6 +58,7 @@ class PhaseQCNN(CircuitModel):
         *,
         noise: qml.NoiseModel | None = None,
         diff_method: str = "best",
+        n_classes: int = 4,
         init: str | None = None,
         sharpness: float = 40,
         seed: Seed = 0,
@@ -67,12 +72,17 @@ class PhaseQCNN(CircuitModel):
         check_choice("init", init, ["normal", "uniform"])
         for name in options:
             check_choice("an option", name, ["block", "boundary", "depth", "shared", "pooling"])
-        self.options = options
+        n_outputs = max(2, (check_count("n_classes", n_classes, 2) - 1).bit_length())
+        if n_outputs > n_qubits:
+            raise ValueError(f"{n_classes} classes need {n_outputs} qubits, but got {n_qubits}.")
+        self.options = options | ({"n_outputs": n_outputs} if n_outputs > 2 else {})
         self.backend = Backend(qdevice, shots, noise, diff_method)
-        self.head = LeastLikelyHead(QCNN.output_wires(range(n_qubits)), sharpness=sharpness)
-        self.config = {"n_qubits": self.n_qubits, "init": init, "sharpness": sharpness, **options}
+        outputs = QCNN.output_wires(range(n_qubits), n_outputs)
+        self.head = LeastLikelyHead(outputs, n_classes, sharpness=sharpness)
+        self.config = {"n_qubits": self.n_qubits, "init": init, "sharpness": sharpness}
+        self.config |= {"n_classes": n_classes, **options}
         self.chunk_size = max(64, 2**22 >> n_qubits)
-        shape = QCNN.shape(self.n_qubits, **options)
+        shape = QCNN.shape(self.n_qubits, **self.options)
         self.weights = torch.nn.Parameter(torch.empty(shape, dtype=torch.float64))
         self.reset_parameters(seed)
 
@@ -106,7 +116,11 @@ class PhaseQCNN(CircuitModel):
         ):
             raise ValueError("only a model with shared weights and a built-in block can lengthen.")
         longer = PhaseQCNN(**{**self.config, "n_qubits": n_qubits}).to(self.weights)
-        weights, (n_top,) = self.weights.numpy(force=True), QCNN.shape(2, **self.options)
+        weights, n_top_wires = (
+            self.weights.numpy(force=True),
+            2 ** (len(self.head.wires) - 1).bit_length(),
+        )
+        (n_top,) = QCNN.shape(n_top_wires, **self.options)
         idle = np.zeros(len(longer.weights) - len(weights))
         fill(longer.weights, np.insert(weights, len(weights) - n_top, idle))
         return longer
@@ -148,13 +162,13 @@ class PhaseQCNN(CircuitModel):
         return self._probs(self.weights, batch, np.arange(len(batch)))
 
     def run_population(self, weights: torch.Tensor, batch: Any) -> torch.Tensor:
-        """The outputs, (R, N, 4), of R rows of flat weights."""
+        """The outputs, (R, N, outcomes), of R rows of flat weights."""
         weights, n = weights.to(self.weights), len(batch)
         if len(weights) == 1 or not self.backend.profile(self.n_qubits).batches_weights:
             return torch.stack([self._probs(row, batch, np.arange(n)) for row in weights])
         # PennyLane has one batch axis, so candidates × states is flattened into it.
         rows = np.tile(np.arange(n), len(weights))
-        return self._probs(weights.repeat_interleave(n, 0), batch, rows).view(len(weights), n, 4)
+        return self._probs(weights.repeat_interleave(n, 0), batch, rows).view(len(weights), n, -1)
 
     def _probs(self, weights: torch.Tensor, batch: Any, rows: np.ndarray) -> torch.Tensor:
         def circuit(wires: Sequence[Hashable]) -> None:

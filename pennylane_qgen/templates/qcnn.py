@@ -32,6 +32,8 @@ class QCNN(PoolingTemplate):
         depth: The number of convolutions a level.
         shared: Whether the pairs of a layer share their weights.
         pooling: ``"controlled"`` or ``"measure"``. See :class:`PoolLayer`.
+        n_outputs: The number of output wires. With more than two, pooling stops before it would
+            leave fewer, and the last wires get an open convolution whose pairs share no weights.
 
     >>> QCNN = qg.templates.QCNN
     >>> @qml.qnode(qml.device("qgen.statevector"))
@@ -61,6 +63,7 @@ class QCNN(PoolingTemplate):
         depth: int = 1,
         shared: bool = True,
         pooling: str = "controlled",
+        n_outputs: int = 2,
     ) -> None:
         options: dict[str, Any] = {
             "block": block,
@@ -68,6 +71,7 @@ class QCNN(PoolingTemplate):
             "depth": depth,
             "shared": shared,
             "pooling": pooling,
+            "n_outputs": n_outputs,
         }
         wires = Wires(wires)
         weights = check_weights("QCNN", weights, self.shape(len(wires), **options))
@@ -79,11 +83,11 @@ class QCNN(PoolingTemplate):
         return (sum(layer.n_weights for layer in _layers(n_wires, **options)),)
 
     @staticmethod
-    def output_wires(wires: Any) -> list[Hashable]:
-        """The two wires to measure."""
+    def output_wires(wires: Any, n_outputs: int = 2) -> list[Hashable]:
+        """The wires to measure, spread evenly over those of the last layer."""
         wires = Wires(wires)
-        top = _layers(len(wires))[-1].positions
-        return [wires[top[0]], wires[top[-1]]]
+        top = _layers(len(wires), n_outputs=n_outputs)[-1].positions
+        return [wires[top[k * (len(top) - 1) // (n_outputs - 1)]] for k in range(n_outputs)]
 
     @property
     def has_fixed_layout(self) -> bool:
@@ -116,8 +120,9 @@ def _layers(
     depth: int = 1,
     shared: bool = True,
     pooling: str = "controlled",
+    n_outputs: int = 2,
 ) -> list[_Layer]:
-    def layer(template: Any, positions: list[int], **options: Any) -> _Layer:
+    def layer(template: Any, positions: list[int], shared: bool = shared, **options: Any) -> _Layer:
         (n_weights,) = template.shape(len(positions), shared=shared, **options)
         return _Layer(partial(template, shared=shared, **options), positions, n_weights)
 
@@ -125,13 +130,16 @@ def _layers(
     ConvLayer.shape(n_wires, block=block, boundary=boundary)
     PoolLayer.shape(n_wires, pooling=pooling)
     check_count("depth", depth)
+    check_count("the number of wires", n_wires, check_count("n_outputs", n_outputs, 2))
 
     layers, active = [], list(range(n_wires))
-    while (m := len(active)) > 3:
+    while (m := len(active)) > max(3, 2 * n_outputs - 2):
         ring = active[: m // 2] + active[m // 2 + m % 2 :]
         layers += [layer(ConvLayer, ring, block=block, boundary=boundary)] * depth
         layers.append(layer(PoolLayer, ring, pooling=pooling))
         active = sorted(set(active) - set(ring[::2]))
+    if n_outputs > 2:
+        return layers + [layer(ConvLayer, active, False, block=block, boundary="open")] * depth
     if len(active) == 3 and block == "ising":
         return layers + [_Layer(ThreeWireTop, active, ThreeWireTop.n_weights)] * depth
     return layers + [layer(ConvLayer, active, block=block, boundary="open")] * depth

@@ -21,7 +21,7 @@ def encode(labels: np.ndarray, classes: Any, n_outcomes: int, known: dict[Any, i
     if len(classes) > n_outcomes:
         raise ValueError(
             f"got {len(classes)} classes, but the model has outcomes for only {n_outcomes}. "
-            "Use a model with more outcomes, or merge classes."
+            f"Give it n_classes={len(classes)}, or a head with more outcomes, or merge classes."
         )
     names = classes.tolist()
     outcome_of = {name: known[name] for name in names if name in known}

@@ -1,8 +1,10 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pennylane as qml
 import pytest
 from support import qgen, write_tiny_images
 
@@ -56,7 +58,30 @@ def test_the_phase_diagram_has_j1_across_and_j2_up():
     grid = ax.images[0].get_array()
     assert [grid[8, 4], grid[4, 8], grid[4, 0], grid[4, 4]] == [0, 1, 2, 3]
     assert "100.0%" in ax.get_title()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("j₁", "j₂")
     plt.close()
     reproduce("fig2")
-    with pytest.raises(ValueError, match="two couplings"):
-        qg.experiments.plot_phase_diagram(Oracle(), qg.datasets.IsingPhases(3))
+
+
+def test_a_users_phase_diagram_of_one_coupling_and_seven_phases():
+    task = qg.datasets.HamiltonianPhases(
+        3,
+        hamiltonian=lambda tilt: (
+            np.cos(tilt / 2) * qml.Z(0) + np.sin(tilt / 2) * qml.X(0) + qml.Z(1) + qml.Z(2)
+        ),
+        phase=lambda tilt: int(tilt),
+        bounds=[(0, 7)],
+        class_names="abcdefg",
+    )
+    centres = task.ground_states(np.arange(7) + 0.5)
+    nearest = SimpleNamespace(predict=lambda states: states.fidelities(centres).argmax(1))
+    (ax,) = qg.experiments.plot_phase_diagram(nearest, task, resolution=7).axes
+    assert ax.get_xlabel() == "tilt"
+    assert ax.images[0].get_array().tolist() == [[*range(7)]]
+    assert len(np.unique(ax.images[0].to_rgba(np.arange(7)), axis=0)) == 7
+    lines = [segment[0, 0] for segment in ax.collections[0].get_segments()]
+    assert lines == pytest.approx(range(1, 7), abs=0.02)
+    plt.close()
+    three = qg.datasets.HamiltonianPhases(3, max, max, [(0, 1)] * 3, "ab")
+    with pytest.raises(ValueError, match="one coupling or two"):
+        qg.experiments.plot_phase_diagram(nearest, three)

@@ -69,3 +69,31 @@ def test_bad_input():
         PhaseQCNN(4, blocks="general")
     with pytest.raises(MemoryError, match="40 qubits"):
         PhaseQCNN(40, "qgen.statevector")(qg.datasets.ClusterPhases(40).sample(1, seed=0)[0])
+
+
+@pytest.mark.parametrize(
+    ("n_qubits", "n_classes", "wires"),
+    [(3, 8, [0, 1, 2]), (8, 5, [1, 3, 7]), (11, 16, [1, 3, 6, 10])],
+)
+def test_more_than_four_classes_on_every_device(n_qubits, n_classes, wires):
+    states, _ = qg.datasets.ClusterPhases(n_qubits).sample(2, seed=0)
+    model = PhaseQCNN(n_qubits, "default.qubit", n_classes=n_classes)
+    assert model.head.wires.tolist() == wires
+    with torch.no_grad():
+        expected = model(states)
+        assert expected.shape == (2, 2 ** len(wires))
+        for device in ("qgen.statevector", "qgen.mps"):
+            assert torch.allclose(model.on_device(device)(states), expected, atol=1e-3)
+
+
+def test_six_classes_are_learned_saved_and_lengthened(tmp_path):
+    states, labels = qg.States.from_vectors(np.eye(16)[[0, 1, 4, 5, 8, 13]]), list("abcdef")
+    with pytest.raises(ValueError, match="n_classes=6"):
+        qg.Classifier(PhaseQCNN(4)).fit(states, labels)
+    qg.save(qg.Classifier(PhaseQCNN(4, n_classes=6), seed=0).fit(states, labels), tmp_path / "six")
+    clf = qg.load(tmp_path / "six")
+    assert clf.predict(states).tolist() == labels
+    # The new level does nothing, and pools every other wire away.
+    spread = np.zeros(2**8)
+    spread[0b01010001] = 1
+    assert torch.allclose(clf.model_.lengthened(8)(spread), clf.model_(states[5]))
