@@ -91,7 +91,7 @@ class SPTPhases(HamiltonianPhases):
 
 
 def _chain(n_qubits: int, h1: float, h2: float) -> PauliSentence:
-    terms = {}
+    terms: dict[PauliWord, float] = {}
     for letters, coupling in [("ZXZ", 1.0), ("X", h1), ("XX", h2)]:
         starts = range(n_qubits + 1 - len(letters))
         terms |= {PauliWord(dict(enumerate(letters, start))): -coupling for start in starts}

@@ -75,7 +75,7 @@ class PhaseQCNN(CircuitModel):
         n_outputs = max(2, (check_count("n_classes", n_classes, 2) - 1).bit_length())
         if n_outputs > n_qubits:
             raise ValueError(f"{n_classes} classes need {n_outputs} qubits, but got {n_qubits}.")
-        self.options = options | ({"n_outputs": n_outputs} if n_outputs > 2 else {})
+        self.options: dict[str, Any] = options | ({"n_outputs": n_outputs} if n_outputs > 2 else {})
         self.backend = Backend(qdevice, shots, noise, diff_method)
         outputs = QCNN.output_wires(range(n_qubits), n_outputs)
         self.head = LeastLikelyHead(outputs, n_classes, sharpness=sharpness)
