@@ -3,7 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import pytest
-from random_circuits import assert_matches_default_qubit
+from random_circuits import as_cost, assert_matches_default_qubit, random_circuit
+from support import value_and_gradient
 
 from pennylane_qgen.simulators.statevector.core import DenseCore
 
@@ -27,6 +28,19 @@ def batches(monkeypatch):
 def test_random_circuits_match_default_qubit(seed):
     interface = "jax-jit" if seed % 3 else "jax"
     assert_matches_default_qubit(seed, [1, 3, 4, 5][seed % 4], 3 * (seed % 5 > 1), interface)
+
+
+@pytest.mark.parametrize(("seed", "n_wires", "batch"), [(0, 4, 20), (3, 8, 9), (5, 5, 0)])
+def test_forward_mode_on_random_circuits(seed, n_wires, batch):
+    """XLA miscompiles the second of these if it is given the gates."""
+    ours, theirs = (
+        as_cost(qml.QNode(random_circuit(seed, n_wires, batch), qml.device(name, n_wires)))
+        for name in ("qgen.statevector", "default.qubit")
+    )
+    point, direction = np.random.default_rng(seed).uniform(-4, 4, (2, 1 + batch, 6))
+    slope = jax.jit(lambda point: jax.jvp(ours, (point,), (direction,))[1])(point)
+    gradient = value_and_gradient(theirs, point, "autograd")[1]
+    assert slope == pytest.approx((gradient * direction).sum())
 
 
 def circuit(w, x):
@@ -85,6 +99,7 @@ TRANSFORMS = {
     "forward mode": (lambda f: jax.jacfwd(over_rows(f)), W[0], X, []),
     "hessian": (jax.hessian, W[0], X[0], None),
     "reverse twice": (lambda f: jax.jacrev(jax.grad(total(f))), W[0], X[:2], None),
+    "reverse over forward": (lambda f: jax.jacrev(jax.jacfwd(f)), W[0], X[0], None),
     "forward twice": (lambda f: jax.jacfwd(jax.jacfwd(f)), W[0], X[0], None),
 }
 

@@ -18,10 +18,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching
 
+from .jax_host import define, differentiable, mapped_size, on_host
 from .tables import Call
 
 _forward, _linear, _backward = (Primitive(f"qgen_{n}") for n in ("forward", "linear", "backward"))
@@ -44,7 +44,16 @@ def _simulate(call: Call, *inputs: Any) -> jax.Array:
 
 
 def _reference(call: Call, *inputs: Any) -> jax.Array:
-    return call.reference(jnp.asarray, *inputs)
+    tables = _tables(call, *inputs)
+    spans = list(pairwise(np.cumsum([0, *(table.size for table in tables)]).tolist()))
+    shapes = [table.shape for table in tables]
+
+    def of_vector(x: Any) -> Any:
+        parts = (x[a:b].reshape(shape) for (a, b), shape in zip(spans, shapes, strict=True))
+        return call.core.reference(*parts).ravel()
+
+    x = jnp.concatenate([table.ravel() for table in tables])
+    return differentiable(of_vector, math.prod(call.shape), x).reshape(call.shape)
 
 
 def _restrict(
@@ -113,26 +122,12 @@ def _joined(parts: list) -> jax.Array:
     return reduce(lax.add, padded)
 
 
-def _on_host(function: Callable[..., Sequence[np.ndarray]], shapes: list, *arrays: Any) -> list:
-    results = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in shapes]
-    if jax.default_backend() != "cpu":
-        return jax.pure_callback(lambda *a: list(function(*map(np.array, a))), results, *arrays)
-
-    def in_place(_: Any, outputs: list, *buffers: Any) -> None:
-        values = function(*map(np.asarray, buffers))
-        for output, value in zip(outputs, values, strict=True):
-            np.asarray(output)[...] = value
-
-    # It hands over XLA's own buffers, and costs a tenth of what pure_callback does.
-    return buffer_callback(in_place, results)(*arrays)
-
-
 def _run_forward(*inputs: Any, call: Call, keep: bool) -> list:
     def forward(shared: Any, batched: Any, initial: Any) -> tuple[np.ndarray, np.ndarray]:
         out, residuals = call.core.forward(shared, batched, initial, keep)
         return out.reshape(call.shape), residuals
 
-    return _on_host(forward, _forward_shapes(call=call, keep=keep), *_tables(call, *inputs))
+    return on_host(forward, _forward_shapes(call=call, keep=keep), *_tables(call, *inputs))
 
 
 def _cotangents(call: Call, tables: Any, residuals: Any, d_out: Any, needed: Any) -> Sequence[Any]:
@@ -153,7 +148,7 @@ def _run_backward(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...
         d_tables = _cotangents(call, arrays[:3], arrays[3], arrays[4], needed)
         return [d_tables[k] for k in kept]
 
-    found = _on_host(backward, [tables[k] for k in kept], *tables, residuals, args[-1])
+    found = on_host(backward, [tables[k] for k in kept], *tables, residuals, args[-1])
     d_tables = dict(zip(kept, found, strict=True))
     return [call.part(d_tables, k, args[k].shape) for k in wanted]  # type: ignore[arg-type]
 
@@ -200,7 +195,7 @@ def _slow_jvp(meaning: Callable, args: Any, tangents: Any, **options: Any) -> An
 
 
 def _forward_batch(inputs: Any, axes: Any, *, call: Call, keep: bool) -> tuple[list, list]:
-    n = next(x.shape[axis] for x, axis in zip(inputs, axes, strict=True) if axis is not None)
+    n = mapped_size(inputs, axes)
     fronted = [
         x if a is None else batching.moveaxis(x, a, 0) for x, a in zip(inputs, axes, strict=True)
     ]
@@ -212,7 +207,7 @@ def _forward_batch(inputs: Any, axes: Any, *, call: Call, keep: bool) -> tuple[l
 
 def _linear_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]) -> tuple:
     # Mapping before differentiating gives one `_linear`, which stays transposable by the kernels.
-    n = next(x.shape[axis] for x, axis in zip(args, axes, strict=True) if axis is not None)
+    n = mapped_size(args, axes)
     inputs, in_axes = list(args[1 : -len(wanted)]), list(axes[1 : -len(wanted)])
     tangents = list(args[-len(wanted) :])
     for place, (k, axis) in enumerate(zip(wanted, axes[-len(wanted) :], strict=True)):
@@ -225,7 +220,7 @@ def _linear_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]) 
 
 def _backward_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]) -> tuple:
     # Each mapped row has a gradient of its own, so it needs its own copy of what is wanted.
-    n = next(x.shape[axis] for x, axis in zip(args, axes, strict=True) if axis is not None)
+    n = mapped_size(args, axes)
     inputs, in_axes = list(args[1:-1]), list(axes[1:-1])
     for k in wanted:
         inputs[k], in_axes[k] = batching.bdim_at_front(inputs[k], in_axes[k], n), 0
@@ -234,18 +229,7 @@ def _backward_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]
     return list(grads), [0] * len(wanted)
 
 
-def _define(
-    primitive: Primitive, *, shapes: Any, now: Any, compiled: Any, jvp: Any, batch: Any
-) -> None:
-    primitive.multiple_results = True
-    primitive.def_abstract_eval(shapes)
-    primitive.def_impl(now)
-    mlir.register_lowering(primitive, mlir.lower_fun(compiled, multiple_results=True))
-    ad.primitive_jvps[primitive] = jvp
-    batching.primitive_batchers[primitive] = batch
-
-
-_define(
+define(
     _forward,
     shapes=_forward_shapes,
     now=_forward_now,
@@ -253,7 +237,7 @@ _define(
     jvp=_forward_jvp,
     batch=_forward_batch,
 )
-_define(
+define(
     _linear,
     shapes=_linear_shapes,
     now=_push,
@@ -261,7 +245,7 @@ _define(
     jvp=partial(_slow_jvp, _push),
     batch=_linear_batch,
 )
-_define(
+define(
     _backward,
     shapes=_backward_shapes,
     now=_backward_now,

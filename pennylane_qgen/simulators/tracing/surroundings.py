@@ -39,7 +39,7 @@ class Surroundings:
         self._draws = self._generator_states()
 
     def has_drawn(self) -> bool:
-        """Whether a generator of NumPy or Python has moved on, be it global or the function's own."""
+        """Whether a generator of NumPy or Python has moved on, be it global or the function's."""
         return self._generator_states() != self._draws
 
     def forget_changed(self) -> None:
