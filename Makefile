@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs wheel-check benchmarks
+.PHONY: demo test lint docs wheel-check lowest-check newest-check benchmarks
 
 demo: $(VENV)/.core
 	$(BIN)/qgen audit cluster --qubits 8
@@ -23,6 +23,13 @@ docs: $(VENV)/.dev
 
 wheel-check: $(VENV)/.dev
 	$(BIN)/python .ci/check_wheel.py
+
+lowest-check:
+	$(PYTHON) .ci/check_versions.py lowest
+
+# Name the newest Python that PennyLane supports, as in `make newest-check PYTHON=python3.14`.
+newest-check:
+	$(PYTHON) .ci/check_versions.py newest
 
 benchmarks: $(VENV)/.dev
 	$(PIP) --editable ".[benchmarks]"

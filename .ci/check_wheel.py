@@ -20,7 +20,7 @@ import pennylane as qml
 import pennylane_qgen as qg
 
 assert "site-packages" in qg.__file__ and (files(qg) / "py.typed").is_file()
-assert [qml.device(n).name for n in ("qgen.statevector", "qgen.mps")]
+assert [qml.device(n).name for n in ("qgen.statevector", "qgen.mixed", "qgen.mps")]
 for n in (8, 32):
     states, labels = qg.datasets.ClusterPhases(n).sample(20, seed=0)
     assert qg.zoo.load(f"qcnn-cluster-{n}q").score(states, labels) >= 0.8
@@ -55,9 +55,11 @@ def main(folder: Path, requirement: str | None = None) -> None:
     installed = sorted(package.rglob("*"))
     run("chmod", "-R", "a-w", package, cwd=folder)
     env = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
-    run(qgen, "randomize", "--n-train", "5", "--repeats", "1", "--out", "out", cwd=folder, env=env)
+    rows = (f"{k % 7},{k % 11},{'high' if k % 7 > 3 else 'low'}" for k in range(60))
+    (folder / "table.csv").write_text("\n".join(["a,b,level", *rows]))
+    run(qgen, "audit", "table.csv", "--out", "out", cwd=folder, env=env)
     run(python, "-c", USE, cwd=folder, env=env)
-    assert (folder / "out/figure.png").is_file() and sorted(package.rglob("*")) == installed
+    assert (folder / "out/report.html").is_file() and sorted(package.rglob("*")) == installed
     print(f"{Path(requirement).name} installs and runs.")
 
 

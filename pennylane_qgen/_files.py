@@ -59,7 +59,7 @@ def read_arrays(path: PathLike, kind: str) -> tuple[dict[str, np.ndarray], dict[
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
             _check_header(path, header, kind)
-            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise ValueError(
             f"{path} is truncated, corrupt or not a pennylane_qgen file ({error})."
