@@ -3,16 +3,16 @@ Audit a model that you already have
 ===================================
 
 You have trained a quantum classifier, and its test accuracy looks good. Before that goes into a
-paper, a referee will ask four things. Does it learn? Could it simply memorize? Does it beat classical
-models? Does its entanglement matter? One call answers all four.
+paper, a referee will ask four things. Does it learn? Could it simply memorize? Does it beat
+classical models? Does its entanglement matter? One call answers all four.
 """
 
 # %%
 # Your model
 # ----------
 # This is an ordinary hybrid network: a circuit in a ``TorchLayer``, between two linear layers.
-# Nothing in it is written for this package. The device ``qgen.statevector`` only makes it faster, and
-# ``default.qubit`` would give the same numbers.
+# Nothing in it is written for this package. The device ``qgen.statevector`` only makes it faster,
+# and ``default.qubit`` would give the same numbers.
 
 import matplotlib.pyplot as plt
 import pennylane as qml
@@ -56,8 +56,8 @@ audit = qg.audit(clf, (X, y))
 print(audit)
 
 # %%
-# The accuracy was real: the model learns. But classical models do as well on these two moons, and so
-# does the twin. The accuracy alone would have suggested more than the circuit has earned.
+# The accuracy was real: the model learns. But classical models do as well on these two moons, and
+# so does the twin. The accuracy alone would have suggested more than the circuit has earned.
 #
 # Memorizing depends on the number of samples
 # -------------------------------------------
