@@ -8,6 +8,7 @@ import torch
 from torch._C._functorch import TransformType, maybe_get_level, peek_interpreter_stack
 from torch.autograd import forward_ad
 
+from ..cuda.bridge import run_on_gpu
 from .tables import Call, for_kernels
 
 
@@ -16,8 +17,12 @@ def run(call: Call, *inputs: Any) -> torch.Tensor:
     if _is_mapped(tensors):
         return _Mapped.apply(call, *inputs)
     elsewhere = [tensor.device for tensor in tensors if not tensor.is_cpu]
-    if elsewhere or _is_transformed():
-        return _reference(call, elsewhere[0] if elsewhere else None, *inputs)
+    device = elsewhere[0] if elsewhere else None
+    if _is_transformed():
+        return _reference(call, device, *inputs)
+    if device is not None:
+        out = run_on_gpu(call, device, *inputs)
+        return _reference(call, device, *inputs) if out is None else out
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
         return _Kernels.apply(call, *inputs)
     return torch.from_numpy(call.core.forward(*_tables(call, inputs), False)[0].reshape(call.shape))
