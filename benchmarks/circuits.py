@@ -7,6 +7,7 @@ has already run another, so it leaves out imports and the loading of compiled ke
 """
 
 import sys
+import time
 from functools import partial
 from importlib.util import find_spec
 
@@ -20,8 +21,9 @@ import pennylane_qgen as qg
 from pennylane_qgen.simulators.statevector import kernels
 
 BATCH, LAYERS = 32, 3
-# Beyond this, XLA takes minutes to compile default.qubit's gradient, and gigabytes to run it.
-MOST_XLA_QUBITS = 12
+# Beyond this, default.qubit's gradient keeps 32 MB or more for each of a few hundred gates.
+MOST_STOCK_QUBITS = 12
+KERNELS = ["forward", "backward", "sweep_forward", "sweep_backward", "measure", "pull_back"]
 
 jax.config.update("jax_enable_x64", True)
 
@@ -115,15 +117,13 @@ def contenders(n_qubits):
         "qg.jit, torch": partial(under_torch, "qgen.statevector", wrap=qg.jit),
         "qgen.statevector, jax.jit": partial(under_jax, "qgen.statevector"),
         "qgen.statevector, torch": partial(under_torch, "qgen.statevector"),
-        "default.qubit, torch": partial(under_torch, "default.qubit"),
         "lightning.qubit, adjoint": partial(
             under_torch, "lightning.qubit", wrap=row_by_row, diff_method="adjoint"
         ),
     }
-    if n_qubits <= MOST_XLA_QUBITS:
+    if n_qubits <= MOST_STOCK_QUBITS:
+        found["default.qubit, torch"] = partial(under_torch, "default.qubit")
         found["default.qubit, jax.jit"] = partial(under_jax, "default.qubit")
-    else:
-        del found["default.qubit, torch"]  # It would keep 32 MB for every gate.
     return found | ({"qulacs": with_qulacs} if find_spec("qulacs") else {})
 
 
@@ -134,22 +134,22 @@ def problem(n_qubits):
 
 def share_in_kernels(function):
     """On one thread, so that the kernels' times add up."""
-    names, spent = ["forward", "backward", "sweep_forward", "sweep_backward"], []
-    originals, n_threads = {name: getattr(kernels, name) for name in names}, torch.get_num_threads()
+    spent = []
+    originals, n_threads = (
+        {name: getattr(kernels, name) for name in KERNELS},
+        torch.get_num_threads(),
+    )
     torch.set_num_threads(1)
-    total = race({"all": function}, 1)["all"]
-
-    def inside():
-        spent.clear()
-        function()
-        return sum(spent)
-
     for name, kernel in originals.items():
         setattr(kernels, name, lambda *a, k=kernel: spent.append(seconds(lambda: k(*a))))
-    best = min(inside() for _ in range(max(2, int(0.2 / total))))
+    shares, deadline = [], time.perf_counter() + 0.3
+    while time.perf_counter() < deadline:
+        spent.clear()
+        total = seconds(function)
+        shares.append(sum(spent) / total)
     vars(kernels).update(originals)
     torch.set_num_threads(n_threads)
-    return best / total
+    return np.median(shares)
 
 
 def compare(name, n_qubits):
@@ -159,7 +159,7 @@ def compare(name, n_qubits):
     for label, function in functions.items():
         first[label] = seconds(lambda f=function: results.append(np.asarray(f())))
         np.testing.assert_allclose(results[-1], results[0], atol=1e-5, err_msg=label)
-    times = race(functions, rounds=3 if n_qubits <= MOST_XLA_QUBITS else 1)
+    times = race(functions, rounds=3 if n_qubits <= MOST_STOCK_QUBITS else 1)
     print(f"{name}, {n_qubits} qubits")
     for label, value in times.items():
         ratio = value / times["qg.jit, torch"]
