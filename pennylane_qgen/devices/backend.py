@@ -129,7 +129,9 @@ class Backend:
         """The probabilities of the wires at positions `measured`, with the dtype of `like`."""
         single = like.dtype == torch.float32
         wires = (self.device(n_wires, single=single).wires or range(n_wires))[:n_wires]
-        gates = qml.tape.make_qscript(circuit)(wires).operations
+        with qml.queuing.AnnotatedQueue() as queue:
+            circuit(wires)
+        gates = queue.queue
         run = partial(run_gates, self, self._probs, gates, tuple(wires), tuple(measured), single)
         if not (shots := current().train_shots) or self.shots_taken(n_wires):
             return run().to(like)

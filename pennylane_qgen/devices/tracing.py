@@ -45,21 +45,33 @@ def stop_recording_on(device: Device, shots: Any) -> None:
 
 
 def run_gates(backend: "Backend", run: Callable, gates: Sequence[Operator], *options: Any) -> Any:
-    """``run(gates, *options)``, which is traced as a function of the gates' parameters."""
-    is_simple = all(isinstance(op, Template) or type(op) is qml.StatePrep for op in gates)
-    if not (is_simple and _allows(backend, None)):
+    """``run(gates, *options)``, traced as a function of the gates' parameters and states."""
+    if not (all(map(_is_simple, gates)) and _allows(backend, None)):
         return run(gates, *options)
+    structure, varying = [], []
+    for op in gates:
+        settings = op.hyperparameters.copy()
+        varying.append((settings.pop("states"), *op.data) if "states" in settings else op.data)
+        structure.append((type(op), op.wires.labels, *settings.values()))
 
-    def of_parts(parts: list[tuple], *options: Any) -> Any:
+    def of_varying(*parts: tuple) -> Any:
         rebuilt = list(map(copy.copy, gates))
-        for op, (_, _, data, hyperparameters) in zip(rebuilt, parts, strict=True):
-            op.data, op._hyperparameters = data, hyperparameters
+        for op, part in zip(rebuilt, parts, strict=True):
+            if "states" in op.hyperparameters:
+                op._hyperparameters = op.hyperparameters | {"states": part[0]}
+            op.data = part[len(part) - len(op.data) :]
         return run(rebuilt, *options)
 
-    parts = [(type(op), op.wires.labels, op.data, op.hyperparameters) for op in gates]
     # Outside a fit, a circuit that is run only once shouldn't pay for a trace.
     traces, patience = (fits, 0) if (fits := current().traces) else (backend.traces, 2)
-    return _counted(traces.call, of_parts, (parts, *options), *_context(backend), patience)
+    name, code = _context(backend)
+    name = name, options, *structure
+    return _counted(traces.call, of_varying, tuple(varying), name, code + structure, patience)
+
+
+def _is_simple(op: Operator) -> bool:
+    """Whether its parameters and options are all that there is to it."""
+    return Template in type(op).__mro__ or type(op) is qml.StatePrep
 
 
 def run_qnode(qnode: qml.QNode, run: Callable, args: tuple, kwargs: dict[str, Any]) -> Any:

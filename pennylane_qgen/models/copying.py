@@ -71,8 +71,7 @@ def _children(value: Any) -> list[Any]:
         return list(value.values())
     if isinstance(value, list | tuple):
         return list(value)
-    # A wrapper of a QNode, such as `qg.jit` makes.
-    return [qnode] if isinstance(qnode := getattr(value, "qnode", None), qml.QNode) else []
+    return []
 
 
 def _shell(part: Any) -> Any:

@@ -65,7 +65,7 @@ def initial_state(preparations: Sequence[Operator], n_wires: int) -> tuple[Tenso
 def _rows_of(states: States, rows: TensorLike) -> np.ndarray:
     """A core cycles through its initial states, so whole passes over `states` need no copy."""
     rows, n = np.atleast_1d(to_numpy(rows)).astype(int), len(states)
-    is_cycle = len(rows) % n == 0 and (rows.reshape(-1, n) == np.arange(n)).all()
+    is_cycle = len(rows) % n == 0 and rows.tobytes() == np.arange(n).tobytes() * (len(rows) // n)
     vectors = np.ascontiguousarray((states if is_cycle else states[rows]).vectors)
     return vectors[..., None].view(vectors.real.dtype)
 

@@ -48,20 +48,21 @@ def one_hot(labels: Any, output: TensorLike, n_classes: int | None = None) -> Te
     """Labels as rows of 0 and 1 that broadcast against `output`, of shape (..., N, outcomes)."""
     if isinstance(output, tuple | list):
         raise TypeError("a loss takes an array, but got a tuple. Pass head.output(result).")
-    *batch, size = qml.math.shape(output)
-    n_classes = n_classes or size
-    if qml.math.is_abstract(labels):
+    *batch, size = output.shape if hasattr(output, "shape") else np.shape(output)
+    n_classes, is_array = n_classes or size, type(labels) is np.ndarray
+    if not is_array and qml.math.is_abstract(labels):
         # Values can't be checked under jit, so a bad label makes the loss NaN instead.
         rows = labels[..., None] == np.arange(size)
         return rows / rows[..., :n_classes].sum(-1, keepdims=True)
-    labels = np.asarray(qml.math.unwrap([labels])[0])
+    labels = labels if is_array else np.asarray(qml.math.unwrap([labels])[0])
     if labels.size != (batch[-1] if batch else 1) or labels.ndim > 1:
         raise ValueError(
             f"got outputs of shape {(*batch, size)} but labels of shape {labels.shape}. "
             "Pass one label for each row of outputs."
         )
     rows = labels[..., None] == np.arange(size)
-    if (unknown := ~rows[..., :n_classes].any(-1)).any():
+    if np.count_nonzero(rows[..., :n_classes]) < labels.size:
+        unknown = ~rows[..., :n_classes].any(-1)
         raise ValueError(
             f"labels must be integers from 0 to {n_classes - 1}, "
             f"but got {labels[unknown].ravel()[0].item()!r}."
@@ -71,5 +72,7 @@ def one_hot(labels: Any, output: TensorLike, n_classes: int | None = None) -> Te
 
 def sample_mean(terms: TensorLike) -> TensorLike:
     """Sum over outcomes and average over samples. Axes in front of those stay."""
+    if terms.ndim == 2:
+        return terms.sum() / len(terms)
     total = terms.sum(-1)
-    return total.mean(-1) if qml.math.ndim(total) else total
+    return total.mean(-1) if terms.ndim > 2 else total

@@ -1,5 +1,6 @@
 import copy
 import warnings
+from functools import partial
 
 import cloudpickle
 import numpy as np
@@ -151,6 +152,15 @@ def test_a_custom_gradient_is_kept():
         with pytest.warns(qg.devices.JitWarning):
             found = [value_and_gradient(jitted, x, interface)[1] for x in X[0, :2]]
         assert np.allclose(found[1], value_and_gradient(plain, X[0, 1], interface)[1])
+
+
+def test_a_float_argument_meets_a_trainable_tensor():
+    jitted, plain = both(lambda w, a: (qml.RX(a * w - w / a, 0), qml.expval(qml.Z(0)))[1])
+    for a in 0.5, 3.0:
+        found, expected = (
+            value_and_gradient(partial(f, a=a), 0.4, "torch") for f in (jitted, plain)
+        )
+        assert np.allclose(found, expected, atol=1e-5)
 
 
 def test_writing_into_a_new_tensor():

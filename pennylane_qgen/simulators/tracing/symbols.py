@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from .recording import Recorder
 
 _ABOUT_SHAPES = {np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.result_type}
+_OPERATORS = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.power: operator.pow,
+}
 _METHODS = {
     *("all", "any", "clip", "conj", "conjugate", "copy", "cumsum", "dot", "max", "mean", "min"),
     *("prod", "ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "var"),
@@ -35,12 +42,15 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
 
     def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         result = self._recorder.call(function, args, kwargs)
-        return result if isinstance(result, Symbol | tuple | list) else self._refuse()
+        is_followed = isinstance(result, Symbol | tuple | list) or hasattr(result, "grad_fn")
+        return result if is_followed else self._refuse()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
         # With `out`, as in x += 1, Python rebinds the name. A symbol can do without the writing.
         if method != "__call__" or kwargs.pop("out", (self,))[0] is not self:
             raise UntraceableError(f"it uses np.{ufunc.__name__}.{method}, or writes into an array")
+        if ufunc in _OPERATORS and any(hasattr(each, "grad_fn") for each in args):
+            return self._call(_OPERATORS[ufunc], *args)  # A number times a tensor is torch's work.
         return self._call(getattr(anp, ufunc.__name__), *args, **kwargs)
 
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:

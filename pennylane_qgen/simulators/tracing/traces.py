@@ -127,8 +127,12 @@ class Traces:
             return function(*map_leaves(lambda x: next(remaining) if _varies(x) else x, arguments))
 
         constants = [leaf for leaf in leaves(arguments) if not _varies(leaf)]
-        surroundings = Surroundings([*roots, *constants])
         values = [getval(each) for each in inputs]
+        try:
+            surroundings = Surroundings([*roots, *constants])
+        except Exception as error:  # A user's objects can answer an inspection in any way.
+            self._refuse(entry, f"looking at what it reads raised {error!r}")
+            return of_inputs(*values)
         rewind = _torch_rewinder()
         expected = of_inputs(*values)
         finish = _torch_rewinder()
