@@ -79,6 +79,7 @@ def through_torch():
         lambda: qml.QNode(copy_the_bit, DEVICE),
         lambda: qml.QNode(copy_the_bit, qml.device("qgen.statevector")),
         lambda: jax.jit(qml.QNode(copy_the_bit, DEVICE)),
+        lambda: qg.jit(qml.QNode(copy_the_bit, qml.device("qgen.statevector"))),
         through_torch,
     ],
 )
