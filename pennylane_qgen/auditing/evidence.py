@@ -73,7 +73,8 @@ class Evidence:
             unseen = [done.tested for _, done in self.done("curve")]
             unseen += [tests[last]] if last in tests else []
         p_value = luck_p_value(unseen, independent=True) if unseen else 1.0
-        prior = self.fits[0].builder.prior_knowledge
+        real = self.done("test") + self.done("curve")
+        prior = [phrase for _, done in real for phrase in done.prior_knowledge]
         settings = self.plan.n_train, self.scoring, self.plan.inflation, prior
         return judge_learning(list(tests.values()), p_value, *settings)
 

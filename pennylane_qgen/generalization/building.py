@@ -1,6 +1,5 @@
 """Building a user's model anew for each fit, so that no fit knows what another has seen."""
 
-import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from ..devices import seeded
 from .baselines import OnStates
+from .prior_knowledge import given_to, is_estimator, is_torch
 
 
 def derive_seed(*parts: int) -> int:
@@ -34,7 +33,7 @@ class Builder:
     model: Any
     takes_kernel: bool = False
     takes_states: bool = False
-    prior_knowledge: str | None = None
+    prior_knowledge: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -42,17 +41,17 @@ class Builder:
         _check_can_be_rebuilt(model)
         first, second = cls(model).example(0), cls(model).example(1)
         _check_methods(first)
-        if not _is_estimator(model):
+        if not is_estimator(model):
             _check_shares_nothing(first, second)
         is_pairwise = hasattr(first, "__sklearn_tags__") and _is_pairwise(first)
-        brought = dict.fromkeys(_prior_knowledge(first, is_copy=_is_estimator(model)))
+        brought = tuple(given_to(first, is_copy=is_estimator(model)))
         inner = first.model if hasattr(first, "check_data") else None
         takes_states = isinstance(first, OnStates) or hasattr(inner, "n_qubits")
-        return cls(model, is_pairwise, takes_states, " and ".join(brought) or None)
+        return cls(model, is_pairwise, takes_states, brought)
 
     def build(self, seed: int) -> Any:
         """A new, unfitted model."""
-        return fresh_copy(self.model, seed) if _is_estimator(self.model) else self.model(seed)
+        return fresh_copy(self.model, seed) if is_estimator(self.model) else self.model(seed)
 
     def example(self, seed: int = 0) -> Any:
         """A model to look at, whose building leaves the global generators as they were."""
@@ -76,12 +75,8 @@ def fresh_copy(estimator: Any, seed: int) -> Any:
     return clone(fresh)
 
 
-def _is_estimator(model: Any) -> bool:
-    return hasattr(model, "get_params") and not isinstance(model, type)
-
-
 def _is_plain_model(value: Any) -> bool:
-    return hasattr(value, "fit") and not isinstance(value, type) and not _is_estimator(value)
+    return hasattr(value, "fit") and not isinstance(value, type) and not is_estimator(value)
 
 
 def _is_pairwise(estimator: Any) -> bool:
@@ -92,15 +87,10 @@ def _is_pairwise(estimator: Any) -> bool:
         return False
 
 
-def _is_torch(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.nn.Module | torch.Tensor)
-
-
 def _check_can_be_rebuilt(model: Any) -> None:
     if isinstance(model, type) and hasattr(model, "get_params"):
         raise TypeError(f"the model must be an instance, not a class. Pass {model.__name__}().")
-    parts = model.get_params().values() if _is_estimator(model) else [model]
+    parts = model.get_params().values() if is_estimator(model) else [model]
     for part in filter(_is_plain_model, parts):
         name = type(part).__name__
         call = f"{name}(...)" if part is model else f"{type(model).__name__}(... {name}(...) ...)"
@@ -108,11 +98,7 @@ def _check_can_be_rebuilt(model: Any) -> None:
             f"a {name} can't be built anew for each fit, and a used one may hold the answers. "
             f"Pass a function from a seed to a new model: lambda seed: {call}"
         )
-    if (
-        _is_torch(model)
-        or hasattr(model, "device")
-        or not (_is_estimator(model) or callable(model))
-    ):
+    if is_torch(model) or hasattr(model, "device") or not (is_estimator(model) or callable(model)):
         _check_methods(model)
 
 
@@ -141,39 +127,11 @@ def _trained_parts(model: Any) -> Iterator[Any]:
     yield model
     if hasattr(model, "prior_knowledge"):
         return
-    steps = [step for _, step in getattr(model, "steps", [])] if _is_estimator(model) else []
+    steps = [step for _, step in getattr(model, "steps", [])] if is_estimator(model) else []
     for step in steps:
         if hasattr(step, "predict") or _is_plain_model(step):
             yield from _trained_parts(step)
-    for value in filter(_is_torch, getattr(model, "__dict__", {}).values()):
+    for value in filter(is_torch, getattr(model, "__dict__", {}).values()):
         weights = value.parameters() if hasattr(value, "parameters") else [value]
         if any(weight.requires_grad for weight in weights):
             yield value
-
-
-def _prior_knowledge(model: Any, is_copy: bool) -> Iterator[str]:
-    """What `model` holds from before its fit. A copy also holds whatever weights it was given."""
-    if hasattr(model, "prior_knowledge"):
-        yield from filter(None, [model.prior_knowledge()])
-    elif isinstance(model, FrozenEstimator):
-        yield "a frozen estimator"
-    elif isinstance(model, list | tuple):
-        for part in model:
-            yield from _prior_knowledge(part, is_copy)
-    elif _is_estimator(model):
-        is_fitted = any(k.endswith("_") and v is not None for k, v in vars(model).items())
-        if is_fitted and getattr(model, "warm_start", False):
-            yield "a warm start"
-        elif is_fitted and is_copy and clone(model) is model:
-            yield "a frozen estimator"
-        for name, value in model.get_params(deep=False).items():
-            if is_copy and (_is_torch(value) or _looks_like_weights(name, value)):
-                yield f"the weights that it was given as {name!r}"
-            else:
-                yield from _prior_knowledge(value, is_copy)
-
-
-def _looks_like_weights(name: str, value: Any) -> bool:
-    arrays = value.values() if isinstance(value, dict) else [value]
-    has_floats = any("float" in str(getattr(a, "dtype", "")) and np.ndim(a) for a in arrays)
-    return has_floats and name not in ("classes", "priors", "class_prior")

@@ -11,6 +11,7 @@ from ..devices import seeded
 from .building import Builder, derive_seed
 from .controls import Control, Samples
 from .measures import all_measures
+from .prior_knowledge import found_in
 from .samples import Data, Sample
 from .scoring import Predictions, Scoring, evaluate
 from .splits import Split
@@ -25,6 +26,8 @@ class Outcome:
     train: Predictions
     test: Predictions | None
     extras: dict[str, float]
+    #: What the model started from, such as "a warm start".
+    prior_knowledge: list[str]
 
     @property
     def tested(self) -> Predictions:
@@ -35,7 +38,8 @@ class Outcome:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         test = stored["test"] and Predictions.from_json(stored["test"])
-        return cls(Predictions.from_json(stored["train"]), test, stored["extras"])
+        train = Predictions.from_json(stored["train"])
+        return cls(train, test, stored["extras"], stored["prior_knowledge"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +88,9 @@ class Fit:
             extras |= getattr(fitted, "circuit_counts_", {})
             if self.measures:
                 extras |= all_measures(fitted, train.inputs, train.labels, seed=self.seed)
-        return {"train": on_train.to_json(), "test": on_test, "extras": extras}
+        brought = sorted({*self.builder.prior_knowledge, *found_in(fitted)})
+        scored = {"train": on_train.to_json(), "test": on_test}
+        return {**scored, "extras": extras, "prior_knowledge": brought}
 
     def _fitted(self, train: Sample) -> Any:
         model = self.builder.build(self.seed)

@@ -215,4 +215,5 @@ def _on_learning(done: list[tuple[Fit, Outcome]], data: Data) -> Finding:
     tests = [outcome.tested for fit, outcome in real if fit.split.n_train == size]
     # The repeats on a fixed data set share their rows.
     p_value = luck_p_value(tests, independent=data.fixed is None)
-    return judge_learning(tests, p_value, size, last.scoring, 1, last.builder.prior_knowledge)
+    brought = [phrase for _, outcome in real for phrase in outcome.prior_knowledge]
+    return judge_learning(tests, p_value, size, last.scoring, 1, brought)

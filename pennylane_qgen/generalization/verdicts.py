@@ -1,6 +1,6 @@
 """The rules that say whether a model learns and whether it memorizes, and their sentences."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from typing import Literal
 
@@ -67,7 +67,7 @@ def judge_learning(
     n_train: int,
     scoring: Scoring = None,
     inflation: float = 1.0,
-    prior_knowledge: str | None = None,
+    prior_knowledge: Iterable[str] = (),
 ) -> Finding:
     """Does it learn? `tests` give the score, and `p_value` is from shuffling unseen labels."""
     found, chance = estimate_score(tests, scoring, inflation), chance_score(tests, scoring)
@@ -88,9 +88,9 @@ def judge_learning(
         answer, sentence = "unclear", f"The model has not been shown to learn: {evidence}."
         effect = max(found.estimate - chance, LEARNING_MARGIN)
         sentence += f" {more_rows(tests, (found.high - found.low) / 2 / 1.96, effect)}"
-    if prior_knowledge:
+    if brought := " and ".join(sorted(set(prior_knowledge))):
         sentence += (
-            f" It starts from {prior_knowledge}, so the test can't rule out that it had already "
+            f" It starts from {brought}, so the test can't rule out that it had already "
             "seen these rows and their labels."
         )
     if strays := np.mean(np.concatenate([part.predicted for part in tests]) < 0):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import SGDClassifier
@@ -60,6 +60,7 @@ def test_a_function_gets_each_fits_seed_which_also_decides_the_global_generator(
     assert set(first["seed"]) <= seeds
 
 
+QUICK = qg.Classifier(qg.models.ReuploadingNet(3, 2), qg.Adam(epochs=1))
 ONE, NET = Plain(), torch.nn.Linear(3, 1)
 
 
@@ -90,6 +91,11 @@ def test_what_cannot_be_built_anew_is_refused(call, model, message):
         call(model)
 
 
+def test_a_grid_of_numbers_is_not_taken_for_weights():
+    search = GridSearchCV(SGDClassifier(), {"alpha": np.logspace(-3, -1, 2)}, cv=2)
+    assert "rule out" not in run(search, repeats=1, conditions="real").verdict
+
+
 def test_a_fitted_estimator_forgets_its_fit():
     fitted = SGDClassifier(warm_start=True).fit(X, Y)
     assert run(fitted).verdict == run(SGDClassifier(warm_start=True)).verdict
@@ -100,10 +106,12 @@ def test_a_fitted_estimator_forgets_its_fit():
     [
         (FrozenEstimator(KNeighborsClassifier(1).fit(X, Y)), "a frozen estimator"),
         (make_pipeline(FrozenEstimator(StandardScaler().fit(X)), Eager()), "a frozen estimator"),
+        (lambda seed: FrozenEstimator(clone(QUICK).fit(X, Y)), "a frozen estimator"),
+        (GridSearchCV(QUICK, {"warm_start": [True]}, cv=2), "warm"),
         (Eager(start=np.ones(3)), "given as 'start'"),
         (Eager(start=NET), "given as 'start'"),
         (lambda seed: SGDClassifier(warm_start=True).fit(X, Y), "a warm start"),
-        (qg.Classifier(qg.models.ReuploadingNet(3, 2), qg.Adam(epochs=1), warm_start=True), "warm"),
+        (clone(QUICK).set_params(warm_start=True), "warm"),
     ],
 )
 def test_the_verdict_says_what_a_trained_start_leaves_open(model, brought):
