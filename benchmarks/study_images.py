@@ -1,37 +1,44 @@
-"""The zoo's image models at finite shots, beside logistic regression.
+"""The accuracy of the image models.
 
-Give the folder of MNIST as an argument, or let it be downloaded.
+    study_images.py digits               the default model on scikit-learn's digits
+    study_images.py shots NAME [ROOT]    a zoo model at finite shots
+    study_images.py logistic NAME [ROOT] logistic regression on a data set or a path
 """
 
 import sys
 
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 
 import pennylane_qgen as qg
+from pennylane_qgen.experiments.image_data import image_data
 
 
-def with_sampled_head(clf, shots):
-    """Only the last circuits are sampled. The quanvolution layers stay exact."""
-    moved = clf.on_device()
-    moved.model_.classifier = clf.model_.on_device(shots=shots).classifier
-    return moved
-
-
-def main(mnist_root=None):
-    for name, root in [("fashion-mnist", None), ("mnist", mnist_root)]:
-        train, (images, labels) = (
-            qg.datasets.load_images(name, s, root) for s in ("train", "test")
+def digits():
+    data = load_digits()
+    for seed in range(3):
+        train, test, train_labels, test_labels = train_test_split(
+            data.images / 16, data.target, stratify=data.target, random_state=seed
         )
-        line = LogisticRegression(max_iter=200).fit(train[0].reshape(-1, 784), train[1])
-        print(f"{name}, logistic regression: {line.score(images.reshape(-1, 784), labels):.2%}")
-        for model in (f"quanv-{name}", f"quanv-{name}-paper"):
-            clf = qg.zoo.load(model)
-            print(f"{model}, exact: {clf.score(images, labels):.2%}")
-            for shots in (100, 1000):
-                everywhere = clf.on_device(shots=shots).score(images, labels)
-                head = with_sampled_head(clf, shots).score(images, labels)
-                print(f"  {shots} shots: {everywhere:.2%} in every circuit, {head:.2%} in the head")
+        clf = qg.Classifier(qg.models.QuanvNet((1, 8, 8), 10), seed=seed).fit(train, train_labels)
+        print(f"digits, seed {seed}: {clf.score(test, test_labels):.2%}", flush=True)
+
+
+def shots(name, root=None):
+    clf = qg.zoo.load(name)
+    test = qg.datasets.load_images(clf.card["evaluation"]["data_set"], "test", root)
+    for count in (100, 1000):
+        accuracy = clf.on_device(shots=count, seed=0).score(*test)
+        print(f"{name}, {count} shots in every circuit: {accuracy:.2%}", flush=True)
+
+
+def logistic(name, root=None):
+    data = image_data(name, root, seed=0)
+    train, test = ((x.reshape(len(x), -1), y) for x, y in (data.train, data.test))
+    accuracy = LogisticRegression(max_iter=200).fit(*train).score(*test)
+    print(f"{name}, logistic regression: {accuracy:.2%}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"digits": digits, "shots": shots, "logistic": logistic}[sys.argv[1]](*sys.argv[2:])

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from PIL import Image
 from support import ROOT, qgen, write_tiny_images
+
+from pennylane_qgen.datasets.image_sources import SOURCES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -17,7 +20,8 @@ SHRUNK = {
     "audit": "--n-train 4 --qubits 2 --workers 1",
     "randomize": "--n-train 1 --n-test 2 --repeats 1 --workers 1",
     "reproduce": "--quick --workers 1",
-    "train": "--root images --epochs 1",
+    "predict": "",
+    "train": "--epochs 1",
     "zoo": "",
 }
 
@@ -26,10 +30,18 @@ def blocks(page):
     return re.findall(r"^```(\S*)\n(.*?)^```$", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
+def write_photos():
+    for shade, name in enumerate(["shoe", "new/1", *(f"pets/{c}/{k}" for c in "ab" for k in "12")]):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), 40 * shade).save(f"{name}.jpg")
+
+
 def run_command(line):
     program, *arguments = shlex.split(line, comments=True)
     if program == "qgen":
-        write_tiny_images(Path("images"))
+        write_photos()
+        if arguments[0] == "train" and arguments[1] in SOURCES:
+            arguments += ["--root", str(write_tiny_images(Path("images")))]
         qgen(f"{shlex.join(arguments)} {SHRUNK[arguments[0]]}")
         return
     # These install things or run this suite, so they are only rehearsed. CI runs them whole.

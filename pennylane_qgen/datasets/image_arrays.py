@@ -61,6 +61,10 @@ def table_images(table: pd.DataFrame, shape: tuple[int, ...] | None) -> np.ndarr
             f"its pixels must be numbers, but image {row + 1} has "
             f"{table[name].iloc[row]!r} in the column {name!r}."
         )
+    # Sorting the columns by name would have put pixel10 before pixel2.
+    numbered = [re.fullmatch(r"(\D*)(\d+)", str(name)) for name in table]
+    if all(numbered) and len({found[1] for found in numbered if found}) == 1:
+        table = table.iloc[:, np.argsort([int(found[2]) for found in numbered if found])]
     n_pixels = table.shape[1]
     if math.prod(shape := shape or (math.isqrt(n_pixels),) * 2) != n_pixels or not n_pixels:
         raise ValueError(

@@ -49,23 +49,27 @@ def _fitted(
     channels: tuple[int, int],
     gains: tuple[float, float, float],
     head_circuits: int,
+    is_banded: bool,
     sharpness: float,
 ) -> Layout:
     """Two layers that leave no pixel out, and end in at most 3×3 positions.
 
     A circuit that reads F values starts with the scale gain/√F, so that they turn its state by
-    about as much whatever F is.
+    about as much whatever F is. If the head `is_banded`, each row of positions gets
+    `head_circuits` short circuits of its own.
     """
     colours, *sides = input_shape
     shrink, *geometry, positions = zip(*map(_along_one_side, sides), strict=True)
     first, second = geometry[:3], geometry[3:]
-    sizes = zip((colours, *channels), (first[0], second[0], positions), strict=True)
+    n_bands = positions[0] if is_banded else 1
+    windows = first[0], second[0], (positions[0] // n_bands, positions[1])
+    sizes = zip((colours, *channels), windows, strict=True)
     scales = [g / math.sqrt(c * h * w) for g, (c, (h, w)) in zip(gains, sizes, strict=True)]
     layers = (
         QuanvSpec(channels[0], first[0], first[1], first[2], scales[0]),
         QuanvSpec(channels[1], second[0], second[1], 0, scales[1]),
     )
-    return Layout(layers, head_circuits, scales[2], sharpness, shrink)
+    return Layout(layers, head_circuits * n_bands, scales[2], sharpness, shrink, n_bands)
 
 
 def _along_one_side(side: int) -> tuple[int, ...]:
@@ -82,10 +86,20 @@ def _along_one_side(side: int) -> tuple[int, ...]:
 
 LAYOUTS: dict[str, Callable[[tuple[int, ...]], Layout]] = {
     "default": partial(
-        _fitted, channels=(12, 16), gains=(3.2, 1.56, 1.44), head_circuits=4, sharpness=60
+        _fitted,
+        channels=(12, 16),
+        gains=(3.2, 1.56, 2.5),
+        head_circuits=4,
+        is_banded=True,
+        sharpness=60,
     ),
     "small": partial(
-        _fitted, channels=(8, 8), gains=(3.2, 2.5, 2.1), head_circuits=2, sharpness=40
+        _fitted,
+        channels=(8, 8),
+        gains=(3.2, 2.5, 2.1),
+        head_circuits=2,
+        is_banded=False,
+        sharpness=40,
     ),
     "paper": lambda _: Layout((QuanvSpec(3, 4, 3), QuanvSpec(3, 4, 3))),
 }

@@ -119,14 +119,25 @@ class Quanv2d(torch.nn.Module):
 
     def convolve(self, images: torch.Tensor) -> torch.Tensor:
         """The output for floats that have been checked already."""
-        patches = images.movedim(-3, -1)
         if any(map(any, self._margins)):
-            patches = torch.nn.functional.pad(patches, (0, 0, *self._margins[1], *self._margins[0]))
-        for k in (0, 1):
-            patches = patches.unfold(-3, self._reach[k], self.stride[k])
-        patches = patches[..., :: self.dilation[0], :: self.dilation[1]].flatten(-3)
+            images = torch.nn.functional.pad(images, (*self._margins[1], *self._margins[0]))
+        if images.is_cpu:
+            # Several times faster than copying the patches, but a GPU would sum in no fixed order.
+            *batch, channels, height, width = images.shape
+            places = self._patches(torch.arange(channels * height * width).view(-1, height, width))
+            picked = images.flatten(-3).gather(-1, places.flatten().expand(*batch, -1))
+            patches = picked.unflatten(-1, places.shape)
+        else:
+            patches = self._patches(images)
         probs = self.circuits(patches, self._n_measured)
         return torch.cat([z_expectations(each) for each in probs], -1).movedim(-1, -3).contiguous()
+
+    def _patches(self, images: torch.Tensor) -> torch.Tensor:
+        """From (..., C, H, W) to (..., rows, columns, the values of a patch)."""
+        patches = images.movedim(-3, -1)
+        for k in (0, 1):
+            patches = patches.unfold(-3, self._reach[k], self.stride[k])
+        return patches[..., :: self.dilation[0], :: self.dilation[1]].flatten(-3)
 
     def _find_margins(self) -> list[tuple[int, int]]:
         if not isinstance(self.padding, str):

@@ -21,13 +21,16 @@ from .tensors import real_tensor
 
 # How many pixels to work on at once.
 _CHUNK_PIXELS = 2**21
+# The root mean square of the pixels that the layouts' starting scales were chosen for.
+_CONTRAST = 0.45
 
 
 class QuanvNet(CircuitModel):
     """Quanvolution layers, then classifier circuits. There is no dense layer.
 
     Images are floats of shape (N, C, H, W) in [0, 1], bools, ``uint16`` from 0 to 65535, or other
-    integers from 0 to 255. With one channel, (N, H, W) will do.
+    integers from 0 to 255. With one channel, (N, H, W) will do. A fit stores the median and the
+    contrast of its training pixels, and corrects for them, unless the first layer has no scales.
     The output is the probability of each outcome of the head.
 
     Args:
@@ -38,7 +41,8 @@ class QuanvNet(CircuitModel):
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         head: ``"pvm"`` or ``"pauli-z"``.
         beta: The temperature of a Pauli-Z head.
-        shift: In training, images move at random by up to this many pixels along each side.
+        shift: In training, some images move at random by up to this many pixels along each side.
+            The default is 1 for the default layout on images of 16×16 or more, and otherwise 0.
         flip: In training, half of the images are mirrored from left to right.
         seed: For the initial weights.
 
@@ -48,6 +52,9 @@ class QuanvNet(CircuitModel):
     >>> model(torch.zeros(2, 1, 28, 28)).shape
     torch.Size([2, 16])
     """
+
+    background: torch.Tensor
+    gain: torch.Tensor
 
     def __init__(
         self,
@@ -61,7 +68,7 @@ class QuanvNet(CircuitModel):
         diff_method: str = "best",
         head: str = "pvm",
         beta: float = 10.0,
-        shift: int = 0,
+        shift: int | None = None,
         flip: bool = False,
         seed: Seed = 0,
     ) -> None:
@@ -73,6 +80,8 @@ class QuanvNet(CircuitModel):
         self.input_shape = tuple(check_count("input_shape", size) for size in input_shape)
         self.layout = find_layout(layout, self.input_shape)
         self.backend = Backend(qdevice, shots, noise, diff_method)
+        if shift is None:
+            shift = int(layout == "default" and min(self.input_shape[1:]) >= 16)
         # The layout is spelled out, so a saved model outlives a change to the named ones.
         self.config = {
             "input_shape": self.input_shape,
@@ -110,10 +119,19 @@ class QuanvNet(CircuitModel):
             n_parts=self.layout.head_parts,
         )
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
+        self.register_buffer("background", torch.zeros(()))
+        self.register_buffer("gain", torch.ones(()))
         self.reset_parameters(seed)
 
     def reset_parameters(self, seed: Seed = 0) -> None:
         initialize_banks(self, seed)
+
+    def adapt(self, batch: torch.Tensor) -> None:
+        if self.layout.layers and self.layout.layers[0].scale is not None:
+            pixels = as_fractions(batch[:: math.ceil(batch.numel() / _CHUNK_PIXELS)], self.like)
+            self.background.copy_(pixels.median())
+            contrast = float((pixels - self.background).square().mean().sqrt())
+            self.gain.fill_(_CONTRAST / contrast if contrast else 1)
 
     def augment(self, batch: torch.Tensor) -> torch.Tensor:
         shift, flip = self.config["shift"], self.config["flip"]
@@ -122,8 +140,10 @@ class QuanvNet(CircuitModel):
         )
 
     def exact_recipe(self, n_samples: int) -> Recipe:
-        epochs = max(12, 300 // -(-n_samples // 128))
-        settings = {"learning_rate": 0.008, "batch_size": 128, "schedule": "one-cycle"}
+        # Smaller data sets get more epochs, to make enough steps.
+        n_batches = -(-n_samples // 128)
+        epochs = max(20, min(50, 2500 // n_batches), 300 // n_batches)
+        settings = {"learning_rate": 0.012, "batch_size": 128, "schedule": "one-cycle"}
         return Recipe("adam", {"epochs": epochs, **settings})
 
     def count_parameters(self) -> dict[str, int]:
@@ -149,7 +169,7 @@ class QuanvNet(CircuitModel):
         return images
 
     def run(self, batch: torch.Tensor) -> torch.Tensor:
-        images = as_fractions(batch, self.like)
+        images = as_fractions(batch, self.like).sub(self.background).mul_(self.gain)
         if self._shrink != (1, 1):
             images = torch.nn.functional.avg_pool2d(images, self._shrink, ceil_mode=True)
         for layer in self.layers.children():

@@ -218,3 +218,9 @@ def test_a_sample_of_cifar10():
     assert images.shape == (2000, 3, 32, 32) and len(set(labels)) == 10
     red, _, blue = images[labels == "airplane"].mean((0, 2, 3))
     assert blue > red + 0.03
+
+
+def test_numbered_columns_are_read_in_the_order_of_their_numbers():
+    table = pd.DataFrame([GREY.ravel()] * 2).add_prefix("pixel").assign(label=["a", "b"])
+    table.sort_index(axis=1).to_csv("data.csv", index=False)
+    np.testing.assert_allclose(read_images("data.csv", shape=(6, 4))[0][0, 0], GREY / 255)

@@ -183,7 +183,7 @@ def test_augmenting_shifts_and_mirrors_whole_images():
     for flip, expected in [(False, moves), (True, moves + [move[..., ::-1] for move in moves])]:
         model = QuanvNet(image.shape, 2, shift=1, flip=flip).double()
         with qg.devices.seeded(0):
-            moved = model.augment(model.prepare(np.stack([image] * 300))).numpy()
+            moved = model.augment(model.prepare(np.stack([image] * 900))).numpy()
         assert {each.tobytes() for each in moved} == {each.tobytes() for each in expected}
 
 
@@ -203,3 +203,10 @@ def test_each_classifier_circuit_reads_its_own_band_of_rows():
     model.classifier.circuits.scale.data[[0, 1, 4, 5]] = 0
     slopes = torch.autograd.grad(model(images)[0, 0], images)[0][0, 0]
     assert (slopes != 0).tolist() == [[False, False], [True, True], [False, False]]
+
+
+def test_a_fit_does_not_depend_on_brightness_or_contrast():
+    images, labels = RNG.random((8, 1, 4, 4)), np.arange(8) % 2
+    clf = qg.Classifier(QuanvNet((1, 4, 4), 2, "small").double(), qg.Adam(epochs=2), seed=0)
+    bright, dim = (clf.fit(each, labels).outputs(each) for each in (images, 0.5 + images / 50))
+    np.testing.assert_allclose(dim, bright, atol=1e-6)

@@ -1,0 +1,46 @@
+"""The audit of the default image model on Fashion-MNIST, beside a classical network of its size.
+
+Arguments: the folder for the report, and how many of the training images to audit.
+"""
+
+import sys
+
+import torch
+
+import pennylane_qgen as qg
+
+
+def classical_network(width):
+    """The same two convolutions with ReLU filters, then `width` hidden units."""
+    return torch.nn.Sequential(
+        torch.nn.Conv2d(1, 12, kernel_size=4, stride=4),
+        torch.nn.ReLU(),
+        torch.nn.Conv2d(12, 16, kernel_size=3, stride=2),
+        torch.nn.ReLU(),
+        torch.nn.Flatten(),
+        torch.nn.Linear(16 * 3 * 3, width),
+        torch.nn.ReLU(),
+        torch.nn.Linear(width, 10),
+    )
+
+
+def count(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def main(out="runs/audit-fashion-mnist", n_images="500"):
+    images, labels = qg.datasets.load_images("fashion-mnist", "train")
+    data = qg.datasets.ArrayTask(images, labels).sample(int(n_images), seed=0)
+    model = qg.models.QuanvNet((1, 28, 28), 10)
+    width = min(range(1, 300), key=lambda w: abs(count(classical_network(w)) - count(model)))
+    network = qg.models.TorchModel(classical_network(width), 10)
+    print(f"Parameters: {model.count_parameters()}, and {count(network)} in the classical network")
+    optimizer = qg.Adam(**model.exact_recipe(len(data[1]) * 4 // 5).settings)
+    baselines = {"classical network": qg.Classifier(network, optimizer)}
+    audit = qg.audit(qg.Classifier(model), data, baselines=baselines, out=out)
+    print(audit)
+    print(audit.comparisons.round(3).to_string())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
