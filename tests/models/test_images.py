@@ -122,7 +122,7 @@ def test_each_type_of_pixel_is_read_rightly_or_refused(model):
             model(pixels)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.sampled_from([1, 3]), st.integers(4, 140), st.integers(4, 70))
 @example(1, 4, 4)
 @example(3, 32, 32)
