@@ -101,7 +101,9 @@ def assert_matches_default_mixed(
 @qml.transform
 def split_if_controlled(tape):
     if any(isinstance(op, qml.ops.Controlled) and op.batch_size for op in tape.operations):
-        tapes, join = qml.transforms.broadcast_expand(tape)
-        # PennyLane leaves the old batch size on a MultiRZ, so each gate is made anew.
-        return [qml.pytrees.unflatten(*qml.pytrees.flatten(each)) for each in tapes], join
+        # PennyLane splits the batches of these gates wrongly.
+        (tape,), _ = qml.devices.preprocess.decompose(
+            tape, lambda op: op.name != "MultiRZ" and not hasattr(qml.templates, op.name)
+        )
+        return qml.transforms.broadcast_expand(tape)
     return [tape], lambda results: results[0]

@@ -3,6 +3,8 @@
 import os
 import shlex
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -76,6 +78,16 @@ def qgen(command, exit_code=0):
     result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
     return result.output
+
+
+def assert_conforms(device, monkeypatch):
+    """The device passes PennyLane's conformance suite."""
+    # It starts whichever pytest is first on the path.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    command = ["pl-device-test", "--device", device]
+    result = subprocess.run([*command, "-q", "--benchmark-disable"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr
+    assert " passed" in result.stdout and " failed" not in result.stdout
 
 
 def random_vectors(n_states, n_qubits, seed=0):

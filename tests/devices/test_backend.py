@@ -32,7 +32,8 @@ MODELS = {
     "QuanvNet": (partial(QuanvNet, (1, 2, 2), 3, TWO_LAYERS, seed=50), RNG.random((1, 1, 2, 2))),
 }
 DEVICES = [
-    *("qgen.statevector", "qgen.mps", "default.qubit", "default.mixed", "default.tensor"),
+    *("qgen.statevector", "qgen.mixed", "qgen.mps"),
+    *("default.qubit", "default.mixed", "default.tensor"),
     *("lightning.qubit", "qiskit.aer", "qiskit.remote"),
     pytest.param(
         "lightning.gpu",

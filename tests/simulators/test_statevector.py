@@ -1,7 +1,5 @@
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import autograd
 import jax
@@ -13,7 +11,7 @@ import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_circuits import assert_matches_default_qubit
-from support import output_and_gradient, random_vectors, value_and_gradient
+from support import assert_conforms, output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
 from pennylane_qgen.simulators.statevector import compiling, core, slices
@@ -298,12 +296,7 @@ def test_refusals():
 
 
 def test_pennylanes_conformance_suite(monkeypatch):
-    # It starts whichever pytest is first on the path.
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    command = ["pl-device-test", "--device", "qgen.statevector"]
-    result = subprocess.run([*command, "-q", "--benchmark-disable"], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout[-4000:] + result.stderr
-    assert " passed" in result.stdout and " failed" not in result.stdout
+    assert_conforms("qgen.statevector", monkeypatch)
 
 
 def test_a_freshly_compiled_kernel_rounds_like_a_cached_one(tmp_path, monkeypatch):

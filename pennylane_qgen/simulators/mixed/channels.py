@@ -14,6 +14,7 @@ from pennylane.typing import TensorLike
 
 from ..circuits.factors import Factor, Lowered, Unitary
 from ..circuits.lowering import Gate, lower
+from ..tracing import opaque
 from .controls import without_controls
 from .pauli import transfer_matrix
 
@@ -52,7 +53,7 @@ def _gates(op: Operator) -> Iterator[Gate]:
         if all(map(_is_plain, op.data)):
             yield Gate(_constant(op), op.wires.labels, (), ())
         else:
-            yield _varying(qml.math.stack(op.kraus_matrices()), op)
+            yield _varying(_kraus(type(op), op.data, op.hyperparameters), op)
         return
     parts = lower([op])
     are_gates = all(isinstance(part, Gate) for part in parts)
@@ -96,6 +97,12 @@ def _values_of(op: Channel) -> Hashable:
 def _constant(op: Channel) -> Lowered:
     matrix = transfer_matrix(np.array(op.kraus_matrices(), complex))
     return Lowered((Transfer(wires=tuple(range(len(op.wires))), matrix=matrix),), ())
+
+
+@opaque
+def _kraus(kind: type[Channel], parameters: tuple, hyperparameters: dict) -> TensorLike:
+    """PennyLane looks at the values of a channel's parameters on the way."""
+    return qml.math.stack(kind.compute_kraus_matrices(*parameters, **hyperparameters))
 
 
 def _varying(kraus: TensorLike, op: Operator) -> Gate:

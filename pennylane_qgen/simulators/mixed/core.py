@@ -72,6 +72,8 @@ class MixedCore:
         in_words = sorted({wire for word in readout.words for wire, _ in word})
         self._measured = readout.wires or tuple(in_words)
         self._n_values = self.shape[0] if self.shape else 1
+        # A readout of whole wires begins with the identity, which no channel changes.
+        self._n_fixed = int(bool(readout.wires))
         if not options.is_loaded:
             resets = [Transfer(wires=(wire,), matrix=_RESET) for wire in range(options.n_wires)]
             factors = [*resets, *factors]
@@ -91,7 +93,10 @@ class MixedCore:
         )
         plan, observables = self._plan(len(batched)), None
         if plan.observables:
-            observables = Workspace(plan.observables, False).forward(shared, *self._observed)
+            observables = np.empty((self._n_values, 4 ** len(plan.observables.end)), self.dtype)
+            observables[: self._n_fixed] = np.eye(1, observables.shape[1])
+            workspace = Workspace(plan.observables, False)
+            workspace.forward(shared, *self._observed, observables[self._n_fixed :])
         values = plan.samples.values(Tables(shared, batched, initial), observables)
         if self._gives_probs:
             # Rounding can leave an impossible outcome just below 0.
@@ -114,7 +119,8 @@ class MixedCore:
         observables = residuals.reshape(self._n_values, -1) if plan.observables else None
         d_observables = plan.samples.pull_back(tables, observables, d_values, needed, d)
         if plan.observables and plan.observables.reads_shared and needed[0]:
-            (no_table, starts), d_ends = self._observed, np.ascontiguousarray(d_observables)
+            assert d_observables is not None
+            (no_table, starts), d_ends = self._observed, d_observables[self._n_fixed :]
             workspace = Workspace(plan.observables, True)
             workspace.backward(shared, no_table, starts, d_ends, d.shared, no_table)
         return d
@@ -169,11 +175,11 @@ class MixedCore:
 
     @cached_property
     def _observed(self) -> tuple[Array, Array]:
-        """An empty `batched` table for the observables, and their Pauli vectors."""
-        rows = np.arange(self._n_values)
-        starts = np.zeros((len(rows), 4 ** len(self._measured)), self.dtype)
-        starts[rows, rows if self._words is None else self._words] = 1
-        return np.zeros((len(rows), 0), self.dtype), starts
+        """An empty `batched` table for the observables that move, and their Pauli vectors."""
+        words = (np.arange(self._n_values) if self._words is None else self._words)[self._n_fixed :]
+        starts = np.zeros((len(words), 4 ** len(self._measured)), self.dtype)
+        starts[np.arange(len(words)), words] = 1
+        return np.zeros((len(words), 0), self.dtype), starts
 
 
 def _split_off_past(

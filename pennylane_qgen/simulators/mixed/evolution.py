@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pennylane as qml
@@ -118,12 +119,12 @@ class Workspace:
     """The buffers with which one thread runs an evolution, one row after another."""
 
     def __init__(self, evolution: Evolution, for_gradient: bool) -> None:
-        self.program, self.dtype = evolution.program, evolution.dtype
+        self.dtype = evolution.dtype
         evolution.check_memory(self.n_numbers(evolution, for_gradient))
         storage, size = evolution.storages[for_gradient], 256 * len(evolution.blocks.levels)
         matrices, (registers, constants) = self._buffer(size), evolution.constants
         matrices.reshape(-1, 256)[registers] = constants
-        self._arguments = [self.program, storage, matrices]
+        self._arguments: list[Any] = [evolution.program, storage, matrices]
         self._arguments += self._buffer(storage.size), self._buffer(kernels.SCRATCH)
         if for_gradient:
             d_matrices = self._buffer(size)
@@ -134,10 +135,8 @@ class Workspace:
     def n_numbers(evolution: Evolution, for_gradient: bool) -> int:
         return evolution.storages[for_gradient].size + 2 * for_gradient * max(evolution.sizes)
 
-    def forward(self, shared: Array, batched: Array, starts: Array) -> Array:
-        ends = np.empty((len(starts), len(self.program.picks)), self.dtype)
+    def forward(self, shared: Array, batched: Array, starts: Array, ends: Array) -> None:
         kernels.forward(*self._arguments[:5], shared, batched, starts, ends)
-        return ends
 
     def backward(
         self,

@@ -49,16 +49,16 @@ def from_folded(matrices: TensorLike) -> TensorLike:
     """The Pauli vectors of a stack of folded density matrices."""
     n_wires = matrices.shape[-1].bit_length() - 1
     order, _, signs = _folding(n_wires)
-    interleaved = qml.math.reshape(matrices, (-1, 4**n_wires))[:, order]
-    return _on_each_wire(_FOLDED_PAULIS.T, interleaved) * constant_like(signs, matrices)
+    interleaved = qml.math.take(qml.math.reshape(matrices, (-1, 4**n_wires)), order, axis=1)
+    return _on_each_wire(_FOLDED_PAULIS, interleaved) * constant_like(signs, matrices)
 
 
 def to_folded(vectors: TensorLike) -> TensorLike:
     """The folded matrices of observables. This is the transpose of `from_folded`."""
     n_wires = vectors.shape[-1].bit_length() // 2
     _, order, signs = _folding(n_wires)
-    interleaved = _on_each_wire(_FOLDED_PAULIS, vectors * constant_like(signs, vectors))
-    return qml.math.reshape(interleaved[:, order], (-1, 2**n_wires, 2**n_wires))
+    interleaved = _on_each_wire(_FOLDED_PAULIS.T, vectors * constant_like(signs, vectors))
+    return qml.math.reshape(qml.math.take(interleaved, order, axis=1), (-1, 2**n_wires, 2**n_wires))
 
 
 def density_matrices(vectors: TensorLike) -> TensorLike:
@@ -95,10 +95,16 @@ def _folding(n_wires: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _on_each_wire(matrix: np.ndarray, vectors: TensorLike) -> TensorLike:
-    """Each product takes the first wires and leaves them last, so none needs a copy."""
+    """`matrix` times each wire's digit, for two wires at a time."""
     n_rows, size = vectors.shape
     n_pairs, n_single = divmod(size.bit_length() // 2, 2)
-    for factor in [np.kron(matrix, matrix)] * n_pairs + [matrix] * n_single:
-        columns = qml.math.reshape(vectors, (n_rows, len(factor), size // len(factor)))
-        vectors = qml.math.transpose(columns, (0, 2, 1)) @ constant_like(factor, vectors)
+    pair, rest = np.kron(matrix, matrix), size
+    for factor in [matrix] * n_single + [pair] * n_pairs:
+        if (rest := rest // len(factor)) == 1:
+            vectors = qml.math.reshape(vectors, (-1, len(factor))) @ constant_like(
+                factor.T, vectors
+            )
+        else:
+            columns = qml.math.reshape(vectors, (-1, len(factor), rest))
+            vectors = constant_like(factor, vectors) @ columns
     return qml.math.reshape(vectors, (n_rows, size))

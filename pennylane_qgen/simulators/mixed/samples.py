@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from threading import Lock
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import cachetools
 import numpy as np
@@ -52,7 +52,7 @@ class Loaded:
         self.amplitudes = amplitudes
 
     def values(self, tables: Tables, observables: Array | None) -> Array:
-        folded = to_folded(observables)
+        folded = _one_by_one(to_folded, observables)
         chunks = [tables.initial[rows] for rows in self._chunks(tables)]
         values = np.concatenate([self.amplitudes.expectations(each, folded) for each in chunks])
         return values[tables.initial_rows(slice(0, len(tables.batched)))]
@@ -62,7 +62,7 @@ class Loaded:
     ) -> Array | None:
         """Add to the cotangents `d`, and return that of the observables."""
         d_values = d_values.reshape(-1, len(tables.initial), d_values.shape[1]).sum(0)
-        folded, d_folded = to_folded(observables) if needed[2] else None, 0
+        folded, d_folded = _one_by_one(to_folded, observables) if needed[2] else None, 0
         for rows in self._chunks(tables):
             initial = tables.initial[rows]
             d_folded += self.amplitudes.pull_back_observables(initial, d_values[rows])
@@ -70,7 +70,7 @@ class Loaded:
                 d.initial[rows] = self.amplitudes.pull_back_expectations(
                     initial, folded, d_values[rows]
                 )
-        return from_folded(d_folded)
+        return _one_by_one(from_folded, d_folded)
 
     @staticmethod
     def _chunks(tables: Tables) -> list[slice]:
@@ -87,7 +87,7 @@ class Evolved:
     def __init__(self, evolution: Evolution, amplitudes: Amplitudes | None) -> None:
         self.evolution, self.amplitudes = evolution, amplitudes
         self._size = max(len(evolution.program.picks), amplitudes.dim**2 if amplitudes else 1)
-        is_costly = evolution.work > 8 * self._size and 4**6 <= self._size <= 4**12
+        is_costly = evolution.work > 3 * self._size and 4**6 <= self._size <= 4**12
         self._is_remembered = is_costly and not (amplitudes or evolution.reads_shared)
 
     def values(self, tables: Tables, observables: Array | None) -> Array:
@@ -142,7 +142,10 @@ class Evolved:
         return np.ascontiguousarray(vectors)
 
     def _forward(self, workspace: Workspace, tables: Tables, rows: slice) -> Array:
-        return workspace.forward(tables.shared, tables.batched[rows], self._starts(tables, rows))
+        starts = self._starts(tables, rows)
+        ends = np.empty((len(starts), len(self.evolution.program.picks)), starts.dtype)
+        workspace.forward(tables.shared, tables.batched[rows], starts, ends)
+        return ends
 
     def _ends(self, workspace: Workspace, tables: Tables, rows: slice) -> Array:
         """A state is kept from its second time on, so a set that is read once fills no memory."""
@@ -174,6 +177,12 @@ class Evolved:
             return run(Workspace(self.evolution, for_gradient), chunks)
 
         return thread_map(run_piece, range(n))
+
+
+def _one_by_one(function: Callable[[Array], Array], stack: Any) -> Array:
+    """On many wires that is faster, because each one's steps then stay in the cache."""
+    size = _CHUNK_NUMBERS // 8 // stack[0].size
+    return np.concatenate([function(stack[rows]) for rows in _chunks(range(len(stack)), size)])
 
 
 def _chunks(rows: range, size: int) -> list[slice]:
