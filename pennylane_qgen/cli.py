@@ -34,6 +34,18 @@ Size = Annotated[
 Shape = Annotated[
     str | None, Option(help="How a table's row of pixels unfolds, such as 28x28 or 32x32x3.")
 ]
+Noise = Annotated[
+    float | None, Option(help="The depolarizing error of a CNOT, such as 0.01.", min=0, max=1)
+]
+ReadoutError = Annotated[
+    float | None, Option(help="The probability that a qubit is misread.", min=0, max=0.5)
+]
+PredictShots = Annotated[
+    int | None,
+    Option(
+        help="Train exactly, and predict from this many shots: 1,000 with noise, 0 exact.", min=0
+    ),
+]
 
 TASKS = {
     "cluster": "ClusterPhases",
@@ -88,6 +100,9 @@ def audit(
     n_images: Annotated[
         int | None, Option(help="Audit this many random images: 1,000, or all with --model.", min=4)
     ] = None,
+    noise: Noise = None,
+    readout_error: ReadoutError = None,
+    predict_shots: PredictShots = None,
     seed: Seed = 0,
     max_circuits: Annotated[
         int | None, Option(help="The most circuits to send to a paid device.")
@@ -127,6 +142,7 @@ def audit(
         else:
             raise FileNotFoundError(f"{data} is neither a file nor a task ({', '.join(TASKS)}).")
         audited = default if model is None else load_model(model)
+        audited = _under_noise(audited, command, noise, readout_error, predict_shots)
         out, _ = _in_folder(out, "audit", partial(qg.sweeps.check_folder, command=command))
         options |= {"max_circuits": max_circuits, "record": {"command": command}}
         result = qg.audit(audited, source, executor=executor, out=out, **options)
@@ -148,6 +164,9 @@ def randomize(
     ] = None,
     qdevice: Annotated[str | None, Option(help="A PennyLane device's name.")] = None,
     shots: Annotated[int | None, Option(help="Samples a circuit. By default, exact.")] = None,
+    noise: Noise = None,
+    readout_error: ReadoutError = None,
+    predict_shots: PredictShots = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -163,6 +182,7 @@ def randomize(
         repeats = (5 if qubits <= 12 else 1) if repeats is None else repeats
         command = {"name": "randomize", "qubits": qubits, "n_test": n_test, "seed": seed}
         command |= {"optimizer": optimizer, "qdevice": qdevice, "shots": shots}
+        clf = _under_noise(clf, command, noise, readout_error, predict_shots, shots or 1000)
         out, _ = _in_folder(out, "randomize", partial(qg.sweeps.check_folder, command=command))
         report = qg.randomization_test(clf, task, sizes, n_test, repeats, seed, executor, out)
         report.save(out, command=command)
@@ -296,6 +316,24 @@ def _in_folder(out: Path | None, name: str, run: Callable[[Path], Any]) -> tuple
             return folder, run(folder)
         number += 1
         folder = Path("runs", f"{name}-{number}")
+
+
+def _under_noise(
+    model: Any,
+    command: dict[str, Any],
+    error: float | None,
+    readout_error: float | None,
+    shots: int | None,
+    usual_shots: int = 1000,
+) -> Any:
+    """`model` with the noise options, which are added to `command` if any was given."""
+    if error is None and readout_error is None and shots is None:
+        return model
+    error, readout_error = error or 0.0, readout_error or 0.0
+    shots = usual_shots if shots is None else shots
+    command |= {"noise": error, "readout_error": readout_error, "predict_shots": shots}
+    noise = qg.devices.depolarizing_noise(error, readout_error) if error or readout_error else None
+    return qg.auditing.UnderNoise(model, noise, shots or None)
 
 
 def _refuse_any(options: dict[str, Any], reason: str) -> None:

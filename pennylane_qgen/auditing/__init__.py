@@ -4,5 +4,13 @@ from .default_models import TableClassifier
 from .procedure import audit
 from .result import Audit
 from .twin import WithoutEntanglement, remove_entanglement
+from .under_noise import UnderNoise
 
-__all__ = ["Audit", "TableClassifier", "WithoutEntanglement", "audit", "remove_entanglement"]
+__all__ = [
+    "Audit",
+    "TableClassifier",
+    "UnderNoise",
+    "WithoutEntanglement",
+    "audit",
+    "remove_entanglement",
+]

@@ -26,6 +26,7 @@ from .methods import methods_paragraph
 from .plan import BASELINE, MODEL, TWIN, check_size, make_plan
 from .result import Audit
 from .twin import WithoutEntanglement
+from .under_noise import UnderNoise
 
 _TWIN_NAME = "twin without entanglement"
 _NO_BASELINES = {
@@ -176,6 +177,8 @@ def _checked(baselines: Any) -> Mapping[str, Any]:
 
 
 def _name_of(model: Any) -> str:
+    if isinstance(model, UnderNoise):
+        return f"{_name_of(Builder(model.model).example())} with {model.conditions()}"
     if steps := getattr(model, "steps", None):
         return f"a pipeline that ends in {_name_of(steps[-1][1])}"
     return type(model.model if hasattr(model, "check_data") else model).__name__

@@ -1,8 +1,7 @@
 """A model's twin without entanglement (Bowles, Ahmed and Schuld, arXiv:2403.07059)."""
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, Self
 
@@ -10,12 +9,11 @@ import numpy as np
 import pennylane as qml
 from pennylane.operation import Channel, Operator, StatePrepBase
 from pennylane.tape import QuantumScript
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.metaestimators import available_if
 
 from ..devices import transformed
 from ..generalization.building import Builder
 from ..templates import ClusterGroundState, ControlledU3, PrepareStates
+from .wrapping import Wrapper, forgetting_traces
 
 # These load the input, which is the data and not the model.
 _INPUTS = (
@@ -49,11 +47,7 @@ def remove_entanglement(tape: QuantumScript) -> tuple[list[QuantumScript], Calla
     return [_separable(tape, [])], lambda results: results[0]
 
 
-def _has(method: str) -> Callable[[Any], bool]:
-    return lambda twin: hasattr(twin.model_, method)
-
-
-class WithoutEntanglement(ClassifierMixin, BaseEstimator):
+class WithoutEntanglement(Wrapper):
     """`model`, with :func:`remove_entanglement` applied to every circuit that it runs.
 
     That reaches the QNodes of any code, inside a ``TorchLayer``, a kernel or a ``Pipeline`` too.
@@ -83,40 +77,16 @@ class WithoutEntanglement(ClassifierMixin, BaseEstimator):
         self.classes_ = getattr(self.model_, "classes_", np.unique(y))
         return self
 
-    def predict(self, X: Any) -> Any:
-        """The label of each input."""
-        with self._separated():
-            return self.model_.predict(X)
-
-    @available_if(_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """The model's class probabilities."""
-        with self._separated():
-            return self.model_.predict_proba(X)
-
-    @available_if(_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
-        """The model's class scores."""
-        with self._separated():
-            return self.model_.decision_function(X)
+    def _predicting(self) -> AbstractContextManager[None]:
+        return self._separated()
 
     @contextmanager
     def _separated(self) -> Iterator[None]:
         removed: list[str] = []
-        _forget_traces()
-        try:
-            with transformed(partial(_separable, removed=removed)) as reached:
-                yield
-        finally:
-            _forget_traces()
+        with forgetting_traces(), transformed(partial(_separable, removed=removed)) as reached:
+            yield
         self.circuit_counts_["circuits"] += reached.n_circuits
         self.circuit_counts_["removed_gates"] += len(removed)
-
-
-def _forget_traces() -> None:
-    """A function that JAX compiled for the model must not serve its twin, nor the reverse."""
-    if jax := sys.modules.get("jax"):
-        jax.clear_caches()
 
 
 def _separable(tape: QuantumScript, removed: list[str]) -> QuantumScript:

@@ -1,6 +1,7 @@
 from .backend import Backend as Backend
 from .chip import chip_noise as chip_noise
 from .cost import Cost as Cost
+from .depolarizing import depolarizing_noise as depolarizing_noise
 from .jitting import JitWarning as JitWarning
 from .jitting import jit as jit
 from .ledger import BudgetError as BudgetError

@@ -69,11 +69,20 @@ class Backend:
         if noise is not None and not isinstance(noise, qml.NoiseModel):
             raise TypeError(f"noise must be a qml.NoiseModel, but got {type(noise).__name__}.")
         check_choice("diff_method", diff_method, ["best", "parameter-shift"])
-        self.qdevice, self.noise, self.diff_method = qdevice, noise, diff_method
-        self.shots = None if shots is None else check_count("shots", shots)
+        self.qdevice, self.diff_method = qdevice, diff_method
+        # Its own settings, which the properties of these names give unless others are imposed.
+        vars(self).update(noise=noise, shots=None if shots is None else check_count("shots", shots))
         self._rng, self._is_seeded = np.random.default_rng(0), False
         self._devices: dict[tuple, Device] = {}
         self.traces = Traces()
+
+    @property
+    def noise(self) -> qml.NoiseModel | None:
+        return (imposed.noise if (imposed := current().imposed) else None) or vars(self)["noise"]
+
+    @property
+    def shots(self) -> int | None:
+        return (imposed.shots if (imposed := current().imposed) else None) or vars(self)["shots"]
 
     def moved(
         self,
@@ -158,6 +167,8 @@ class Backend:
     ) -> Any:
         scope = current()
         tape = scope.rewritten(tape)
+        if scope.imposed:
+            scope.imposed.n_circuits += 1
         stays = qnode is not None and self._leaves_in_place(qnode)
         if not stays or self.noise is not None:
             tape = rewriting.without_mid_measurements(tape)

@@ -17,7 +17,7 @@ from ..simulators.bridges import interface_of
 from ..simulators.mixed.channels import LoweringError
 from ..simulators.mixed.simulator import NoisySimulation
 from .dense import DenseDevice
-from .readout_errors import with_readout_errors
+from .readout_errors import misreading, with_readout_errors
 
 
 @simulator_tracking
@@ -99,8 +99,7 @@ class MixedDevice(DenseDevice):
             return self._simulate(tape, config)
         read = [mp for mp in tape.measurements if isinstance(mp, SampleMeasurement)]
         wires = dict.fromkeys(wire for mp in read for wire in mp.wires or tape.wires)
-        # In whichever basis a wire is read, this channel flips the outcome that often.
-        errors = [qml.DepolarizingChannel(1.5 * self.readout_err, wire) for wire in wires]
+        errors = [misreading(self.readout_err, wire) for wire in wires]
 
         def errors_of(mp: MeasurementProcess) -> list[Operator]:
             return errors if isinstance(mp, SampleMeasurement) else []

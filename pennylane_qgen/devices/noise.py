@@ -15,6 +15,7 @@ from ..templates.template import Template
 from .loading import loading_gates
 from .readout_errors import with_readout_errors
 from .rewriting import is_hardware_gate
+from .scope import current
 
 # A condition on a gate, and the quantum function that adds its noise.
 Term = tuple[Callable[[Operator], bool], Callable[..., Any]]
@@ -41,7 +42,9 @@ def with_noise(
         return [op for add in adders for op in _added_by(add, mp, noise.metadata)]
 
     tapes, join = with_readout_errors(tape.copy(operations=gates), errors_of)
-    if not any(parts) and all(len(each.operations) == len(gates) for each in tapes):
+    is_ideal = not any(parts) and all(len(each.operations) == len(gates) for each in tapes)
+    # A rewritten circuit, like that of a twin without entanglement, may well have no noisy gate.
+    if is_ideal and not current().rewrites:
         warnings.warn("the noise model matches nothing in this circuit.", stacklevel=2)
     return tapes, join
 

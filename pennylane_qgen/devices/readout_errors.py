@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pennylane as qml
 from pennylane.measurements import MeasurementProcess
-from pennylane.operation import Operator
+from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
 
 
@@ -16,6 +17,11 @@ class _Group:
     errors: list[Operator] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     wires: set = field(default_factory=set)
+
+
+def misreading(probability: float, wire: Any) -> Channel:
+    """In whichever basis `wire` is then measured, the outcome is flipped with that probability."""
+    return qml.DepolarizingChannel(1.5 * probability, wire)
 
 
 def with_readout_errors(

@@ -34,6 +34,15 @@ class Slack:
     was_used: bool = False
 
 
+@dataclass
+class Imposed:
+    """Noise and shots that replace each backend's own, and the number of circuits they have met."""
+
+    noise: qml.NoiseModel | None
+    shots: int | None
+    n_circuits: int = 0
+
+
 @dataclass(frozen=True)
 class Scope:
     """What the calls that are under way ask of each circuit."""
@@ -41,6 +50,7 @@ class Scope:
     #: Where the QNodes of the model that is being called run.
     backend: "Backend | None" = None
     rewrites: tuple[Rewrite, ...] = ()
+    imposed: Imposed | None = None
     #: Decides the shots.
     rng: np.random.Generator | None = None
     #: The account of the outermost call that has a budget.
