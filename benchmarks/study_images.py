@@ -1,8 +1,8 @@
 """The accuracy of the image models.
 
-    study_images.py digits               the default model on scikit-learn's digits
-    study_images.py shots NAME [ROOT]    a zoo model at finite shots
-    study_images.py logistic NAME [ROOT] logistic regression on a data set or a path
+study_images.py digits               the default model on scikit-learn's digits
+study_images.py shots NAME [ROOT]    a zoo model at finite shots
+study_images.py logistic NAME [ROOT] logistic regression on a data set or a path
 """
 
 import sys

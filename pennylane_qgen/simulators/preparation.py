@@ -28,7 +28,8 @@ def split_preparations(operations: Sequence[Operator]) -> tuple[list[Operator], 
     for op in operations:
         wires = op.wires.labels
         (preparations if _loads(op) and touched.isdisjoint(wires) else others).append(op)
-        touched.update(wires)
+        if type(op) not in (qml.Identity, qml.Barrier, qml.GlobalPhase):
+            touched.update(wires)
     return preparations, others
 
 

@@ -151,6 +151,7 @@ class SlowRX(qml.RX):
 
 def amplitudes_on_untouched_wires(w):
     qml.RY(w[0], 1)
+    qml.Barrier(range(3))
     qml.AmplitudeEmbedding(w, [2, 0], normalize=True)
     qml.CNOT([1, 0])
     return qml.expval(qml.X(0) @ qml.X(2) + qml.Z(0))

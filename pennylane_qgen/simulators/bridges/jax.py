@@ -196,9 +196,7 @@ def _slow_jvp(meaning: Callable, args: Any, tangents: Any, **options: Any) -> An
 
 def _forward_batch(inputs: Any, axes: Any, *, call: Call, keep: bool) -> tuple[list, list]:
     n = mapped_size(inputs, axes)
-    fronted = [
-        x if a is None else batching.moveaxis(x, a, 0) for x, a in zip(inputs, axes, strict=True)
-    ]
+    fronted = [x if a is None else jnp.moveaxis(x, a, 0) for x, a in zip(inputs, axes, strict=True)]
     out = _simulate(*call.mapped(n, fronted, [axis is not None for axis in axes]))
     # The residuals of the whole batch can't be split by row, so NaN stands for "not kept".
     residuals = jnp.full(_forward_shapes(call=call, keep=keep)[1].shape, np.nan, out.dtype)
