@@ -53,7 +53,7 @@ class Gateway(Device):
         # Under jax.jit this runs on a thread that has no scope of its own.
         ledger = self._scope.ledger
         scope = self._scope if ledger and ledger.is_open else current()
-        with scoped(ledger=scope.ledger, allowance=scope.allowance or self._scope.allowance):
+        with scoped(ledger=scope.ledger):
             return within_budget(send, "this batch", price=price, stand_in=simulate)
 
 

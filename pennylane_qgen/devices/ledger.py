@@ -12,16 +12,17 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, TypeVar
 
-from pennylane.devices import Device
+from pennylane.devices import Device, LegacyDevice
 from pennylane.tape import QuantumScript
 
 from .._checks import check_count
 from .journal import Journal
-from .scope import current, scoped
+from .scope import current, open_allowances, scoped
 
 Result = TypeVar("Result")
 
 MAX_CIRCUITS = 10_000
+_FREE_PACKAGES = {"pennylane", "pennylane_lightning", "pennylane_qgen"}
 # A rehearsal that is over its budget goes on this long, in the hope of naming the full price.
 _PATIENCE_SECONDS = 3
 
@@ -54,7 +55,7 @@ class Entry(NamedTuple):
     batches: int = 1
 
 
-@dataclass
+@dataclass(eq=False)
 class Ledger:
     """The circuits of one call."""
 
@@ -107,8 +108,26 @@ def budget(max_circuits: int) -> Iterator[Ledger]:
     0
     """
     allowance = Ledger(Mode.SPENDING, check_count("max_circuits", max_circuits, 0))
-    with scoped(allowance=allowance):
-        yield allowance
+    forget_jitted_circuits()
+    open_allowances.append(allowance)
+    try:
+        with scoped():
+            yield allowance
+    finally:
+        open_allowances.remove(allowance)
+
+
+def forget_jitted_circuits() -> None:
+    """A function that JAX compiled earlier would call its device without passing the budget.
+
+    Compiling again is slow, so this waits until some other package's device class has been loaded.
+    """
+    kinds = [Device, LegacyDevice]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    packages = {kind.__module__.partition(".")[0] for kind in kinds}
+    if (jax := sys.modules.get("jax")) and packages - _FREE_PACKAGES:
+        jax.clear_caches()
 
 
 def mode() -> Mode | None:
@@ -178,7 +197,7 @@ def stop_if_unpriced() -> None:
 def charge(circuits: int) -> None:
     """Count circuits that are about to be sent. A price can't foresee every loop of a user's."""
     stop_if_unpriced()
-    accounts = [account for account in (current().ledger, current().allowance) if account]
+    accounts = [account for account in (current().ledger, *open_allowances) if account]
     for account in accounts:
         if account.spent + circuits > account.limit:
             raise BudgetError(
@@ -191,8 +210,7 @@ def charge(circuits: int) -> None:
 
 def _limit(max_circuits: int | None) -> int:
     limits = [] if max_circuits is None else [check_count("max_circuits", max_circuits, 0)]
-    if allowance := current().allowance:
-        limits.append(int(allowance.limit) - allowance.spent)
+    limits += [int(allowance.limit) - allowance.spent for allowance in open_allowances]
     return min(limits, default=MAX_CIRCUITS)
 
 

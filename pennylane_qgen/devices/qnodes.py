@@ -37,12 +37,18 @@ def _route(qnode: qml.QNode, args: tuple, kwargs: dict[str, Any]) -> Any:
     profiles.check_exactness(qnode.device, bool(qnode.shots))
     if scope.rng is not None and qnode.shots:
         reseed_device(qnode.device, scope.rng)
-    if profiles.profile_of(qnode.device).is_remote:
-        stop_if_unpriced()
-        routed.device = Gateway(qnode.device)
-        if qnode.diff_method in profiles.DEVICE_METHODS:
-            routed.diff_method = "parameter-shift"
+    routed.device = guarded(qnode.device)
+    if isinstance(routed.device, Gateway) and qnode.diff_method in profiles.DEVICE_METHODS:
+        routed.diff_method = "parameter-shift"
     return plain_call(routed, *args, **kwargs)
+
+
+def guarded(device: Any) -> Any:
+    """`device`, behind a gateway if it is paid."""
+    if isinstance(device, Gateway) or not profiles.profile_of(device).is_remote:
+        return device
+    stop_if_unpriced()
+    return Gateway(device)
 
 
 @qml.transform

@@ -55,8 +55,6 @@ class Scope:
     rng: np.random.Generator | None = None
     #: The account of the outermost call that has a budget.
     ledger: "Ledger | None" = None
-    #: The account of the user's own ``with budget(...)`` block.
-    allowance: "Ledger | None" = None
     #: Exact results get the noise of this many shots.
     train_shots: int | None = None
     #: The traces of the fit that is under way.
@@ -73,21 +71,32 @@ class Scope:
         return tape
 
 
+#: The accounts of the user's ``with budget(...)`` blocks, which hold for every thread.
+open_allowances: list["Ledger"] = []
+
 OUTSIDE = Scope()
 _scope = ContextVar("scope", default=OUTSIDE)
 current = _scope.get
 
-plain_call = qml.QNode.__call__
+plain_call, plain_execute = qml.QNode.__call__, qml.execute
 _lock, _n_open = Lock(), 0
 
 
 @wraps(plain_call)
 def _routed_call(qnode: qml.QNode, *args: Any, **kwargs: Any) -> Any:
-    if current() is OUTSIDE:
+    if current() is OUTSIDE and not open_allowances:
         return plain_call(qnode, *args, **kwargs)
     from .qnodes import call_qnode
 
     return call_qnode(qnode, args, kwargs)
+
+
+@wraps(plain_execute)
+def _routed_execute(tapes: Any, device: Any, *args: Any, **kwargs: Any) -> Any:
+    from .qnodes import guarded
+
+    is_budgeted = current() is not OUTSIDE or open_allowances
+    return plain_execute(tapes, guarded(device) if is_budgeted else device, *args, **kwargs)
 
 
 @contextmanager
@@ -95,21 +104,21 @@ def scoped(**changes: Any) -> Iterator[None]:
     """Change fields of the scope for this thread.
 
     A user's QNode may be a global or a closure that no model lists, and PennyLane has no hook on
-    its calls. So ``QNode.__call__`` is replaced for as long as any scope is open.
+    its calls. So ``QNode.__call__`` and ``qml.execute`` are replaced while any scope is open.
     """
     global _n_open
     token = _scope.set(replace(current(), **changes))
     with _lock:
         _n_open += 1
         if _n_open == 1:
-            qml.QNode.__call__ = _routed_call
+            qml.QNode.__call__, qml.execute = _routed_call, _routed_execute
     try:
         yield
     finally:
         with _lock:
             _n_open -= 1
             if not _n_open:
-                qml.QNode.__call__ = plain_call
+                qml.QNode.__call__, qml.execute = plain_call, plain_execute
         _scope.reset(token)
 
 

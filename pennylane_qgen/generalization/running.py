@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from .._files import PathLike
-from ..devices.ledger import Mode, mode, watched, within_budget
+from ..devices.ledger import Mode, forget_jitted_circuits, mode, watched, within_budget
 from ..sweeps import Failure, Job, Workers, run_jobs, successes, unfinished
 from .fits import Fit, Outcome
 
@@ -38,6 +38,7 @@ def run_fits(
         run_jobs(unfinished(jobs, out), "serial", None, False)
         return []
 
+    forget_jitted_circuits()
     results = within_budget(run, "this sweep", max_circuits)
     return [r if isinstance(r, Failure) else Outcome.from_json(r) for r in results]
 

@@ -11,6 +11,13 @@ from pennylane.tape import QuantumScript
 from ..devices.qnodes import call_on_rows
 from ..devices.rewriting import without_mid_measurements
 from ..devices.scope import scoped
+from .inspection import Habits
+
+# Transforms of a QNode that are known to take a batch. Error mitigation, for one, doesn't.
+_BATCH_TRANSFORMS = {
+    *("add_noise", "insert", "defer_measurements", "split_non_commuting", "broadcast_expand"),
+    *("decompose", "compile", "cancel_inverses", "merge_rotations", "remove_entanglement"),
+}
 
 
 class Broadcaster:
@@ -28,9 +35,9 @@ class Broadcaster:
     def __call__(self, qnode: Any, **arguments: Any) -> Any:
         """The QNode's results, each with the batch as its first axis."""
         batch = arguments[self.input_name]
-        way = self._ways.get(tuple(batch.shape[1:])) or self._find_way(qnode.func, arguments)
+        way = self._ways.get(tuple(batch.shape[1:])) or self._find_way(qnode, arguments)
         if way == "rows":
-            rows = [qnode(**arguments | {self.input_name: row}) for row in batch]
+            rows = [qnode(**arguments | {self.input_name: row.clone()}) for row in batch]
             leaves, structure = zip(*map(qml.pytrees.flatten, rows), strict=True)
             columns = [
                 torch.stack(list(map(torch.as_tensor, c))) for c in zip(*leaves, strict=True)
@@ -50,14 +57,17 @@ class Broadcaster:
         return self.input_name  # What it has found out changes no result.
 
     @torch.no_grad()
-    def _find_way(self, function: Callable, arguments: dict[str, Any]) -> str:
-        batch = arguments[self.input_name]
+    def _find_way(self, qnode: qml.QNode, arguments: dict[str, Any]) -> str:
+        function, batch = qnode.func, arguments[self.input_name]
+        transforms = (each.tape_transform for each in qnode.compile_pipeline)
+        if not {getattr(each, "__name__", "") for each in transforms} <= _BATCH_TRANSFORMS:
+            return "rows"
         # With as many rows as features, x[j] would pass for a feature.
         size = next(n for n in range(3, 9) if n not in batch.shape[1:])
         probe = batch[torch.linspace(0, len(batch) - 1, size).round().long()]
 
         def circuit(build: Callable, inputs: torch.Tensor) -> QuantumScript:
-            tape = qml.tape.make_qscript(build)(**arguments | {self.input_name: inputs})
+            tape = qml.tape.make_qscript(build)(**arguments | {self.input_name: inputs.clone()})
             return without_mid_measurements(tape)
 
         def matches(build: Callable) -> bool:
@@ -68,11 +78,16 @@ class Broadcaster:
                 return False
 
         try:
-            rows = [circuit(function, row) for row in probe]
+            with Habits() as habits:
+                rows = [circuit(function, row) for row in probe]
         except (IndexError, ValueError, RuntimeError):
             return "batch"  # It reads inputs[:, j]. If it is simply broken, the real call says how.
-        way = "batch" if matches(function) else "rows"
-        way = "mapped" if way == "rows" and matches(self._mapped(function)) else way
+        builds = (
+            {} if habits.reads_values else {"batch": function, "mapped": self._mapped(function)}
+        )
+        # vmap keeps a reduction within its row, whatever the values are.
+        ways = reversed(builds) if habits.reduces else builds
+        way = next((way for way in ways if matches(builds[way])), "rows")
         # Equal rows can't show that a circuit mixes them.
         if not torch.equal(probe[0], probe[-1]) or not torch.equal(probe[0], probe[1]):
             self._ways[tuple(batch.shape[1:])] = way

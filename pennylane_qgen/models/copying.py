@@ -34,6 +34,12 @@ def copy_module(module: Module, memo: dict[int, Any]) -> Module:
             memo[key].func = copy.deepcopy(part.func, memo)
         for index, content in _enclosed(part).items():
             memo[key].__closure__[index].cell_contents = memo.get(id(content), content)
+    for old, new in zip(module.parameters(), twin.parameters(), strict=True):
+        if not new.is_leaf:  # TorchScript copies its parameters as part of a graph.
+            new.detach_().requires_grad_()
+        if old._backward_hooks and not new._backward_hooks:
+            for hook in old._backward_hooks.values():
+                new.register_hook(hook)
     return twin
 
 
@@ -50,7 +56,7 @@ def _enclosed(value: Any) -> dict[int, Any]:
 
 
 def _collect(value: Any, parts: dict[int, Any]) -> None:
-    if id(value) in parts or isinstance(value, torch.Tensor | str | int | float | None):
+    if id(value) in parts or isinstance(value, str | int | float | None):
         return
     parts[id(value)] = value
     for child in _children(value):
@@ -78,6 +84,8 @@ def _shell(part: Any) -> Any:
     """What stands for `part` in the copy, until the things that it refers to have been copied."""
     if isinstance(part, qml.devices.Device):
         return part
+    if isinstance(part, torch.Tensor) and not part.is_leaf:
+        return part.detach().clone()  # Pruning, for one, keeps a computed weight.
     if isinstance(part, qml.QNode):
         qnode = copy.copy(part)
         qnode._tape = qnode._qfunc_output = None

@@ -52,6 +52,8 @@ class Model(torch.nn.Module, ABC):
         self.backend, self.config = Backend(), {}
         #: The outcome that stands for each label that it was trained on.
         self.outcome_of: dict[Any, int] = {}
+        #: The columns that it was trained on, if they had names.
+        self.feature_names: list[str] | None = None
 
     @abstractmethod
     def prepare(self, inputs: Any) -> Any:
@@ -113,6 +115,14 @@ class Model(torch.nn.Module, ABC):
     def takes_shots(self, batch: Any) -> bool:
         """Whether its circuits are sampled."""
         return any(entry.tape.shots for entry in self.circuits_of(batch[:1]))
+
+    def prior_knowledge(self) -> str | None:
+        """What `fresh` keeps that may have seen the data, in words, if there is anything."""
+        return None if all(p.requires_grad for p in self.parameters()) else "frozen weights"
+
+    def warm(self, batch: Any) -> Self:
+        """A copy to train on `batch` from the present weights."""
+        return copy.deepcopy(self)
 
     def fresh(self, seed: Seed, batch: Any) -> Self:
         """A copy to train on `batch`: its trainable weights are redrawn, and frozen ones kept."""
@@ -216,10 +226,13 @@ class Model(torch.nn.Module, ABC):
         """What `n_rows` rows like those of a prepared batch would send, `step` at a time."""
         one, two = (self.circuits_of(batch[:size], gradient=gradient) for size in (1, 2))
         step = min(step or n_rows, n_rows)
-        # A circuit whose layout depends on its input is sent row by row.
-        n_batches = (
-            n_rows if len(two) > len(one) else -(-n_rows // step) * -(-step // self.chunk_size)
-        )
+        # A circuit whose layout depends on its input is sent row by row. The dearest row counts.
+        n_batches = -(-n_rows // step) * -(-step // self.chunk_size)
+        if len(two) > len(one):
+            rows = (
+                self.circuits_of(batch[k : k + 1], gradient=gradient) for k in range(len(batch))
+            )
+            one, n_batches = max(rows, key=lambda row: sum(e.circuits for e in row)), n_rows
         return [each._replace(circuits=each.circuits * n_rows, batches=n_batches) for each in one]
 
     def circuits_of(self, batch: Any, *, gradient: bool = False) -> list[Entry]:

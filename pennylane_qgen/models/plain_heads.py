@@ -12,7 +12,11 @@ from ..templates.outcomes import safe_log
 class ScoreHead(Head):
     """Takes a QNode's `n_values` results for class scores. It has none until the QNode is seen."""
 
-    def __init__(self, n_values: int = 0, *, are_probabilities: bool = False) -> None:
+    def __init__(
+        self, n_values: int = 0, *, are_probabilities: bool = False, middle: float = 0.0
+    ) -> None:
+        # A single value stands for the second class when it is above this.
+        self.middle = middle
         self.n_values, self.are_probabilities = n_values, are_probabilities
         self.n_classes, self.wires = max(2, n_values), qml.wires.Wires([])
         # Expectation values span twice the range of probabilities.
@@ -28,7 +32,8 @@ class ScoreHead(Head):
     def scores(self, output: TensorLike) -> TensorLike:
         if self.n_values > 1:
             return output
-        return qml.math.stack([-output[..., 0] / 2, output[..., 0] / 2], axis=-1)
+        half = (output[..., 0] - self.middle) / 2
+        return qml.math.stack([-half, half], axis=-1)
 
     def __fingerprint__(self) -> float | None:
         # The rest follows from the QNode, once that has run.

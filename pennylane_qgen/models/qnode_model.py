@@ -35,7 +35,8 @@ class QNodeModel(Model):
             the names show otherwise, as in ``circuit(weights, x)``.
         head: The head whose ``measure()`` the QNode returns. Without one, the expectation values
             or probabilities that it returns are the scores of the classes, in sorted order. A
-            single expectation value means two classes: the second if it is positive.
+            single expectation value means two classes: the second if it is in the upper half of its
+            range, which for ⟨Z⟩ means positive.
         seed: For the initial weights.
 
     >>> @qml.qnode(qml.device("qgen.statevector"))
@@ -107,7 +108,8 @@ class QNodeModel(Model):
 
     def _call(self, batch: torch.Tensor) -> Any:
         arguments = {name: getattr(self, each) for name, each in self._parameter_of.items()}
-        arguments[self._broadcast.input_name] = batch.to(self.like.device)
+        # A copy, since the circuit may change its input in place.
+        arguments[self._broadcast.input_name] = batch.to(self.like.device, copy=True)
         return self._broadcast(self.qnode, **arguments)
 
     @torch.no_grad()
@@ -120,13 +122,16 @@ class QNodeModel(Model):
                 f"the QNode must return expectation values or probabilities, but gave {others[0]}."
             )
         are_probabilities = all(isinstance(mp, ProbabilityMP) for mp in measurements)
-        return ScoreHead(_columns(result, 1).shape[1], are_probabilities=are_probabilities)
+        n_values = _columns(result, 1).shape[1]
+        middle = _middle(measurements[0]) if n_values == len(measurements) == 1 else 0.0
+        return ScoreHead(n_values, are_probabilities=are_probabilities, middle=middle)
 
     def extra_repr(self) -> str:
         shapes = (f"{name}: {tuple(p.shape)}" for name, p in self.named_parameters())
         return ", ".join([getattr(self.qnode.func, "__name__", "circuit"), *shapes])
 
 
+_MOST_DIAGONALIZED = 10
 _WEIGHT_WORDS = ("weight", "param", "theta", "var")
 _INPUT_WORDS = ("input", "feature", "data", "sample", "state", "image")
 
@@ -161,6 +166,15 @@ def _looks_like_weights(name: str) -> int:
     name = name.lower()
     is_weights = name in ("w", "ws") or any(word in name for word in _WEIGHT_WORDS)
     return is_weights - (name in ("x", "xs") or any(word in name for word in _INPUT_WORDS))
+
+
+def _middle(measurement: ExpectationMP) -> float:
+    """The middle of the range of an expectation value, such as ½ for a projector."""
+    data = () if measurement.obs is None else measurement.obs.data
+    if len(measurement.wires) > _MOST_DIAGONALIZED or qml.math.get_interface(*data) == "torch":
+        return 0.0
+    values = np.real(measurement.eigvals())
+    return round(float(values.min() + values.max()) / 2, 12)
 
 
 def _columns(result: Any, n_rows: int) -> torch.Tensor:

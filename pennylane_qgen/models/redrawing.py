@@ -7,10 +7,12 @@ import torch
 from torch.nn.parameter import is_lazy
 
 from .model import Model
-from .tensors import fill
+from .tensors import as_reals, fill
 
 # From this many single numbers on, a layer's are taken as one tensor, which has a spread.
 _FEWEST_POOLED = 4
+# Two independent draws of fewer numbers than this can lie close together by luck.
+_FEWEST_COMPARED = 12
 
 
 def redraw(module: torch.nn.Module) -> None:
@@ -35,6 +37,16 @@ def redraw(module: torch.nn.Module) -> None:
                 getattr(layer, name)()
     for parameter, value in frozen:
         fill(parameter, value)
+
+
+def may_be_trained(drawn: torch.Tensor, again: torch.Tensor) -> bool:
+    """Whether two draws of a tensor agree far more than chance allows, with no plain pattern."""
+    first, second = (torch.tensor(as_reals(each)).flatten().double() for each in (drawn, again))
+    if len(first) > 1 and len(first.unique()) <= min(2, len(first) - 1):
+        return False
+    if len(first) < _FEWEST_COMPARED:
+        return torch.equal(first, second) and len(first) > 1
+    return bool((first - second).std() < 0.2 * first.std())
 
 
 def takes_no_argument(function: object) -> bool:

@@ -45,6 +45,8 @@ def describe(model: Model) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             for owner, head in _heads(model).items()
             if type(head) in _HEADS.values()
         },
+        "layers": _layer_names(model),
+        "feature_names": model.feature_names,
         "frozen": [name for name, p in model.named_parameters() if not p.requires_grad],
         "outcome_of": list(model.outcome_of.items()),
     }
@@ -62,6 +64,8 @@ def restore(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model 
     optional = set() if "heads" in details else set(dict(model.named_buffers()))
     if odd := (set(stored) ^ set(tensors)) - optional:
         raise ValueError(f"only one of the two has {', '.join(sorted(odd))}")
+    if like is not None and (layers := details.get("layers")) not in (None, _layer_names(model)):
+        raise ValueError(f"its layers are {layers}, and not {_layer_names(model)}")
     for name, array in stored.items():
         _assign(name, tensors[name], array)
     for name, parameter in model.named_parameters():
@@ -70,6 +74,7 @@ def restore(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model 
     for owner, state in details.get("heads", {}).items():
         model.get_submodule(owner).head = heads.setdefault(json.dumps(state), _head(**state))  # type: ignore[assignment]
     model.outcome_of = dict(details.get("outcome_of", ()))
+    model.feature_names = details.get("feature_names")
     return model
 
 
@@ -81,6 +86,10 @@ def _assign(name: str, tensor: Any, array: np.ndarray) -> None:
     if tensor.dtype in (torch.float32, torch.float64):
         tensor.data = tensor.data.to(getattr(torch, array.dtype.name))
     fill(tensor, array)
+
+
+def _layer_names(model: Model) -> list[str]:
+    return [type(layer).__name__.removeprefix("Lazy") for layer in model.modules()]
 
 
 def _heads(model: Model) -> dict[str, Head]:

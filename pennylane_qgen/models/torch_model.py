@@ -1,6 +1,7 @@
 """Your own torch module, as a model."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,7 @@ from ..devices.seeding import seeded
 from .broadcasting import Broadcaster
 from .model import Model, Recipe
 from .plain_heads import SoftmaxHead
-from .redrawing import redraw, takes_no_argument
+from .redrawing import may_be_trained, redraw, takes_no_argument
 from .tensors import fill, finite_tensor
 
 
@@ -33,7 +34,8 @@ class TorchModel(Model):
 
     Args:
         module: The module, or a function that builds one from torch's or NumPy's global generator.
-            Weights that come out the same in every build are redrawn as above.
+            Weights that come out about the same in every build may have been trained, so they are
+            redrawn as above, with a warning. Constants and identity matrices are kept.
         n_classes: The number of logits. For two classes one logit will do, that of the second.
 
     >>> @qml.qnode(qml.device("qgen.statevector"))
@@ -54,6 +56,14 @@ class TorchModel(Model):
         self.head = SoftmaxHead(check_count("n_classes", n_classes, 2))
         self._build = None if isinstance(module, torch.nn.Module) else module
         self.module = module if isinstance(module, torch.nn.Module) else self._built(0)
+        # A frozen backbone that the user has put in eval mode stays there.
+        self._kept_in_eval = [
+            name
+            for name, layer in self.module.named_modules()
+            if self.module.training
+            and not layer.training
+            and not any(p.requires_grad for p in layer.parameters())
+        ]
         self._broadcasters: dict[str, Broadcaster] = {}
         self.config = {"module": module, "n_classes": n_classes}
 
@@ -64,20 +74,43 @@ class TorchModel(Model):
         if self._build is None:
             return
         drawn, other = (dict(self._built(each).named_parameters()) for each in (second, third))
+        repeated = []
         for name, parameter in self.module.named_parameters():
-            if parameter.requires_grad and not is_lazy(new := drawn[name]):
-                # What every build repeats may have been trained, unless it is one constant.
-                is_constant = new.numel() > 1 and bool((new == new.flatten()[0]).all())
-                if is_constant or not torch.equal(new, other[name]):
-                    fill(parameter, new)
+            if parameter.requires_grad and not is_lazy(drawn[name]):
+                if may_be_trained(drawn[name], other[name]):
+                    repeated.append(name)
+                else:
+                    fill(parameter, drawn[name])
+        if repeated:
+            warnings.warn(
+                f"the function gives about the same {', '.join(repeated)} for every seed, so they "
+                "may have been trained, and are redrawn. To keep them, pass warm_start=True.",
+                stacklevel=2,
+            )
+
+    def warm(self, batch: Any) -> "TorchModel":
+        model = copy.deepcopy(self).eval()
+        if any(map(is_lazy, self.parameters())):
+            with seeded(0), dry_run(), torch.no_grad():
+                model.run(batch[:1])
+        return model
 
     def fresh(self, seed: Seed, batch: Any) -> "TorchModel":
-        rng, model = np.random.default_rng(seed), self
-        if any(map(is_lazy, self.parameters())):
-            model = copy.deepcopy(self).eval()
-            with seeded(rng), dry_run(), torch.no_grad():
-                model.run(batch[:1])
-        return Model.fresh(model, rng, batch)
+        has_lazy_layers = any(map(is_lazy, self.parameters()))
+        return Model.fresh(self.warm(batch) if has_lazy_layers else self, seed, batch)
+
+    def train(self, mode: bool = True) -> "TorchModel":
+        super().train(mode)
+        for name in self._kept_in_eval:
+            self.module.get_submodule(name).eval()
+        return self
+
+    def prior_knowledge(self) -> str | None:
+        # Running statistics are reset with their layer. Any other buffer may hold anything.
+        layers = (m for m in self.module.modules() if "running_mean" not in m._buffers)
+        buffers = (b for m in layers if not isinstance(m, Model) for b in m.buffers(False))
+        has_buffers = any(buffer.numel() > 1 for buffer in buffers)
+        return super().prior_knowledge() or ("stored buffers" if has_buffers else None)
 
     def splits_batches(self) -> bool:
         # Dropout draws for a whole batch, and BatchNorm averages over it.
@@ -96,10 +129,16 @@ class TorchModel(Model):
     def logits(self, batch: torch.Tensor) -> torch.Tensor:
         """The module's output for a prepared batch, with shape (N, n_classes)."""
         with self.routing(), self._layers_broadcasting():
-            logits = self.module(batch.to(self.like.device))
+            # A copy, since the module may change its input in place.
+            logits = self.module(batch.to(self.like.device, copy=True))
         n_rows, n_classes = len(batch), self.head.n_classes
         shape = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
         if n_classes == 2 and shape in [(n_rows,), (n_rows, 1), ()][: 2 + (n_rows == 1)]:
+            if _is_sigmoid(logits.grad_fn):
+                raise ValueError(
+                    "the module must give a logit, but ends in a sigmoid, so it would always "
+                    "predict the second class. Remove the sigmoid: the loss applies it."
+                )
             return torch.nn.functional.pad(logits.reshape(n_rows, 1), (1, 0))
         if shape != (n_rows, n_classes):
             raise ValueError(f"the module must give shape {(n_rows, n_classes)}, but gave {shape}.")
@@ -160,6 +199,13 @@ class TorchModel(Model):
         finally:
             for name, layer in layers.items():
                 vars(layer)["qnode"] = qnodes[name]
+
+
+def _is_sigmoid(step: Any) -> bool:
+    """Whether the last step of a computation, apart from changes of shape, is a sigmoid."""
+    while step and step.name().startswith(("View", "Squeeze", "Select", "Reshape", "ToCopy")):
+        step = step.next_functions[0][0]
+    return bool(step) and step.name().startswith("Sigmoid")
 
 
 def _call_layer(broadcast: Broadcaster, qnode: qml.QNode, **arguments: Any) -> Any:

@@ -74,7 +74,8 @@ class Checkpoint:
     def foreign(self) -> ValueError:
         return ValueError(
             f"{self.path} is a checkpoint of a fit with other settings or data: another model, "
-            "noise, number of shots, head, optimizer or seed. Delete it, or pass another path."
+            "noise, number of shots, head, seed, or setting of the optimizer such as epochs. "
+            "Delete it, or pass another path."
         )
 
     def _from_format_1(
@@ -118,11 +119,17 @@ def behaviour(model: Model, batch: Any, loss: Loss) -> str:
         circuits = [
             (_outline(with_rotations_only(each.tape)), own_noise(each.device)) for each in entries
         ]
-    layers = [(type(m).__qualname__, m.extra_repr()) for m in model.modules()]
+    layers = [(type(m).__qualname__, m.extra_repr(), _settings(m)) for m in model.modules()]
     weights = [(name, as_reals(tensor)) for name, tensor in _tensors(model.state_dict())]
     head = type(model.head).__name__, {name: str(v) for name, v in vars(model.head).items()}
     trainable = list(model.trainable_parameters())
     return digest((circuits, layers, weights, trainable, head, _rounded(output), _rounded(value)))
+
+
+def _settings(layer: torch.nn.Module) -> dict[str, Any]:
+    """Numbers such as a dropout rate, which may matter only in training."""
+    plain = {k: v for k, v in vars(layer).items() if isinstance(v, int | float | str)}
+    return {k: v for k, v in plain.items() if not k.startswith("_") and k != "chunk_size"}
 
 
 def _outline(tape: qml.tape.QuantumScript) -> tuple:

@@ -100,8 +100,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Train on N inputs `X` and their N labels `y`, and return this classifier."""
         fit = self._plan(X)
-        if self._continues():
-            self._check_features(X, fit.batch, reset=False)
+        names = list(map(str, X.columns)) if hasattr(X, "columns") else None
+        known = fit.model.feature_names if self.warm_start else None
+        if names and known and names != known:
+            raise ValueError(
+                f"a warm start needs the columns {known}, in that order, but got {names}."
+            )
         encoding = self._encode(fit, y)
         is_one_of_many = self._is_clone or self._continues() or current().rng is not None
         checkpoint = fit.checkpoint(encoding, is_one_of_many)
@@ -116,6 +120,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         outcome_of = dict(zip(encoding.classes.tolist(), encoding.outcomes.tolist(), strict=True))
         kept = {k: v for k, v in self._known(fit).items() if v not in outcome_of.values()}
         model.outcome_of = kept | outcome_of
+        model.feature_names = names or known
         model.reseed(seed)
         self._check_features(X, fit.batch, reset=True)
         self.model_, self._trained_from = model.eval(), self.model
@@ -132,16 +137,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def prior_knowledge(self) -> str | None:
         """What a fit takes over instead of learning it, in words, or None if it starts afresh."""
-        if self.warm_start:
-            return "a warm start"
-        return None if all(p.requires_grad for p in self.model.parameters()) else "frozen weights"
+        return "a warm start" if self.warm_start else self._checked_model().prior_knowledge()
 
     @property
     def n_attempts_(self) -> int:
         return int(self.history_["attempt"].max()) + 1
 
     def outputs(self, X: Any) -> np.ndarray:
-        """The trained model's outcome probabilities, with shape (N, outcomes)."""
+        """The trained model's output, with shape (N, outcomes).
+
+        These are outcome probabilities, or for a `QNodeModel` without a head, the QNode's results.
+        """
         check_is_fitted(self)
         model, batch = self.model_, prepared(self.model_, X)
         self._check_features(X, batch, reset=False)
@@ -186,7 +192,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def estimate(self, X: Any, *, repeats: int | None = None) -> Estimate:
         """Predictions with the standard errors that shots cause.
 
-        A model of one circuit runs once, and its errors are binomial. In any other, the noise of
+        One of our models that is a single circuit runs once,
+        and its errors are binomial. In any other, the noise of
         early circuits passes through later ones, so it runs `repeats` times, 10 by default, and the
         errors are those of the mean.
         """
@@ -224,9 +231,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The loss, as a function that takes a population's outputs."""
         if not callable(loss := self.loss):
             return named_loss(loss or "softmax", model.head, sharpen)
-        return lambda outputs, labels: torch.stack(
-            [loss(output, torch.tensor(labels, device=output.device)) for output in outputs]
-        )
+
+        def of_one(output: torch.Tensor, labels: np.ndarray) -> torch.Tensor:
+            if _takes_logits(loss):
+                output = (model.head.sharpness * model.head.scores(output)).log_softmax(-1)
+            return loss(output, torch.tensor(labels, device=output.device))
+
+        return lambda outputs, labels: torch.stack([of_one(output, labels) for output in outputs])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments and, if `deep`, the model's and the optimizer's settings."""
@@ -299,6 +310,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 "QNode in qg.models.QNodeModel, and any other torch module in qg.models.TorchModel."
             )
         return self.model
+
+
+def _takes_logits(loss: Loss) -> bool:
+    """torch's own losses of classes expect logarithms, and would misread probabilities."""
+    functions = torch.nn.functional.cross_entropy, torch.nn.functional.nll_loss
+    is_module = isinstance(loss, torch.nn.CrossEntropyLoss | torch.nn.NLLLoss)
+    return is_module or getattr(loss, "func", loss) in functions
 
 
 def _changed(optimizer: Optimizer | str | None, changes: dict[str, Any]) -> Optimizer:

@@ -1,6 +1,5 @@
 """One fit of a classifier, from its checked data to the trained model."""
 
-import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,7 +48,9 @@ class Fit:
             raise ValueError(
                 "the model has no trainable weights: none of them requires a gradient."
             )
-        return copy.deepcopy(self.model) if self.clf.warm_start else self.model.fresh(0, self.batch)
+        return (
+            self.model.warm(self.batch) if self.clf.warm_start else self.model.fresh(0, self.batch)
+        )
 
     @cached_property
     def optimizer(self) -> Optimizer:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import label_array, to_numpy
-from ..devices.ledger import MAX_CIRCUITS, within_budget
+from ..devices.ledger import MAX_CIRCUITS, forget_jitted_circuits, within_budget
 from ..devices.scope import current
 from ..devices.seeding import seeded
 
@@ -61,7 +62,7 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
             with seeded(seed):
                 return self.train(X, y, **options)
 
-        if (weights := within_budget(train, "this fit", self.max_circuits)) is None:
+        if (weights := self._within_budget(train, "this fit")) is None:
             raise ValueError("train must return the trained weights, but returned None.")
         self.weights_, self.classes_ = weights, classes
         return self
@@ -69,11 +70,8 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row of `X`."""
         check_is_fitted(self)
-        labels = to_numpy(
-            within_budget(
-                lambda: self.classify(self.weights_, X), "this prediction", self.max_circuits
-            )
-        )
+        classify = partial(self.classify, self.weights_, X)
+        labels = to_numpy(self._within_budget(classify, "this prediction"))
         if labels.shape not in ((len(X),), (len(X), 1)):
             raise ValueError(f"classify must give one label a row, but gave shape {labels.shape}.")
         if labels.dtype.kind == "f" and (labels % 1).any():
@@ -82,3 +80,8 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
                 "scores into labels, with sign or argmax."
             )
         return label_array(labels, len(X))
+
+    def _within_budget(self, work: Callable[[], Any], what: str) -> Any:
+        if current().ledger is None:
+            forget_jitted_circuits()
+        return within_budget(work, what, self.max_circuits)

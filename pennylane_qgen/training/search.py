@@ -1,6 +1,5 @@
 """The training loop: attempts, epochs and the best weights."""
 
-import copy
 import time
 import warnings
 from dataclasses import dataclass
@@ -75,7 +74,7 @@ class Search:
 
     def _start(self, rng: np.random.Generator, is_first: bool) -> Model:
         if self.warm_start and is_first:
-            return copy.deepcopy(self.model)
+            return self.model.warm(self.training.batch)
         objective = self.training
         is_all = len(objective) == len(objective.batch)
         return self.model.fresh(rng, objective.batch if is_all else objective.batch[objective.rows])
@@ -177,6 +176,8 @@ def _without_chance(model: Model) -> None:
     BatchNorm sees the whole training set at once, so its statistics are simply those of the weights
     that were just tried.
     """
-    for layer in model.eval().modules():
+    layers = [m for m in model.train().modules() if m.training]
+    model.eval()
+    for layer in layers:
         if isinstance(layer, torch.nn.modules.batchnorm._NormBase):
             layer.training, layer.momentum = True, 1.0

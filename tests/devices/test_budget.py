@@ -1,7 +1,9 @@
 """No circuit reaches a paid device unless the whole call fits its budget."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import pennylane as qml
 import pytest
@@ -177,3 +179,32 @@ def test_an_endless_loop_is_refused_too(monkeypatch):
     with pytest.raises(BudgetError, match="over 12 circuits"):
         qg.FunctionClassifier(train, None, max_circuits=10).fit(X, Y)
     assert device.sent == 0
+
+
+def test_other_ways_to_a_paid_device_are_budgeted_too():
+    circuit = qnode(device := Paid(wires=1))
+    jitted, tape = jax.jit(circuit), circuit.construct((X, np.ones(2)), {})
+    jitted(X, np.ones(2))
+    for train in (lambda X, y: jitted(X, np.ones(2)), lambda X, y: qml.execute([tape], device)):
+        device.sent = 0
+        qg.FunctionClassifier(train, None, max_circuits=4).fit(X, Y)
+        with pytest.raises(BudgetError, match="4 circuits"):
+            qg.FunctionClassifier(train, None, max_circuits=3).fit(X, Y)
+        assert device.sent == 4
+    with qg.devices.budget(3), ThreadPoolExecutor(1) as pool, pytest.raises(BudgetError):
+        pool.submit(circuit, X, np.ones(2)).result()
+    assert device.sent == 4
+
+
+def test_the_price_covers_the_dearest_row():
+    @qml.set_shots(10)
+    @qml.qnode(device := Paid(wires=1))
+    def circuit(x, weights):
+        for weight in weights[: 1 + 2 * int(x[0] > 0)]:
+            qml.RX(weight, 0)
+        return qml.expval(qml.Z(0))
+
+    clf, inputs = qg.Classifier(QNodeModel(circuit, 3), qg.Adam(epochs=1)), [[-1.0], [1.0]]
+    price = clf.cost(inputs).circuits
+    clf.fit(inputs, [0, 1])
+    assert (device.sent, price) == (3 + 7, 7 + 7)

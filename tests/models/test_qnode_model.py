@@ -114,6 +114,47 @@ def test_code_for_one_sample_still_runs_as_one_batch(function):
     assert (tracker.totals["batches"], tracker.totals["simulations"]) == (1, 1)
 
 
+def rarely_flipped(x, w):
+    if (x > 5).any():
+        qml.X("b")
+    return batched(x, w)
+
+
+def rarely_rescaled(x, w):
+    return batched(x / x.max().clamp(min=5), w)
+
+
+def in_place(x, w):
+    x *= np.pi
+    return batched(x, w)
+
+
+@pytest.mark.parametrize("function", [rarely_flipped, rarely_rescaled, in_place])
+def test_a_row_never_depends_on_the_others_and_is_never_changed(function):
+    model, rows = model_of(function, "default.qubit"), np.vstack([X, 20 * abs(X[:1])])
+    model(X)
+    before, expected = rows.copy(), torch.cat([model(row[None]) for row in rows])
+    assert torch.allclose(model(rows), expected) and np.array_equal(rows, before)
+
+
+def test_error_mitigation():
+    options = [1, 3], qml.noise.fold_global, qml.noise.richardson_extrapolate
+    qnode = qml.noise.mitigate_with_zne(qml.QNode(batched, qml.device("default.qubit")), *options)
+    model = QNodeModel(qnode, {"w": (3, 3)})
+    assert torch.allclose(model(X), reference(batched, model.w)[0])
+
+
+def test_a_projector_decides_at_one_half():
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(x, weights):
+        qml.RY(x[0] + weights[0], 0)
+        return qml.expval(qml.Projector([1], 0))
+
+    inputs, labels = np.linspace(-1, 1, 6)[:, None], [0, 0, 0, 1, 1, 1]
+    clf = qg.Classifier(QNodeModel(circuit, 1), qg.LBFGS(epochs=12), seed=0).fit(inputs, labels)
+    assert (clf.outputs(inputs)[:, 0] > 0.5).tolist() == clf.predict(inputs).tolist() == labels
+
+
 def test_a_batch_of_equal_rows_does_not_settle_how_batches_are_run():
     def centred(x, w):
         qml.AngleEmbedding(x - x.mean(), WIRES)

@@ -47,6 +47,8 @@ def test_feature_names_are_checked_and_saved():
     assert loaded.feature_names_in_.tolist() == list("abcd")
     with pytest.raises(ValueError, match="same order"):
         loaded.predict(FRAME[list("dcba")])
+    with pytest.raises(ValueError, match="in that order"):
+        qg.Classifier(loaded.model_, warm_start=True).fit(FRAME[list("dcba")], Y)
 
 
 def test_bool_and_nullable_columns():

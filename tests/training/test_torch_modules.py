@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 from torch import nn
+from torch.nn.utils import prune
 
 import pennylane_qgen as qg
 from pennylane_qgen.models import TorchModel
@@ -217,7 +218,8 @@ def test_a_function_draws_the_weights_unless_it_repeats_itself():
         return nn.Sequential(trained, layer)
 
     before = trained.w.clone()
-    first, other = (fit(build, STILL, seed=seed).model_.module for seed in (0, 1))
+    with pytest.warns(UserWarning, match=r"about the same 0\.w for"):
+        first, other = (fit(build, STILL, seed=seed).model_.module for seed in (0, 1))
     assert first[1].weight.min() >= 10 and not torch.allclose(first[1].weight, other[1].weight)
     assert first[1].bias.abs().max() < 1e-9
     assert not torch.allclose(first[0].w, before) and torch.equal(trained.w, before)
@@ -226,7 +228,7 @@ def test_a_function_draws_the_weights_unless_it_repeats_itself():
 def test_lazy_layers_and_embeddings():
     net = nn.Sequential(nn.Embedding(10, 2), nn.Flatten(), nn.LazyLinear(3))
     tokens = RAW.round().astype(int)
-    assert fit(net, qg.Adam(epochs=40), inputs=tokens).score(tokens, Y) > 0.9
+    assert fit(net, qg.Adam(epochs=100), inputs=tokens).score(tokens, Y) > 0.9
 
 
 def test_the_seed_decides_the_global_generators_and_leaves_them_alone():
@@ -273,3 +275,58 @@ def test_a_module_resumes_from_its_checkpoint_and_saves_without_its_code():
         qg.load("weights")
     with pytest.raises(ValueError, match="another model"):
         qg.load("weights", model=TorchModel(nn.Linear(4, 3), 3))
+
+
+def test_a_function_may_start_from_the_identity_but_not_from_near_trained_weights():
+    trained = torch.randn(3, 4)
+
+    def build():
+        first, last = nn.Linear(4, 4), nn.Linear(4, 3)
+        nn.init.eye_(first.weight)
+        last.weight.data = trained + 0.001 * torch.randn(3, 4)
+        return nn.Sequential(first, last)
+
+    with pytest.warns(UserWarning, match=r"about the same 1\.weight for"):
+        net = fit(build, STILL).model_.module
+    assert torch.allclose(net[0].weight, torch.eye(4), atol=1e-9)
+    assert not torch.allclose(net[1].weight, trained, atol=0.1)
+
+
+def test_pruning_and_gradient_hooks_survive_the_copy():
+    net = nn.Sequential(prune.l1_unstructured(nn.Linear(4, 4), "weight", 0.5), nn.Linear(4, 3))
+    net[1].bias.register_hook(lambda gradient: gradient * torch.tensor([1, 0, 1]))
+    trained = fit(net, qg.Adam(epochs=3), warm_start=True).model_.module
+    assert (trained[1].bias == net[1].bias).tolist() == [False, True, False]
+    assert torch.equal(trained[0].weight_orig == net[0].weight_orig, net[0].weight_mask == 0)
+
+
+@pytest.mark.parametrize("optimizer", [qg.Adam(epochs=2), qg.LBFGS(epochs=2, attempts=1)])
+def test_a_frozen_backbone_stays_in_eval_mode(optimizer):
+    backbone = nn.Sequential(nn.BatchNorm1d(4)).requires_grad_(False).eval()
+    clf = fit(nn.Sequential(backbone, nn.Linear(4, 3)), optimizer, inputs=RAW)
+    assert not clf.model_.module[0][0].running_mean.any()
+    assert clf.prior_knowledge() == "frozen weights"
+
+
+def test_buffers_may_hold_the_answers():
+    net = nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, 3))
+    assert qg.Classifier(TorchModel(net, 3)).prior_knowledge() is None
+    net.register_buffer("labels", torch.tensor(Y))
+    assert qg.Classifier(TorchModel(net, 3)).prior_knowledge() == "stored buffers"
+
+
+def test_torchs_own_losses_get_logits_and_a_sigmoid_is_refused():
+    net, optimizer = nn.Linear(4, 3), qg.Adam(epochs=3)
+    own, default = (
+        fit(net, optimizer, loss=loss).history_ for loss in (nn.CrossEntropyLoss(), None)
+    )
+    assert np.allclose(own["loss"], default["loss"], rtol=1e-5)
+    with pytest.raises(ValueError, match="Remove the sigmoid"):
+        fit(nn.Sequential(nn.Linear(4, 1), nn.Sigmoid()), optimizer, Y % 2)
+
+
+def test_weights_do_not_load_into_other_layers():
+    first, other = (nn.Sequential(nn.Linear(4, 3), last) for last in (nn.ReLU(), nn.Tanh()))
+    qg.save(fit(first, STILL), "weights", weights_only=True)
+    with pytest.raises(ValueError, match="ReLU"):
+        qg.load("weights", model=TorchModel(other, 3))
