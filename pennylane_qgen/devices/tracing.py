@@ -144,9 +144,10 @@ class _Identity:
 
 
 def _counted(call: Callable, *args: Any) -> Any:
-    """A rewrite has met one more circuit, be it replayed or run a few times over for its trace."""
-    counts = [(rewrite, rewrite.n_circuits) for rewrite in current().rewrites]
+    """The scope has met one more circuit, be it replayed or run a few times over for its trace."""
+    counters: list[Any] = [*current().rewrites, current().imposed]
+    counts = [(counter, counter.n_circuits) for counter in counters if counter]
     result = call(*args)
-    for rewrite, before in counts:
-        rewrite.n_circuits = before + (result is not None)
+    for counter, before in counts:
+        counter.n_circuits = before + (result is not None)
     return result

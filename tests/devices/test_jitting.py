@@ -11,6 +11,7 @@ from random_circuits import GATES, assert_matches_default_qubit
 from support import random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
+from pennylane_qgen.devices.scope import Imposed, scoped
 
 pytestmark = pytest.mark.filterwarnings("error::pennylane_qgen.devices.JitWarning")
 
@@ -268,6 +269,19 @@ def test_a_trace_never_passes_the_runner_by():
     with qml.Tracker(jitted.device) as tracker:
         ours(x)
     assert tracker.totals["batches"] == 1
+
+
+def test_imposed_noise_reaches_a_jitted_qnode_each_time():
+    jitted, plain = both(layered)
+    noise = qml.NoiseModel({qml.noise.op_eq("CNOT"): qml.noise.partial_wires(qml.BitFlip, 0.2)})
+    x, exact = torch.tensor(X[0]), jitted(torch.tensor(X[0]), torch.tensor(X[0]))[1]
+    results = []
+    for qnode in plain, jitted, jitted:
+        with scoped(imposed=(imposed := Imposed(noise, None)), backend=qg.devices.Backend()):
+            results.append(qnode(x, x)[1])
+        assert imposed.n_circuits == 1
+    assert all(torch.allclose(each, results[0]) for each in results)
+    assert not torch.allclose(exact, results[0])
 
 
 @pytest.mark.parametrize("style", ["batch", "one sample", "layer"])
