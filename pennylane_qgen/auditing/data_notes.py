@@ -64,8 +64,9 @@ def notes_on(data: Data, kind: str, counts: pd.Series) -> list[str]:
     notes += _on_groups(rows)
     if kind == "table":
         # One row a group, since copies would agree with each other in any column.
-        chosen = np.unique(rows.groups, return_index=True)[1]
-        chosen = np.random.default_rng(0).permutation(chosen)[:_MOST_ROWS_READ]
+        order = np.random.default_rng(0).permutation(len(rows))
+        chosen = order[np.sort(np.unique(rows.groups[order], return_index=True)[1])]
+        chosen = chosen[:_MOST_ROWS_READ]
         notes += _on_leaks(as_frame(take_rows(rows.inputs, chosen)), rows.labels[chosen])
         notes += _on_columns(as_frame(rows.inputs)) if not hasattr(rows.inputs, "nnz") else []
     return notes
@@ -94,6 +95,11 @@ def _on_groups(rows: Sample) -> Iterator[str]:
             f"Repeated rows: {len(rows) - n_distinct:,} of {len(rows):,} are identical to an "
             "earlier one. Identical rows stay on the same side of every split."
         ) + f" In {_count(n_torn, 'case')} they have different labels." * bool(n_torn)
+    if 2 * n_distinct < len(rows):
+        yield (
+            f"There are only {n_distinct:,} distinct rows, and the answers are about rows that the "
+            "model has never seen. If new data would mostly repeat these, it could score far better."
+        )
     if rows.n_groups < n_distinct:
         yield f"The rows form {rows.n_groups:,} groups, which stay on one side of every split."
 
@@ -121,6 +127,11 @@ def _on_leaks(table: pd.DataFrame, labels: np.ndarray) -> Iterator[str]:
 def _on_columns(table: pd.DataFrame) -> Iterator[str]:
     if (gaps := table.isna().sum()).any():
         yield f"There are {_count(gaps.sum(), 'gap')}, in {_names(gaps.index[gaps > 0])}."
+    if len(empty := gaps.index[gaps == len(table)]):
+        yield (
+            f"These columns are empty: {_names(empty)}. In a workbook, that can mean formulas that "
+            "were never calculated."
+        )
     names = [name for name, column in table.items() if _names_its_rows(column)]
     if names and len(table) >= _FEWEST_ROWS_READ:
         yield (

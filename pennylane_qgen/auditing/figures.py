@@ -67,7 +67,8 @@ def _draw_learning(ax: Axes, audit: Any) -> None:
     if audit.score == "balanced accuracy":
         trained = curve["n_train"], curve["train_balanced_accuracy"]
         ax.plot(*trained, color=_BLUE, linestyle=":", marker=".", label="Training rows")
-    ax.axhline(audit.chance, linestyle="--", label="Chance", **_GUIDE)
+    luck = "Chance" if audit.score == "balanced accuracy" else "Shuffled labels"
+    ax.axhline(audit.chance, linestyle="--", label=luck, **_GUIDE)
     if curve["score"].between(0, 1).all():
         ax.set_ylim(0, 1.03)
     ax.set_ylabel(plain(audit.score.capitalize()))

@@ -22,10 +22,12 @@ def load_table(
     """The pair (X, y), and any column of groups, which is then no feature."""
     table, labels = read_table(path, label, **reading)
     if labels.dtype.kind == "f" and (labels % 1).any():
-        raise ValueError(
-            f"the label column {labels.name!r} holds measurements, such as "
-            f"{labels[labels % 1 > 0].iloc[0]}, and not classes. Choose another with --label."
-        )
+        if labels.nunique() > len(labels) / 5:
+            raise ValueError(
+                f"the label column {labels.name!r} holds measurements, such as "
+                f"{labels[labels % 1 > 0].iloc[0]}, and not classes. Choose another with --label."
+            )
+        labels = labels.astype(str)
     table = table.drop(columns=[find_column(table, name) for name in drop or []])
     if table.empty:
         raise ValueError("--drop leaves no column besides the label.")

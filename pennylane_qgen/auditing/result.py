@@ -35,7 +35,7 @@ class Audit:
             ``"memorizes"``, ``"beats_baselines"`` and ``"needs_entanglement"``.
         model, data: What was audited, in words.
         n_train: The training size that the answers are about.
-        score, chance: The name of the score, and its value for a model that has learned nothing.
+        score, chance: The name of the score, and its value against shuffled labels.
         learning_curve: For each training size, the ``score`` on unseen rows and its interval.
         memorizing_curve: For each training size, how well random labels were ``fitted``.
         comparisons: The ``score`` of the model, its twin and each baseline, and the model's

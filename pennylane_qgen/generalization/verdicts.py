@@ -73,7 +73,8 @@ def judge_learning(
     found, chance = estimate_score(tests, scoring, inflation), chance_score(tests, scoring)
     evidence = (
         f"trained on {n_train:,} rows, it has a {score_name(scoring)} of {with_interval(found)} on "
-        f"unseen rows, where chance gives {chance:.2f} ({p_text(p_value)})"
+        f"unseen rows, where {'shuffled labels give' if scoring else 'chance gives'} {chance:.2f} "
+        f" ({p_text(p_value)})"
     )
     answer: Answer
     if len(np.unique(np.concatenate([part.labels for part in tests]))) < 2:
@@ -106,10 +107,12 @@ def memorizing_curve(fits: Mapping[int, Parts], n_classes: int) -> pd.DataFrame:
     for size, parts in sorted(fits.items()):
         found, p_value = balanced_interval(parts), luck_p_value(parts, independent=True)
         answer = "no" if found.high < NEARLY_ALL else "unclear"
-        answer = "yes" if found.estimate >= NEARLY_ALL and p_value <= LEVEL else answer
         # On new random labels any model scores 1 / n_classes, so this is the gap's lower limit.
         floor = found.low - 1 / n_classes
-        floor = floor if floor > 0 and p_value <= LEVEL else np.nan
+        if floor <= 0 or p_value > LEVEL:
+            floor = np.nan
+        elif found.estimate >= NEARLY_ALL:
+            answer = "yes"
         n_labels = round(np.mean([len(np.unique(part.groups)) for part in parts]))
         rows.append((size, n_labels, len(parts), *astuple(found), p_value, floor, answer))
     columns = [
@@ -135,20 +138,20 @@ def judge_memorizing(curve: pd.DataFrame, n_train: int) -> Finding:
         "no": "It does not memorize at this size",
         "unclear": "It is unclear whether it memorizes",
     }
+    trained_on, scope = f"{n_train:,} rows with random labels", ""
+    if (n_labels := row["n_labels"]) < n_train:
+        trained_on = f"{n_labels:,} groups ({n_train:,} rows) with a random label each"
+        scope = f" for {n_labels:,} independent samples"
     sentences = [
-        f"{opening[row['answer']]}: trained on {n_train:,} rows with random labels, it fits them "
-        f"with a balanced accuracy of {with_interval(found)}."
+        f"{opening[row['answer']]}: trained on {trained_on}, it fits them with a balanced accuracy "
+        f"of {with_interval(found)}."
     ]
-    if row["n_labels"] < n_train:
-        sentences.append(
-            f"Rows that belong together shared a label, which leaves {row['n_labels']:,} to fit."
-        )
     if found.estimate >= NEARLY_ALL and row["answer"] != "yes":
-        sentences.append(f"So few labels can be fitted by luck ({p_text(row['p_value'])}).")
+        sentences.append("So few labels can be fitted by luck.")
     if row["bound_floor"] >= 0.01:
         sentences.append(
             f"{'That' if row['answer'] == 'yes' else 'Even that'} puts a floor of "
-            f"{row['bound_floor']:.2f} under any uniform bound on its generalization gap."
+            f"{row['bound_floor']:.2f} under any uniform bound on its generalization gap{scope}."
         )
     sentences += _on_the_curve(curve, n_train)
     if row["answer"] != "yes":
@@ -184,7 +187,7 @@ def more_rows(tests: Parts, standard_error: float, effect: float) -> str:
     is_grouped = any(len(np.unique(part.groups)) < len(part.groups) for part in tests)
     return (
         f"Testing on about {float(f'{n_groups * factor:.2g}'):,.0f} "
-        f"{'groups of rows' if is_grouped else 'rows'}, instead of {n_groups:,}, should settle it."
+        f"{'distinct rows or groups' if is_grouped else 'rows'}, instead of {n_groups:,}, should settle it."
     )
 
 

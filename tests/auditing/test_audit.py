@@ -109,7 +109,14 @@ def test_a_score_that_is_no_share_can_be_saved():
 
 def test_copies_do_not_count_as_labels_that_were_memorized():
     audit = run(KNeighborsClassifier(1), (np.tile(X[:50], (3, 1)), np.tile(LINEAR[:50], 3)))
-    assert "120 rows" in (sentence := audit.findings["memorizes"].sentence) and "40 to" in sentence
+    assert "40 groups (120 rows)" in audit.findings["memorizes"].sentence
+
+
+def test_a_few_distinct_rows_are_not_memorized_and_torn_ones_give_nothing_away():
+    audit = run(KNeighborsClassifier(1), (X > 0, PARITY), baselines={}, twin=False)
+    assert audit.findings["memorizes"].answer == "unclear" and "only 4 distinct" in str(audit.notes)
+    torn = np.vstack([X, X]), np.r_[LINEAR, ~LINEAR]
+    assert "away" not in str(run(NearestCentroid(), torn, baselines={}, twin=False).notes)
 
 
 def test_too_little_data_is_unclear_and_says_what_would_do():

@@ -83,6 +83,34 @@ def test_numbers_are_read_exactly_and_without_their_unit():
     assert np.array_equal(table["x"], values) and table["w"].sum() == 1250
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["≤50K", ">50K"],
+        ["✓", "✗"],
+        ["|0⟩", "|1⟩"],
+        ["250.1", "250.10"],
+        ["01", "1"],
+        ["1E2", "10E1"],
+    ],
+)
+def test_labels_stay_as_they_are_written(labels):
+    table = read("θ,y\n" + "".join(f"−{k}.5,{labels[k % 2]}\n" for k in range(60)))
+    assert table["y"].tolist() == labels * 30 and table["θ"][1] == -1.5
+
+
+def test_bits_stay_text_and_a_whole_label_may_have_a_point():
+    table = read("bits,y\n0010,1\n1000,1.0\n0001,0\n", header=True)
+    assert table.to_dict("list") == {"bits": ["0010", "1000", "0001"], "y": [1, 1, 0]}
+
+
+def test_row_numbers_from_r_and_a_label_in_the_index():
+    table = read('"x" "y"\n"1" 1.5 "a"\n"2" 2.5 "b"\n')
+    assert table.to_dict("list") == {"x": [1.5, 2.5], "y": ["a", "b"]}
+    TABLE.set_index("phase").to_parquet("table.parquet")
+    pd.testing.assert_frame_equal(pd.concat(read_table("table.parquet", "phase"), axis=1), TABLE)
+
+
 def test_options_choose_the_label_and_settle_what_is_ambiguous():
     assert list(read(CSV, label=" COUNT")) == ["mass", "site", "phase", "count"]
     assert read("x;y\n1.234;a\n", decimal=",")["x"][0] == 1234
@@ -102,13 +130,16 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         (CSV + '1,2,"Paris,gas\n', {}, "never closed"),
         (CSV.replace("count", "mass"), {}, "two columns are named 'mass'"),
         (CSV, {"label": "fase"}, "no column 'fase'.*'phase'"),
+        ("x,y\n" + "<0.1,a\n0.5,b\n0.7,b\n" * 9, {}, "row 2 has '<0.1'"),
+        ("x,y\n(0.5+0.3j),a\n(1-2j),b\n", {"header": True}, "complex"),
+        (CSV + "1244,4332,,Total\n", {}, "row 8 is a 'Total' row"),
         ("", {}, "two rows"),
         (HEADER, {}, "two rows"),
         (bytes(range(256)), {}, "not text"),
         (CSV, {"name": "table.xlsx"}, "not an .xlsx"),
         (CSV, {"name": "table.parquet"}, "table.parquet"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_the_error_names_the_cause(content, options, message):
     with pytest.raises(ValueError, match=message):

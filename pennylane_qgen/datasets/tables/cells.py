@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -16,8 +17,9 @@ from ..._checks import TooLargeError
 MOST_BYTES = 200_000_000
 MOST_CELLS = 20_000_000
 
-# A comma comes late, because it may also be the decimal mark. A space is the last resort.
-_SEPARATORS = "\t;|, "
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# The first wins a tie. A comma may be the decimal mark, and a bar may be part of a ket.
+_SEPARATORS = "\t;,|"
 _ROWS_TO_SAMPLE = 200
 
 
@@ -31,10 +33,14 @@ def check_cells(n_rows: int, n_columns: int) -> None:
 
 def read_text_cells(path: Path) -> tuple[pd.DataFrame, str]:
     """The cells of a CSV or a TSV, and the character between them."""
-    encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    decoded = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
+    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Almost any bytes are valid Windows text, so that comes last.
+    decoded = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
-        raise ValueError("it is not text. Save it as CSV in UTF-8, or as .xlsx or .parquet.")
+        raise ValueError(
+            "it is not text in UTF-8, UTF-16 or Windows' Western encoding. Save it as CSV in UTF-8, "
+            "or as .xlsx or .parquet."
+        )
     try:
         separator = _find_separator(text)
         widths = [len(row) for row in _rows(text, separator)]
@@ -85,8 +91,8 @@ def _find_separator(text: str) -> str:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         return max(widths.values(), default=0) / max(1, len(rows))
 
-    shares = {separator: agreement(separator) for separator in _SEPARATORS}
-    return next(each for each, share in shares.items() if share >= 0.7 * max(shares.values()))
+    best = max(_SEPARATORS, key=agreement)
+    return best if agreement(best) >= agreement(" ") / 2 else " "
 
 
 def as_it_looks(cells: pd.Series) -> pd.Series:

@@ -6,11 +6,12 @@ import pandas as pd
 from .numbers import holds_numbers, is_gap, is_number
 
 _ROWS_TO_SAMPLE = 2000
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def named_columns(grid: pd.DataFrame, header: bool | None) -> pd.DataFrame:
     """The rows of data, under their column names. A table without any gets column_1, column_2, …"""
-    grid = _without_remarks(grid)
+    grid = _without_remarks(_with_named_row_numbers(grid))
     if min(grid.shape) < 2:
         raise ValueError(
             f"it needs two rows and two columns or more, but has {len(grid)} and {grid.shape[1]}."
@@ -32,7 +33,21 @@ def named_columns(grid: pd.DataFrame, header: bool | None) -> pd.DataFrame:
         )
     if len(twice := names[names.duplicated()]):
         raise ValueError(f"two columns are named {twice.iloc[0]!r}. Rename one of them.")
+    for _, cells in body.items():
+        words = cells.str.lower().str.rstrip(":")
+        if len(body) > 2 and words.iloc[-1] in _SUMMARIES and (words == words.iloc[-1]).sum() == 1:
+            raise ValueError(f"row {body.index[-1]} is a {cells.iloc[-1]!r} row. Remove it.")
     return body.set_axis(names.tolist(), axis=1)
+
+
+def _with_named_row_numbers(grid: pd.DataFrame) -> pd.DataFrame:
+    """R's write.table gives its column of row numbers no cell in the header, so add an empty one."""
+    if len(grid) < 3 or grid.iloc[0, -1] or not all(grid.iloc[0, :-1]):
+        return grid
+    if grid.iloc[1:, 0].tolist() == [str(number) for number in range(1, len(grid))]:
+        grid = grid.copy()
+        grid.iloc[0] = ["", *grid.iloc[0, :-1]]
+    return grid
 
 
 def _without_remarks(grid: pd.DataFrame) -> pd.DataFrame:

@@ -33,14 +33,20 @@ def is_gap(cells: pd.Series) -> np.ndarray:
 def holds_numbers(cells: pd.Series) -> bool:
     filled = cells[~is_gap(cells)]
     n_others = np.sum(~is_number(filled))
+    if 0 < n_others <= len(filled) * 0.75 and is_number(filled.str.lstrip("<>≤≥~≈= ")).all():
+        # Readings beyond a limit, such as <0.1.
+        return True
     return n_others < len(filled) / 2 and n_others <= max(1, (1 - _MOSTLY) * len(filled))
 
 
-def typed_columns(grid: pd.DataFrame, decimal: str | None, usual: str | None) -> pd.DataFrame:
+def typed_columns(
+    grid: pd.DataFrame, decimal: str | None, usual: str | None, label: object = None
+) -> pd.DataFrame:
     """Columns of numbers become numbers, and gaps become NaN.
 
     `decimal` is the user's choice of mark. Without one, a column's own cells decide, or else those
-    of the other columns, or else the `usual` mark of this kind of file.
+    of the other columns, or else the `usual` mark of this kind of file. The column `label` stays
+    text if numbers would join two of its classes, such as 250.1 and 250.10.
     """
     bare = {name: _without_unit(cells) for name, cells in grid.items()}
     numeric = {name: cells for name, cells in bare.items() if holds_numbers(cells)}
@@ -50,10 +56,13 @@ def typed_columns(grid: pd.DataFrame, decimal: str | None, usual: str | None) ->
     columns = {}
     for name, cells in grid.items():
         if name not in numeric:
+            _check_not_complex(name, cells)
             columns[name] = _as_text(cells)
         else:
             mark = marks[name] if len(marks[name]) == 1 else shared or _either_mark(name, cells)
             columns[name] = _parse(numeric[name], mark)
+            if name == label and _spellings(cells) > columns[name].nunique():
+                columns[name] = _as_text(cells)
     return pd.DataFrame(columns)
 
 
@@ -96,11 +105,26 @@ def _parse(cells: pd.Series, mark: str) -> pd.Series:
     digits = _bare(cells).str.replace(_THOUSANDS[mark], "", regex=True).str.replace(",", ".")
     values = np.where(is_gap(cells), "nan", digits.to_numpy(object)).astype(float)
     values = np.where(cells.str.endswith("%"), values / 100, values)
-    if digits.str.fullmatch("[0-9]{16,}").all():
-        # Codes this long would be rounded into each other.
+    filled = cells[~is_gap(cells)]
+    if filled.str.fullmatch("[0-9]+").all() and filled.str.match("0[0-9]|[0-9]{17}").any():
+        # These are codes or strings of bits, which would lose their zeros or be rounded together.
         return _as_text(cells)
     is_whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
     return pd.Series(values.astype(np.int64) if is_whole else values, cells.index)
+
+
+def _spellings(cells: pd.Series) -> int:
+    """How many different cells there are, if 1 and 1.0 are the same."""
+    return cells[~is_gap(cells)].str.replace(r"^[+]|[.,]0+$", "", regex=True).nunique()
+
+
+def _check_not_complex(name: object, cells: pd.Series) -> None:
+    is_complex = cells.str.fullmatch(r"\(?[-+]?[0-9.][-+0-9.eE]* ?[-+] ?[0-9.][-+0-9.eE]*[ij]\)?")
+    if is_complex.mean() > 0.5:
+        raise ValueError(
+            f"the column {name!r} holds complex numbers. Give their real and imaginary parts a "
+            "column each, or load the array yourself and call qg.audit."
+        )
 
 
 def _as_text(cells: pd.Series) -> pd.Series:

@@ -46,8 +46,8 @@ def read_table(
     """
     check_choice("decimal", decimal, [None, ".", ","])
     with naming_errors(path := check_file(path)):
-        table = read_whole(path, header, decimal, sheet)
-        labels = pop_column(table, table.columns[-1] if label is None else label, "label")
+        table = read_whole(path, header, decimal, sheet, label)
+        labels = pop_column(table, _label_column(table, label), "label")
     return table.reset_index(drop=True), labels.reset_index(drop=True)
 
 
@@ -79,7 +79,8 @@ def pop_column(table: pd.DataFrame, name: Any, role: str) -> pd.Series:
         where = f", first in row {gaps[0]}" if column.index[0] else ""
         raise ValueError(
             f"the {role} column {column.name!r} has no value in {len(gaps):,} of its rows{where}. "
-            f"Fill in or remove those, or choose another column as the {role}."
+            "A cell such as NA or ? counts as no value, so rename a class of that name. "
+            f"Otherwise fill in or remove those rows, or choose another column as the {role}."
         )
     if table.empty:
         raise ValueError(f"it has no rows, or no column besides the {role}.")
@@ -94,7 +95,11 @@ def find_column(table: pd.DataFrame, name: Any) -> Any:
 
 
 def read_whole(
-    path: Path, header: bool | None, decimal: str | None, sheet: str | None
+    path: Path,
+    header: bool | None,
+    decimal: str | None,
+    sheet: str | None,
+    label: str | None = None,
 ) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
@@ -102,11 +107,21 @@ def read_whole(
 
         metadata = pyarrow.parquet.read_metadata(path)
         check_cells(metadata.num_rows, metadata.num_columns)
-        return pd.read_parquet(path).set_axis(range(1, metadata.num_rows + 1))
+        table = pd.read_parquet(path)
+        if label is not None and label in table.index.names and label not in table:
+            table = table.reset_index(label)
+        return table.set_axis(range(1, len(table) + 1))
     if suffix in (".xls", ".ods", ".numbers", ".json"):
         raise ValueError(f"{suffix} files are not supported. Save it as .xlsx or .csv.")
     if suffix in (".xlsx", ".xlsm"):
-        return typed_columns(named_columns(read_sheet_cells(path, sheet), header), decimal, ".")
-    grid, separator = read_text_cells(path)
+        grid, separator = read_sheet_cells(path, sheet), ""
+    else:
+        grid, separator = read_text_cells(path)
+    grid = named_columns(grid, header)
     # Semicolons come with either decimal mark.
-    return typed_columns(named_columns(grid, header), decimal, None if separator == ";" else ".")
+    usual = None if separator == ";" else "."
+    return typed_columns(grid, decimal, usual, _label_column(grid, label))
+
+
+def _label_column(table: pd.DataFrame, label: str | None) -> Any:
+    return table.columns[-1] if label is None else find_column(table, label)
