@@ -40,6 +40,8 @@ def judge_baselines(evidence: Evidence, names: Sequence[str], why_none: str) -> 
         answer, p_value = "yes", max(each.p_value for each in compared.values())
         opening = f"It beats {'every baseline' if n > 1 else 'the baseline'}"
         closing = ""
+        if failed:
+            answer, opening = "unclear", "It beats the baselines that ran, but not all of them did"
     else:
         clearest = min(compared, key=lambda each: compared[each].interval(level).high)
         if (most := compared[clearest].interval(level).high) < MARGIN:

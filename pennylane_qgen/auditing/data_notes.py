@@ -98,7 +98,7 @@ def _on_groups(rows: Sample) -> Iterator[str]:
     if 2 * n_distinct < len(rows):
         yield (
             f"There are only {n_distinct:,} distinct rows, and the answers are about rows that the "
-            "model has never seen. If new data would mostly repeat these, it could score far better."
+            "model has never seen. If new data would mostly repeat these, it could do far better."
         )
     if rows.n_groups < n_distinct:
         yield f"The rows form {rows.n_groups:,} groups, which stay on one side of every split."
@@ -147,7 +147,9 @@ def _names_its_rows(column: pd.Series) -> bool:
 
 
 def _names(names: Sequence[Any], most: int = 8) -> str:
-    shown = ", ".join(f"“{name}”" for name in names[:most])
+    shown = ", ".join(
+        f"“{name}”" if isinstance(name, str) else f"column {name}" for name in names[:most]
+    )
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

@@ -52,11 +52,16 @@ def draw_figures(audit: Any) -> dict[str, Figure]:
 def as_file(figure: Figure, kind: str) -> bytes:
     """The figure as ``"svg"`` or ``"pdf"``."""
     buffer, metadata = io.BytesIO(), {"Date" if kind == "svg" else "CreationDate": None}
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        if kind == "svg":
-            # The browser sets this text, and has fonts for every script.
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+    with mpl.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         figure.savefig(buffer, format=kind, metadata=metadata)
+    # A browser sets the text of an SVG, and has fonts for every script.
+    if kind == "pdf" and any("Glyph" in str(each.message) for each in caught):
+        warnings.warn(
+            "matplotlib's font lacks some letters of your labels, so a PDF shows boxes for them. "
+            "report.html is not affected. Set rcParams['font.family'] to a font that has them.",
+            stacklevel=1,
+        )
     return buffer.getvalue()
 
 

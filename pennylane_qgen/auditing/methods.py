@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..generalization.scoring import Scoring, score_name
+from ..generalization.scoring import N_SCORER_SHUFFLES, N_SHUFFLES, Scoring, score_name
 from ..generalization.verdicts import NEARLY_ALL
 from ..sweeps import package_versions
 from .plan import Plan
@@ -51,8 +51,17 @@ def methods_paragraph(
             * (len(baselines) > 1)
             + "."
         )
-    return " ".join(
-        [*sentences, "Tests are two-sided at the 5% level, and intervals are 95% intervals."]
+    return " ".join([*sentences, _on_levels(scoring)])
+
+
+def _on_levels(scoring: Scoring) -> str:
+    n_shuffles = N_SCORER_SHUFFLES if scoring else N_SHUFFLES
+    basis = "Student's, over the splits"
+    if scoring is None:
+        basis = "built from Clopper–Pearson limits for each class and the spread between splits"
+    return (
+        f"Tests are two-sided at the 5% level, and the test for learning used {n_shuffles} "
+        f"permutations. The 95% intervals of scores are {basis}."
     )
 
 

@@ -1,8 +1,10 @@
 """Tasks: distributions of labelled inputs."""
 
+import warnings
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+import pandas as pd
 
 from .._checks import Seed, check_count, label_array
 from .rows import as_rows, count_rows, take_rows
@@ -36,6 +38,7 @@ class ArrayTask:
     def __init__(self, inputs: Any, labels: Any, classes: Any = None) -> None:
         self.inputs = as_rows(inputs)
         self.labels = label_array(labels, count_rows(self.inputs))
+        _warn_of_misalignment(inputs, labels)
         self.classes = np.unique(self.labels) if classes is None else np.asarray(classes)
 
     def __len__(self) -> int:
@@ -47,6 +50,17 @@ class ArrayTask:
             raise ValueError(f"asked for {n} samples, but the data set has only {len(self)}.")
         rows = np.random.default_rng(seed).permutation(len(self))[:n]
         return take_rows(self.inputs, rows), self.labels[rows]
+
+
+def _warn_of_misalignment(inputs: Any, labels: Any) -> None:
+    if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (inputs, labels)):
+        return
+    if not inputs.index.equals(labels.index) and set(inputs.index) == set(labels.index):
+        warnings.warn(
+            "X and y have the same index in different orders, and are paired by position. To pair "
+            "them by index, pass y.loc[X.index].",
+            stacklevel=3,
+        )
 
 
 def as_task(data: Any) -> Task:

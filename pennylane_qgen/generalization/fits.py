@@ -77,11 +77,7 @@ class Fit:
             fitted = self._fitted(train)
             is_noise = self.control.ratio == 1
             on_train = evaluate(fitted, train, self.classes, None, rng if is_noise else None)
-            if (on_train.predicted < 0).all():
-                raise ValueError(
-                    f"predict must give labels, which are {self.classes}, but gave values such as "
-                    f"{np.ravel(fitted.predict(train.inputs))[0]}."
-                )
+            self._check_predicts_labels(fitted, train, on_train)
             luck = rng if self.tests_learning and self.control == Control() else None
             on_test = test and evaluate(fitted, test, self.classes, self.scoring, luck).to_json()
             extras = {"attempts": getattr(fitted, "n_attempts_", 1)}
@@ -91,6 +87,15 @@ class Fit:
         brought = sorted({*self.builder.prior_knowledge, *found_in(fitted)})
         scored = {"train": on_train.to_json(), "test": on_test}
         return {**scored, "extras": extras, "prior_knowledge": brought}
+
+    def _check_predicts_labels(self, fitted: Any, train: Sample, said: Predictions) -> None:
+        """Refuse scores for labels, or other names for the classes, such as −1 for 0."""
+        is_stray = said.predicted < 0
+        if is_stray.mean() > 0.1 and not np.isin(said.labels, said.predicted).all():
+            raise ValueError(
+                f"predict must give labels, which are {self.classes}, but gave values such as "
+                f"{np.ravel(fitted.predict(train.inputs))[is_stray][0]}."
+            )
 
     def _fitted(self, train: Sample) -> Any:
         model = self.builder.build(self.seed)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.stats
+import sklearn.metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
@@ -17,7 +18,7 @@ Scoring = str | Callable[..., float] | None
 
 N_SHUFFLES = 999
 # A call of a scorer takes about a millisecond, however few the rows.
-_N_SCORER_SHUFFLES = 199
+N_SCORER_SHUFFLES = 199
 _MOST_LABELS_AT_ONCE = 2**19
 
 
@@ -63,8 +64,10 @@ def score_name(scoring: Scoring) -> str:
 
 
 def check_scoring(scoring: Scoring) -> Scoring:
-    if not (scoring is None or callable(get_scorer(scoring))):
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise TypeError(f"scoring must be a scorer or the name of one, but got {scoring!r}.")
+    # This refuses unknown names, and a metric that lacks make_scorer.
+    sklearn.metrics.check_scoring(None, scoring, allow_none=True)
     return None if scoring == "balanced_accuracy" else scoring
 
 
@@ -89,7 +92,7 @@ def evaluate(
     else:
         scorer = get_scorer(scoring)
         score = scorer(model, sample.inputs, sample.labels)
-        shuffles = (sample.shuffles(1, rng)[0] for _ in range(_N_SCORER_SHUFFLES)) if rng else ()
+        shuffles = (sample.shuffles(1, rng)[0] for _ in range(N_SCORER_SHUFFLES)) if rng else ()
         by_luck = np.array([scorer(model, sample.inputs, sample.labels[s]) for s in shuffles])
         if not np.isfinite([score, *by_luck]).all():
             raise ValueError(f"the scorer is not defined on a test set of {len(sample)} rows.")

@@ -120,6 +120,8 @@ def paired_difference(
     if not is_balanced:
         differences = [one.score - other.score for one, other in zip(first, second, strict=True)]
         estimate, by_part = np.mean(differences), scipy.stats.sem(differences) ** 2
+        # The rows' variance is in shares, and the score may have any unit.
+        by_row *= max(abs(part.score) for part in (*first, *second)) ** 2 or 1
     excess, n_groups = max(0, by_part - by_row), 1 / np.sum(shares**2)
     freedom = (by_row + excess) ** 2 / (
         by_row**2 / max(1, n_groups - 1) + excess**2 / (len(first) - 1)

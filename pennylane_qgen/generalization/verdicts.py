@@ -72,9 +72,9 @@ def judge_learning(
     """Does it learn? `tests` give the score, and `p_value` is from shuffling unseen labels."""
     found, chance = estimate_score(tests, scoring, inflation), chance_score(tests, scoring)
     evidence = (
-        f"trained on {n_train:,} rows, it has a {score_name(scoring)} of {with_interval(found)} on "
-        f"unseen rows, where {'shuffled labels give' if scoring else 'chance gives'} {chance:.2f} "
-        f" ({p_text(p_value)})"
+        f"trained on {n_train:,} rows, its {score_name(scoring)} on unseen rows is "
+        f"{with_interval(found)}, where {'shuffled labels give' if scoring else 'chance gives'} "
+        f"{chance:.2f} ({p_text(p_value)})"
     )
     answer: Answer
     if len(np.unique(np.concatenate([part.labels for part in tests]))) < 2:
@@ -84,7 +84,11 @@ def judge_learning(
         answer, sentence = "yes", f"The model learns: {evidence}."
     elif found.high < chance + LEARNING_MARGIN:
         answer, sentence = "no", f"The model has not been shown to learn: {evidence}."
-        sentence += f" Any gain over chance is below {LEARNING_MARGIN}."
+        sentence += (
+            " That is worse than chance, so check whether its classes are swapped."
+            if found.high < chance
+            else f" Any gain over chance is below {LEARNING_MARGIN}."
+        )
     else:
         answer, sentence = "unclear", f"The model has not been shown to learn: {evidence}."
         effect = max(found.estimate - chance, LEARNING_MARGIN)
@@ -187,7 +191,8 @@ def more_rows(tests: Parts, standard_error: float, effect: float) -> str:
     is_grouped = any(len(np.unique(part.groups)) < len(part.groups) for part in tests)
     return (
         f"Testing on about {float(f'{n_groups * factor:.2g}'):,.0f} "
-        f"{'distinct rows or groups' if is_grouped else 'rows'}, instead of {n_groups:,}, should settle it."
+        f"{'distinct rows or groups' if is_grouped else 'rows'}, instead of {n_groups:,}, should "
+        "settle it."
     )
 
 

@@ -7,6 +7,7 @@ import pennylane as qml
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -90,7 +91,7 @@ def test_a_twin_of_your_own_a_scorer_and_a_failing_baseline():
         audit = run(
             SVC(), (X, PARITY), twin=SVC(kernel="linear"), baselines=baselines, scoring="f1"
         )
-    assert answers(audit) == ["yes", "no", "yes", "yes"] and audit.score == "f1 score"
+    assert answers(audit) == ["yes", "no", "unclear", "yes"] and audit.score == "f1 score"
     assert "broken failed" in audit.findings["beats_baselines"].sentence
 
 
@@ -105,6 +106,33 @@ def test_a_score_that_is_no_share_can_be_saved():
     )
     assert audit.findings["learns"].answer == "yes" and -0.5 < audit.chance < -0.25
     json.dumps(audit.to_dict(), allow_nan=False)
+
+
+def test_a_comparison_does_not_depend_on_the_scores_unit():
+    def p_value(unit):
+        def share(model, X, y):
+            return unit * np.mean(model.predict(X) == y)
+
+        options = {"scoring": share, "baselines": {"guess": DummyClassifier()}, "twin": False}
+        return run(NearestCentroid(), (X, LINEAR), **options).findings["beats_baselines"].p_value
+
+    assert np.log(p_value(0.01)) == pytest.approx(np.log(p_value(100)))
+
+
+def test_slips_in_the_labels_are_pointed_out():
+    class Signs(NearestCentroid):
+        def predict(self, X):
+            return np.where(super().predict(X), 1, -1)
+
+    class Swapped(NearestCentroid):
+        def predict(self, X):
+            return ~super().predict(X)
+
+    with pytest.raises(RuntimeError, match="values such as -1"):
+        run(Signs(), (X, LINEAR), baselines={}, twin=False)
+    assert "swapped" in str(run(Swapped(), (X, LINEAR), baselines={}, twin=False).findings)
+    with pytest.warns(UserWarning, match="paired by position"):
+        qg.datasets.ArrayTask(pd.DataFrame(X), pd.Series(LINEAR)[::-1])
 
 
 def test_copies_do_not_count_as_labels_that_were_memorized():
@@ -194,6 +222,7 @@ def test_a_task_of_states_gets_baselines_for_states():
         ({"data": (X, np.arange(300))}, "300 different values"),
         ({"data": (np.zeros(MOST_ROWS + 2), np.arange(MOST_ROWS + 2) % 2)}, "limited to 200,000"),
         ({"data": (np.zeros((9, 1)), np.arange(9) % 2)}, "Identical rows count as one"),
+        ({"scoring": f1_score}, "make_scorer"),
         ({"n_train": 290}, "more than the 240"),
     ],
 )

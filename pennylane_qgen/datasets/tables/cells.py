@@ -38,8 +38,8 @@ def read_text_cells(path: Path) -> tuple[pd.DataFrame, str]:
     decoded = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise ValueError(
-            "it is not text in UTF-8, UTF-16 or Windows' Western encoding. Save it as CSV in UTF-8, "
-            "or as .xlsx or .parquet."
+            "it is not text in UTF-8, UTF-16 or Windows' Western encoding. Save it as CSV in "
+            "UTF-8, or as .xlsx or .parquet."
         )
     try:
         separator = _find_separator(text)

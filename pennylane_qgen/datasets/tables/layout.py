@@ -41,7 +41,7 @@ def named_columns(grid: pd.DataFrame, header: bool | None) -> pd.DataFrame:
 
 
 def _with_named_row_numbers(grid: pd.DataFrame) -> pd.DataFrame:
-    """R's write.table gives its column of row numbers no cell in the header, so add an empty one."""
+    """R's write.table gives its column of row numbers no cell in the header, so add one."""
     if len(grid) < 3 or grid.iloc[0, -1] or not all(grid.iloc[0, :-1]):
         return grid
     if grid.iloc[1:, 0].tolist() == [str(number) for number in range(1, len(grid))]:
