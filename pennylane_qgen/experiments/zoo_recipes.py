@@ -10,7 +10,7 @@ import pennylane as qml
 from .. import zoo
 from .._checks import check_choice
 from .._files import PathLike
-from ..datasets.cluster import ClusterPhases
+from ..datasets import ANNNIPhases, ClusterPhases, PhaseTask, SPTPhases
 from ..models import PhaseQCNN
 from ..sweeps import save_results
 from ..training import LBFGS, Adam, Classifier, save
@@ -37,9 +37,13 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
     return clf
 
 
-def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier, dict]:
+def _phase_model(
+    clf: Classifier, n_train: int, n_test: int, task: PhaseTask | None = None
+) -> tuple[Classifier, dict]:
+    """The test covers the whole range of the couplings, whatever part `task` trains on."""
     model = cast(PhaseQCNN, clf.model)
-    task = ClusterPhases(model.n_qubits)
+    task = task or ClusterPhases(model.n_qubits)
+    whole = cast(Callable[[int], PhaseTask], type(task))(model.n_qubits)
     start = ", after qcnn-cluster-16q" if clf.warm_start else ""
     clf = clf.fit(*task.sample(n_train, seed=_TRAIN_SEED)).on_device()
     options = "".join(f", {name}={value!r}" for name, value in model.options.items())
@@ -48,8 +52,8 @@ def _phase_model(clf: Classifier, n_train: int, n_test: int) -> tuple[Classifier
         "data": f"{task!r}.sample({n_train}, seed={_TRAIN_SEED}){start}",
         "preprocessing": "None. It takes normalized ground states of the open chain.",
         "class_names": list(task.class_names),
-        "accuracy": clf.score(*task.sample(n_test, seed=_TEST_SEED)),
-        "evaluation": {"n_states": n_test, "seed": _TEST_SEED},
+        "accuracy": clf.score(*whole.sample(n_test, seed=_TEST_SEED)),
+        "evaluation": {"task": type(task).__name__, "n_states": n_test, "seed": _TEST_SEED},
     }
 
 
@@ -76,11 +80,24 @@ def _long_chain() -> tuple[Classifier, int, int]:
     return Classifier(model, optimizer, seed=0, warm_start=True), 800, 500
 
 
-PHASE_RECIPES: dict[str, Callable[[], tuple[Classifier, int, int]]] = {
+def _annni_chain() -> tuple[Classifier, int, int, PhaseTask]:
+    clf = Classifier(PhaseQCNN(8), LBFGS(epochs=150, restarts=2, attempts=1), seed=0)
+    return clf, 200, 2000, ANNNIPhases(8, solvable=True)
+
+
+def _spt_chain() -> tuple[Classifier, int, int, PhaseTask]:
+    optimizer = Adam(epochs=20, batch_size=16, learning_rate=0.05, schedule="one-cycle", attempts=1)
+    return Classifier(PhaseQCNN(16, sharpness=80), optimizer, seed=0), 240, 300, SPTPhases(16)
+
+
+# Each gives the arguments of `_phase_model`.
+PHASE_RECIPES: dict[str, Callable[[], tuple]] = {
+    "qcnn-annni-8q": _annni_chain,
     "qcnn-cluster-8q": _small_chain,
     "qcnn-cluster-8q-hardware": _small_chain_for_hardware,
     "qcnn-cluster-16q": _middle_chain,
     "qcnn-cluster-32q": _long_chain,
+    "qcnn-spt-16q": _spt_chain,
 }
 IMAGE_RECIPES = {
     f"quanv-{data_set}{suffix}": (data_set, layout)

@@ -10,6 +10,7 @@ import torch
 from .._checks import Seed, TooLargeError, check_choice, check_count
 from ..datasets.phases import MOST_QUBITS
 from ..devices.backend import Backend
+from ..devices.mps import MPSDevice
 from ..devices.profiles import QDevice
 from ..states import States, as_states
 from ..templates import QCNN, LeastLikelyHead, PrepareStates
@@ -137,7 +138,10 @@ class PhaseQCNN(CircuitModel):
             )
         return Recipe("lbfgs", {"epochs": 100, "attempts": 4, "patience": 8, "target_loss": 0.15})
 
-    def label_margin(self, outcomes: np.ndarray) -> Callable[[np.ndarray], float]:
+    def label_margin(self, outcomes: np.ndarray) -> Callable[[np.ndarray], float] | None:
+        # A transform around the device, such as an extrapolation, changes the probabilities later.
+        if type(self.backend.device(self.n_qubits)) is not MPSDevice:
+            return None
         return lambda probs: float(np.ptp(np.sort(probs[outcomes])[:2])) / 2
 
     def gate_counts(self) -> tuple[int, int]:

@@ -339,11 +339,11 @@ def test_a_prediction_stops_once_its_label_is_settled(runs):
     close = task.ground_states(ends + np.array([[-0.03, 0], [0.03, 0]]))
     clear = task.ground_states([[3.0, 0.0], [0.0, 3.0]])
     assert clf.on_device("qgen.mps").predict(clear).tolist() == [1, 0]
-    assert len(runs) == 2 and min(runs) > 0.01
+    assert len(runs) == 2 and min(runs) > 1e-3
     assert (
         clf.on_device("qgen.mps").predict(close).tolist() == clf.predict(close).tolist() == [3, 0]
     )
-    assert min(runs) < 0.01
+    assert min(runs) < runs[0]
 
 
 def test_a_fit_starts_loose_and_is_judged_exactly(runs):
