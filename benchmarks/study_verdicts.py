@@ -72,6 +72,13 @@ def patients(rng, n=30):
     return X, (rng.random(len(groups)) < rng.random(n)[groups]).astype(int), groups
 
 
+def blocks(rng, n=20):
+    """Each subject has ten near-copies of a row of each class, as before and after a treatment."""
+    block = np.repeat(np.arange(2 * n), 10)
+    X = rng.normal(size=(2 * n, 4))[block] + 0.05 * rng.normal(size=(len(block), 4))
+    return X, block % 2, block // 2
+
+
 class Task:
     classes = np.arange(2)
 
@@ -98,7 +105,10 @@ def cases(shift):
     }
 
 
-NOISE = cases(shift=(0, 0, 0, 0)) | {"30 groups with mixed labels": patients}
+NOISE = cases(shift=(0, 0, 0, 0)) | {
+    "30 groups with mixed labels": patients,
+    "20 groups with a block of each class": blocks,
+}
 # The first two columns tell as much as the last two.
 EQUAL = cases(shift=(1.5, 0, 1.5, 0))
 SIGNAL = {

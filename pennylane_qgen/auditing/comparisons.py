@@ -76,6 +76,12 @@ def judge_entanglement(evidence: Evidence, name: str | None) -> Finding:
             "gates could be removed. Have its fit and predict call the QNodes, or pass a model "
             "without entangling gates as twin=.",
         )
+    if counts.get("removed_gates") == 0 and counts["input_states"]:
+        return Finding(
+            "not tested",
+            "Not tested: its only entanglement is in its input states, as from amplitude "
+            "embedding, and those are kept. Pass a model with separable inputs as twin=.",
+        )
     found = difference.interval()
     gain = _gain(evidence, TWIN, name, difference, difference.p_value)
     answer: Answer
@@ -96,6 +102,10 @@ def judge_entanglement(evidence: Evidence, name: str | None) -> Finding:
         answer = "unclear"
         sentence = f"It has not been shown to need entanglement: {gain}. "
         sentence += _more_rows(evidence, difference)
+    if "circuits" not in counts:
+        sentence += " The twin was supplied by the user, and not checked for entanglement."
+    elif counts["input_states"]:
+        sentence += " The twin's input states kept whatever entanglement they have."
     return Finding.of(answer, sentence, found, difference.p_value)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..datasets.rows import are_states, take_rows
+from ..datasets.rows import are_states, names_its_rows, take_rows
 from ..generalization.building import Builder
 from ..generalization.encoders import as_frame, as_numbers
 from ..generalization.samples import Data, Sample
@@ -92,8 +92,8 @@ def _on_groups(rows: Sample) -> Iterator[str]:
     else:
         n_torn = (pd.Series(rows.labels).groupby(rows.copies).nunique() > 1).sum()
         yield (
-            f"Repeated rows: {len(rows) - n_distinct:,} of {len(rows):,} are identical to an "
-            "earlier one. Identical rows stay on the same side of every split."
+            f"Repeated rows: {len(rows) - n_distinct:,} of {len(rows):,} repeat an "
+            "earlier one. Repeats stay on the same side of every split."
         ) + f" In {_count(n_torn, 'case')} they have different labels." * bool(n_torn)
     if 2 * n_distinct < len(rows):
         yield (
@@ -132,18 +132,12 @@ def _on_columns(table: pd.DataFrame) -> Iterator[str]:
             f"These columns are empty: {_names(empty)}. In a workbook, that can mean formulas that "
             "were never calculated."
         )
-    names = [name for name, column in table.items() if _names_its_rows(column)]
+    names = [name for name, column in table.items() if names_its_rows(column)]
     if names and len(table) >= _FEWEST_ROWS_READ:
         yield (
             f"These columns seem to name or number the rows: {_names(names)}. Such a column makes "
-            "memorizing easy, and hides repeated rows."
+            "memorizing easy, so leave it out unless it is a real feature."
         )
-
-
-def _names_its_rows(column: pd.Series) -> bool:
-    if column.dtype.kind in "iuf":
-        return bool((np.diff(np.sort(as_numbers(column))) == 1).all())
-    return column.dtype.kind == "O" and column.astype(str).is_unique
 
 
 def _names(names: Sequence[Any], most: int = 8) -> str:

@@ -1,7 +1,7 @@
 """The finished fits of an audit, sorted by what they are for, and the curves that they give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,11 +76,20 @@ class Evidence:
         real = self.done("test") + self.done("curve")
         prior = [phrase for _, done in real for phrase in done.prior_knowledge]
         settings = self.plan.n_train, self.scoring, self.plan.inflation, prior
-        return judge_learning(list(tests.values()), p_value, *settings)
+        finding = judge_learning(list(tests.values()), p_value, *settings)
+        if n_failed := len(self.plan.tests) - len(tests):
+            note = (
+                f" This leaves out {n_failed} of {len(self.plan.tests)} splits, whose fit failed."
+            )
+            return replace(finding, sentence=finding.sentence + note)
+        return finding
 
     def memorizes(self) -> Finding:
         if self.plan.n_train not in self.memorizing_curve["n_train"].tolist():
-            return Finding("not tested", "Not tested: every fit on random labels failed.")
+            return Finding(
+                "not tested",
+                f"Not tested: every fit of {self.plan.n_train:,} random labels failed.",
+            )
         return judge_memorizing(self.memorizing_curve, self.plan.n_train)
 
     @cached_property

@@ -90,6 +90,7 @@ def audit(
     ('yes', 'yes')
     """
     seed, scoring = check_count("seed", seed, 0), check_scoring(scoring)
+    twin = None if twin is True else twin
     n_train = None if n_train is None else check_count("n_train", n_train, 2)
     if isinstance(task := as_task(data), ArrayTask):
         check_size(len(task), len(task.classes))
@@ -147,6 +148,8 @@ def _conclude(
         counts = pd.Series([np.sum(data.fixed.labels == each) for each in data.classes], names)
     model, about = models[0][1], describe_data(data, kind)
     are_tuned = uses_defaults and kind != "states"
+    methods = methods_paragraph(plan, model, about, scoring, compared, are_tuned, twin)
+    failures = list_failures(evidence.fits, evidence.results)
     return Audit(
         findings=findings,
         model=model,
@@ -160,9 +163,10 @@ def _conclude(
         confusion=confusion,
         class_counts=counts,
         fits=evidence.table(),
-        failures=list_failures(evidence.fits, evidence.results),
+        failures=failures,
         notes=notes_on(data, kind, counts),
-        methods=methods_paragraph(plan, model, about, scoring, compared, are_tuned, twin),
+        methods=methods
+        + f" Of the fits, {len(failures)} failed and were left out." * bool(len(failures)),
         settings=describe(settings),
         versions=package_versions(),
     )

@@ -1,5 +1,6 @@
 """A model's twin without entanglement (Bowles, Ahmed and Schuld, arXiv:2403.07059)."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -44,7 +45,7 @@ def remove_entanglement(tape: QuantumScript) -> tuple[list[QuantumScript], Calla
     0: ──RX(0.10)─┤
     1: ──RX(0.20)─┤  <Z>
     """
-    return [_separable(tape, [])], lambda results: results[0]
+    return [_separable(tape, Counter())], lambda results: results[0]
 
 
 class WithoutEntanglement(Wrapper):
@@ -58,7 +59,8 @@ class WithoutEntanglement(Wrapper):
 
     Attributes:
         model_: The trained model. Call it through this object, or its gates come back.
-        circuit_counts_: How many ``circuits`` were reached, and ``removed_gates`` in them.
+        circuit_counts_: How many ``circuits`` were reached, and the ``removed_gates`` and kept
+            ``input_states`` of several qubits in them.
 
     >>> twin = qg.auditing.WithoutEntanglement(qg.Classifier(qg.models.PhaseQCNN(4), "adam"))
     >>> twin.fit(*qg.datasets.ClusterPhases(4).sample(8, seed=0)).circuit_counts_["circuits"] > 0
@@ -70,7 +72,7 @@ class WithoutEntanglement(Wrapper):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Build the model, and train it without its entangling gates."""
-        self.circuit_counts_ = {"circuits": 0, "removed_gates": 0}
+        self.circuit_counts_ = {"circuits": 0, "removed_gates": 0, "input_states": 0}
         with self._separated():
             self.model_ = Builder(self.model).build(self.seed)
             self.model_.fit(X, y)
@@ -82,16 +84,16 @@ class WithoutEntanglement(Wrapper):
 
     @contextmanager
     def _separated(self) -> Iterator[None]:
-        removed: list[str] = []
-        with forgetting_traces(), transformed(partial(_separable, removed=removed)) as reached:
+        counts: Counter[str] = Counter()
+        with forgetting_traces(), transformed(partial(_separable, counts=counts)) as reached:
             yield
-        self.circuit_counts_["circuits"] += reached.n_circuits
-        self.circuit_counts_["removed_gates"] += len(removed)
+        for name, count in {"circuits": reached.n_circuits, **counts}.items():
+            self.circuit_counts_[name] += count
 
 
-def _separable(tape: QuantumScript, removed: list[str]) -> QuantumScript:
+def _separable(tape: QuantumScript, counts: Counter[str]) -> QuantumScript:
     with qml.QueuingManager.stop_recording():
-        kept = [gate for op in tape.operations for gate in _one_qubit_gates(op, removed)]
+        kept = [gate for op in tape.operations for gate in _one_qubit_gates(op, counts)]
         # The result keeps its shape, even if a wire or the batch axis came only with removed gates.
         bare = QuantumScript(kept)
         kept += [qml.Identity(wire) for wire in tape.op_wires if wire not in bare.wires]
@@ -100,18 +102,21 @@ def _separable(tape: QuantumScript, removed: list[str]) -> QuantumScript:
     return tape.copy(operations=kept)
 
 
-def _one_qubit_gates(op: Operator, removed: list[str]) -> list[Operator]:
-    if len(op.wires) < 2 or isinstance(op, _INPUTS + _NEVER_ENTANGLE):
+def _one_qubit_gates(op: Operator, counts: Counter[str]) -> list[Operator]:
+    if len(op.wires) < 2 or isinstance(op, _NEVER_ENTANGLE):
+        return [op]
+    if isinstance(op, _INPUTS):
+        counts["input_states"] += not isinstance(op, qml.BasisState)
         return [op]
     if isinstance(op, qml.ops.Adjoint):
-        return [qml.adjoint(gate) for gate in reversed(_one_qubit_gates(op.base, removed))]
+        return [qml.adjoint(gate) for gate in reversed(_one_qubit_gates(op.base, counts))]
     if isinstance(op, qml.ops.Conditional):
-        gates = _one_qubit_gates(op.base, removed)
+        gates = _one_qubit_gates(op.base, counts)
         return [qml.ops.Conditional(op.meas_val, gate) for gate in gates]
     if _is_one_gate(op):
-        removed.append(op.name)
+        counts["removed_gates"] += 1
         return []
-    return [gate for part in op.decomposition() for gate in _one_qubit_gates(part, removed)]
+    return [gate for part in op.decomposition() for gate in _one_qubit_gates(part, counts)]
 
 
 def _is_one_gate(op: Operator) -> bool:

@@ -6,11 +6,14 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 from .._checks import to_numpy
 from ..states import States
 from ..states.batch import NORM_TOLERANCE
+
+_FEWEST_NAMED_ROWS = 20
 
 
 def as_rows(inputs: Any) -> Any:
@@ -50,6 +53,27 @@ def are_states(inputs: Any) -> bool:
         return False
     norms = np.linalg.norm(to_numpy(inputs), axis=1)
     return inputs.shape[1].bit_count() == 1 and bool(np.abs(norms - 1).max() <= NORM_TOLERANCE)
+
+
+def number_copies(inputs: Any) -> np.ndarray:
+    """As `number_distinct_rows`, but a table's rows may differ in a column that only names them."""
+    if isinstance(inputs, pd.DataFrame | np.ndarray) and inputs.ndim == 2:
+        table = pd.DataFrame(inputs)
+        is_name = np.array([names_its_rows(column) for _, column in table.items()])
+        if is_name.any() and not is_name.all():
+            numbers = number_distinct_rows(table.loc[:, ~is_name])
+            # If little else tells the rows apart, that column is what the model learns from.
+            if numbers.max() + 1 >= _FEWEST_NAMED_ROWS:
+                return numbers
+    return number_distinct_rows(inputs)
+
+
+def names_its_rows(column: pd.Series) -> bool:
+    """Whether it holds consecutive numbers, or a different text in each row."""
+    if column.dtype.kind not in "iuf":
+        return isinstance(column.iloc[0], str) and column.is_unique
+    values = column.to_numpy(float, na_value=np.nan)
+    return values.max() - values.min() == len(values) - 1 and column.is_unique
 
 
 def number_distinct_rows(inputs: Any) -> np.ndarray:

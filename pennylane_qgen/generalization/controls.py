@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 import scipy.sparse
 
 from .._checks import check_choice, check_fraction
@@ -45,7 +44,7 @@ class CorruptedLabels(Control):
         return self._permuted(train, rng), test and self._permuted(test, rng)
 
     def _permuted(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        if pd.Series(sample.labels).groupby(sample.groups).nunique().max() > 1:
+        if len(sample.groupings()) > 1:
             # Labels belong to rows here, and a group's own would keep some of their pattern.
             sample = replace(sample, groups=sample.copies)
         groups = rng.permutation(np.unique(sample.groups))

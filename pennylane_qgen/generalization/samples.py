@@ -1,6 +1,6 @@
 """Labelled rows, and which of them belong together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from .._checks import label_array, to_numpy
-from ..datasets.rows import as_rows, count_rows, number_distinct_rows, take_rows
+from ..datasets.rows import as_rows, count_rows, number_copies, take_rows
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
 
 
@@ -33,7 +33,7 @@ class Sample:
     @classmethod
     def whole(cls, task: ArrayTask, groups: Any = None) -> Self:
         """A fixed data set. Identical rows join one group, along with their own groups."""
-        copies = number_distinct_rows(task.inputs)
+        copies = number_copies(task.inputs)
         joined = copies if groups is None else _joined(_number_groups(groups, len(task)), copies)
         return cls(task.inputs, task.labels, joined, copies, np.arange(len(task)))
 
@@ -55,6 +55,12 @@ class Sample:
     @property
     def n_groups(self) -> int:
         return len(np.unique(self.groups))
+
+    def groupings(self) -> list[Self]:
+        """This sample and, if a group has several classes, a copy with its groups cut by class."""
+        classes, codes = np.unique(self.labels, return_inverse=True)
+        by_class = replace(self, groups=pd.factorize(self.groups)[0] * len(classes) + codes)
+        return [self] if by_class.n_groups == self.n_groups else [self, by_class]
 
     def shuffles(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """`n` ways to deal out the labels anew: for each row, the row whose label it takes.

@@ -86,16 +86,22 @@ def evaluate(
     labels, predicted = _positions(sample.labels, classes), _positions(predicted, classes)
     if labels.min() < 0:
         raise ValueError(f"the label {sample.labels[labels < 0][0]!r} is not among {classes}.")
+    by_luck = np.empty(0)
     if scoring is None:
         score = balanced_accuracy(labels[None], predicted)[0]
-        by_luck = _balanced_by_luck(sample, labels, predicted, rng) if rng else np.empty(0)
     else:
-        scorer = get_scorer(scoring)
-        score = scorer(model, sample.inputs, sample.labels)
-        shuffles = (sample.shuffles(1, rng)[0] for _ in range(N_SCORER_SHUFFLES)) if rng else ()
-        by_luck = np.array([scorer(model, sample.inputs, sample.labels[s]) for s in shuffles])
-        if not np.isfinite([score, *by_luck]).all():
-            raise ValueError(f"the scorer is not defined on a test set of {len(sample)} rows.")
+        score = get_scorer(scoring)(model, sample.inputs, sample.labels)
+    if rng:
+        # A group's rows of one class may or may not move together, so the wider luck counts.
+        draws = [
+            _scorer_by_luck(model, grouping, scoring, rng)
+            if scoring
+            else _balanced_by_luck(grouping, labels, predicted, rng)
+            for grouping in sample.groupings()
+        ]
+        by_luck = max(draws, key=np.std)
+    if not np.isfinite(np.append(by_luck, score)).all():
+        raise ValueError(f"the scorer is not defined on a test set of {len(sample)} rows.")
     return Predictions(labels, predicted, sample.groups, float(score), by_luck)
 
 
@@ -106,6 +112,16 @@ def balanced_accuracy(labellings: np.ndarray, predicted: np.ndarray) -> np.ndarr
     totals = np.bincount(cells, minlength=n * width).reshape(n, width)
     hits = np.bincount(cells, (labellings == predicted).ravel(), n * width).reshape(n, width)
     return (hits / np.maximum(totals, 1)).sum(1) / (totals > 0).sum(1)
+
+
+def _scorer_by_luck(
+    model: Any, sample: Sample, scoring: Scoring, rng: np.random.Generator
+) -> np.ndarray:
+    scorer, shuffles = (
+        get_scorer(scoring),
+        (sample.shuffles(1, rng)[0] for _ in range(N_SCORER_SHUFFLES)),
+    )
+    return np.array([scorer(model, sample.inputs, sample.labels[rows]) for rows in shuffles])
 
 
 def _balanced_by_luck(

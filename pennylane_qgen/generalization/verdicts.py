@@ -201,7 +201,7 @@ def _on_the_curve(curve: pd.DataFrame, n_train: int) -> list[str]:
         return ["It was not shown to memorize at any other size."] * (len(curve) > 1)
     beyond = curve[(curve["n_train"] > largest) & (curve["fitted"] < NEARLY_ALL)]
     if len(beyond):
-        ends = beyond.iloc[sorted({0, len(beyond) - 1})].itertuples()
+        ends = beyond.iloc[sorted({0, beyond["fitted"].argmin()})].itertuples()
         falls = " and ".join(f"to {end.fitted:.2f} on {end.n_train:,}" for end in ends)
         return [f"It fits nearly all random labels on {largest:,} rows, and falls {falls}."]
     if largest == n_train:

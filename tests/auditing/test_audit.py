@@ -135,6 +135,27 @@ def test_slips_in_the_labels_are_pointed_out():
         qg.datasets.ArrayTask(pd.DataFrame(X), pd.Series(LINEAR)[::-1])
 
 
+def test_a_column_of_names_does_not_hide_repeated_rows():
+    table = pd.DataFrame(np.tile(X[:40], (5, 1)))
+    for names in (range(200), [f"run {k}" for k in range(200)]):
+        assert Data.of((table.assign(name=names), LINEAR[:200])).fixed.n_groups == 40
+    assert (
+        Data.of((np.column_stack([range(200), PARITY[:200]]), LINEAR[:200])).fixed.n_groups == 200
+    )
+
+
+def test_entanglement_that_is_only_in_the_input_is_not_tested():
+    @qml.qnode(qml.device("default.qubit"))
+    def embedded(X):
+        qml.AmplitudeEmbedding(X, range(2), pad_with=1, normalize=True)
+        return qml.probs()
+
+    audit = run(
+        make_pipeline(FunctionTransformer(lambda X: embedded(X)), SVC()), (X[:40], LINEAR[:40])
+    )
+    assert "Not tested: its only entanglement" in audit.findings["needs_entanglement"].sentence
+
+
 def test_copies_do_not_count_as_labels_that_were_memorized():
     audit = run(KNeighborsClassifier(1), (np.tile(X[:50], (3, 1)), np.tile(LINEAR[:50], 3)))
     assert "40 groups (120 rows)" in audit.findings["memorizes"].sentence

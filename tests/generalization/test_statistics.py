@@ -85,6 +85,7 @@ def test_models_that_always_agree_on_a_few_rows_may_still_differ():
         ("learns", "NOISE", "four classes in 200 rows", "Centroid"),
         ("learns", "NOISE", "100 rows, each three times", "Neighbour"),
         ("learns", "NOISE", "60 groups of 1 to 8 near-copies", "Neighbour"),
+        ("learns", "NOISE", "20 groups with a block of each class", "Neighbour"),
         ("memorizes", "NOISE", "24 rows", "Centroid"),
         ("compares", "EQUAL", "200 rows", "Erratic"),
         ("repeats", "NOISE", "200 rows", "Neighbour"),
