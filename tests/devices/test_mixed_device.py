@@ -98,3 +98,23 @@ def test_a_used_device_can_be_pickled():
     assert np.allclose(
         circuit.update(device=pickle.loads(pickle.dumps(circuit.device)))(), expected
     )
+
+
+class Flip(qml.operation.Channel):
+    """It keeps its strength in an attribute, and not among its parameters."""
+
+    def __init__(self, strength, wires):
+        super().__init__(wires=wires)
+        self.strength = strength
+
+    @staticmethod
+    def compute_kraus_matrices():
+        raise NotImplementedError
+
+    def kraus_matrices(self):
+        return qml.BitFlip.compute_kraus_matrices(self.strength)
+
+
+def test_a_users_own_channel():
+    circuit = qml.QNode(lambda p: (Flip(p, 0), qml.probs(0))[1], qml.device("qgen.mixed"))
+    assert np.allclose([circuit(0.1), circuit(0.3)], [[0.9, 0.1], [0.7, 0.3]])

@@ -131,3 +131,14 @@ def test_readout_errors_share_a_circuit_unless_they_would_reach_each_other(shots
     results = join(qml.execute(tapes, qml.device("qgen.mixed", seed=0)))
     assert np.shape(results) == (2, 3)[not shots :]
     assert np.allclose(results, [0.8, -0.64, -0.8], atol=0.02 if shots else 1e-9)
+
+
+def test_qgen_mps_agrees_with_qgen_mixed_within_its_tolerance():
+    states = qg.States(qg.datasets.ClusterPhases(8).sample(2, seed=0)[0].vectors)
+    model = qg.models.PhaseQCNN(8, noise=depolarizing_noise(0.02, 0.03), init="normal")
+    dense, chain, ideal = (
+        model(states),
+        model.on_device("qgen.mps")(states),
+        model.on_device()(states),
+    )
+    assert (dense - chain).abs().max() < 1e-3 < (dense - ideal).abs().max() / 10

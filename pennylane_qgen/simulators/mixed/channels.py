@@ -50,6 +50,9 @@ def _gates(op: Operator) -> Iterator[Gate]:
     if isinstance(op, Channel):
         if not is_narrow:
             raise LoweringError(op.name)
+        if not type(op).__module__.startswith("pennylane."):
+            # More than its parameters may decide the matrices of a user's own channel.
+            op = qml.QubitChannel(op.kraus_matrices(), op.wires)
         if all(map(_is_plain, op.data)):
             yield Gate(_constant(op), op.wires.labels, (), ())
         else:

@@ -1,6 +1,6 @@
 """The noisy simulator's core: where to cut a circuit, so that states and observables meet."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from pennylane.typing import TensorLike
 
 from ..._checks import check_memory
 from ..circuits.factors import Factor
+from ..circuits.fusion import light_cone
 from ..circuits.routine import Flags
 from ..readout import Readout
 from .amplitudes import Amplitudes
@@ -77,7 +78,7 @@ class MixedCore:
         if not options.is_loaded:
             resets = [Transfer(wires=(wire,), matrix=_RESET) for wire in range(options.n_wires)]
             factors = [*resets, *factors]
-        self._factors = _split_off_past(factors, self._measured, lambda _: False)[0]
+        self._factors = light_cone(factors, self._measured)
 
     def n_residuals(self, n_samples: int) -> int:
         evolution = self._plan(n_samples).observables
@@ -146,7 +147,7 @@ class MixedCore:
     @cached_property
     def _meeting(self) -> _Plan | None:
         """The cut lies right after the last gates that differ by sample."""
-        own, common = _split_off_past(self._factors, (), lambda f: level_of(f) == PER_SAMPLE)
+        own, common = _cut(self._factors)
         cut = _wires_of(common, self._measured)
         if not self.options.is_loaded:
             cut = tuple(wire for wire in _wires_of(own) if wire in cut)
@@ -182,13 +183,12 @@ class MixedCore:
         return np.zeros((len(words), 0), self.dtype), starts
 
 
-def _split_off_past(
-    factors: Sequence[Factor], wires: Iterable[int], is_wanted: Callable[[Factor], bool]
-) -> tuple[list[Factor], list[Factor]]:
-    """The factors that bear on the end of `wires` or on a wanted factor, and all the others."""
-    reached, past, others = set(wires), [], []
+def _cut(factors: Sequence[Factor]) -> tuple[list[Factor], list[Factor]]:
+    """The factors that differ by sample with all that must come before them, and the others."""
+    reached: set[int] = set()
+    past, others = [], []
     for factor in reversed(factors):
-        if is_wanted(factor) or not reached.isdisjoint(factor.wires):
+        if level_of(factor) == PER_SAMPLE or not reached.isdisjoint(factor.wires):
             reached.update(factor.wires)
             past.append(factor)
         else:
