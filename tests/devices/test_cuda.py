@@ -145,7 +145,7 @@ def test_a_qnode_on_cuda_tensors_matches_default_qubit(way, monkeypatch):
 
     expected = gradient(user_circuit("default.qubit"), "cpu")
     if way == "no kernels":
-        monkeypatch.setattr(bridge, "kernels_for", lambda *_: None)
+        monkeypatch.setattr(bridge, "checked_kernels", lambda *_: None)
     qnode = qg.jit(user_circuit()) if way == "jit" else user_circuit()
     with torch.cuda.stream(torch.cuda.Stream() if way == "stream" else None):
         assert all(torch.allclose(gradient(qnode, "cuda"), expected) for _ in range(3))

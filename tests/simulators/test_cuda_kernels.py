@@ -15,7 +15,7 @@ from random_circuits import assert_matches_default_qubit
 from support import value_and_gradient
 
 from pennylane_qgen.simulators.bridges import torch as torch_bridge
-from pennylane_qgen.simulators.cuda import bridge, core, driver
+from pennylane_qgen.simulators.cuda import bridge, checking, core, driver
 
 HAS_GPU = torch.cuda.is_available()
 pytestmark = pytest.mark.skipif(
@@ -47,7 +47,7 @@ def kernels_on_cpu(tmp_path_factory):
 def _torch_runs_the_cuda_kernels(monkeypatch, kernels_on_cpu):
     device = torch.device("cuda:0" if HAS_GPU else "cpu")
     if not HAS_GPU:
-        monkeypatch.setattr(bridge, "kernels_for", kernels_on_cpu)
+        monkeypatch.setattr(bridge, "checked_kernels", kernels_on_cpu)
     # Memory that no kernel has written must not pass for zeros.
     monkeypatch.setattr(core.CudaCore, "_empty", lambda self, *size: self._zeros(*size) + np.nan)
     monkeypatch.setattr(
@@ -134,3 +134,30 @@ def test_jacobians_and_second_derivatives(vectorize):
     assert torch.allclose(
         hessian(lambda w: ours(w)[0], point), hessian(lambda w: theirs(w)[0], point)
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_sound_kernels_pass_their_check(monkeypatch, kernels_on_cpu, dtype):
+    if not HAS_GPU:
+        monkeypatch.setattr(checking, "kernels_for", kernels_on_cpu)
+    device = torch.device("cuda:0" if HAS_GPU else "cpu")
+    with torch.inference_mode():
+        assert checking.checked_kernels.__wrapped__(device, dtype) is not None
+
+
+@pytest.mark.skipif(HAS_GPU, reason="breaks the kernels that are compiled for the CPU")
+@pytest.mark.parametrize("fault", ["forward", "backward", "unbuild", "measure", "error"])
+def test_faulty_kernels_are_not_used(monkeypatch, kernels_on_cpu, fault):
+    device = torch.device("cpu")
+    sound = kernels_on_cpu(device, torch.float64)
+
+    class Faulty:
+        def launch(self, name, *arguments):
+            if fault == "error":
+                raise RuntimeError("CUDA failed.")
+            if name != fault:
+                sound.launch(name, *arguments)
+
+    monkeypatch.setattr(checking, "kernels_for", lambda *_: Faulty())
+    with pytest.warns(UserWarning, match="failed their check"):
+        assert checking.checked_kernels.__wrapped__(device, torch.float64) is None

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from ..bridges.tables import Call
 from ..statevector.core import DenseCore
+from .checking import checked_kernels
 from .core import MOST_WIRES, CudaCore, Residuals
-from .driver import kernels_for
 
 _CORES: WeakKeyDictionary[DenseCore, dict[torch.device, CudaCore]] = WeakKeyDictionary()
 
@@ -21,7 +21,7 @@ def run_on_gpu(call: Call, device: torch.device, initial: Any, *operands: Any) -
     core, dtype = call.core, getattr(torch, call.core.dtype.name)
     if type(core) is not DenseCore or core.n_wires > MOST_WIRES or not call.n_samples:
         return None
-    if (kernels := kernels_for(device, dtype)) is None:
+    if (kernels := checked_kernels(device, dtype)) is None:
         return None
     if device not in (cores := _CORES.setdefault(core, {})):
         cores[device] = CudaCore(core, kernels, device)
