@@ -1,6 +1,6 @@
 """The audit of the default image model on Fashion-MNIST, beside a classical network of its size.
 
-Arguments: the folder for the report, and how many of the training images to audit.
+Arguments: the folder for the report, how many of the training images to audit, and a fit's epochs.
 """
 
 import sys
@@ -28,16 +28,18 @@ def count(module):
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def main(out="runs/audit-fashion-mnist", n_images="500"):
+def main(out="runs/audit-fashion-mnist", n_images="500", epochs="40"):
     images, labels = qg.datasets.load_images("fashion-mnist", "train")
     data = qg.datasets.ArrayTask(images, labels).sample(int(n_images), seed=0)
     model = qg.models.QuanvNet((1, 28, 28), 10)
     width = min(range(1, 300), key=lambda w: abs(count(classical_network(w)) - count(model)))
     network = qg.models.TorchModel(classical_network(width), 10)
     print(f"Parameters: {model.count_parameters()}, and {count(network)} in the classical network")
-    optimizer = qg.Adam(**model.exact_recipe(len(data[1]) * 4 // 5).settings)
+    optimizer = qg.Adam(
+        epochs=int(epochs), learning_rate=0.012, batch_size=128, schedule="one-cycle"
+    )
     baselines = {"classical network": qg.Classifier(network, optimizer)}
-    audit = qg.audit(qg.Classifier(model), data, baselines=baselines, out=out)
+    audit = qg.audit(qg.Classifier(model, optimizer), data, baselines=baselines, out=out)
     print(audit)
     print(audit.comparisons.round(3).to_string())
 

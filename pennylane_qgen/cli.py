@@ -247,7 +247,7 @@ def train(
     flip: Annotated[bool, Option("--flip", help="Also train on mirror images.")] = False,
     train_shots: Annotated[
         int | None,
-        Option(help="Train against the noise of this many shots: 200, or 0 for none.", min=0),
+        Option(help="Train against the noise of this many shots.", min=1),
     ] = None,
     torch_device: Annotated[str, Option(help="cuda trains on a GPU.")] = "cpu",
 ) -> None:

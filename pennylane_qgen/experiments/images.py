@@ -24,7 +24,6 @@ PAPER_OPTIMIZER = Adam(epochs=10, learning_rate=8e-3, batch_size=1024, schedule=
 VALIDATION_FRACTION = 1 / 12
 # With fewer images, a twelfth is too little to choose an epoch by.
 _FEWEST_TO_VALIDATE = 2400
-_TRAIN_SHOTS = 200
 
 
 def train_images(
@@ -55,8 +54,7 @@ def train_images(
         epochs: By default, the recipe's.
         seed: Decides the initial weights, the batches and any images that are held out.
         flip: Also train on mirror images.
-        train_shots: Train against the noise of this many shots in every circuit, or with 0
-            against none. The default is 200, or 0 for the paper's layout.
+        train_shots: Train against the noise of this many shots in every circuit.
         torch_device: Such as ``"cuda"``, to train on a GPU.
         **reading: ``size``, ``label`` and ``shape`` of ``read_images``. Without a size, larger
             images shrink until their longer side has 64 pixels.
@@ -64,8 +62,6 @@ def train_images(
     Returns:
         The fitted classifier, which has a ``card``, and its accuracy on the test images.
     """
-    if train_shots is None:
-        train_shots = 0 if layout == "paper" else _TRAIN_SHOTS
     place = _torch_device(torch_device)
     data = image_data(name, root, seed, **reading)
     (images, labels), (test_images, test_labels) = data.train, data.test
@@ -77,7 +73,7 @@ def train_images(
     model = QuanvNet(images.shape[1:], len(data.class_names), layout, flip=flip)
     clf = _classifier(model.to(place), len(images), layout == "paper", epochs)
     checkpoint = folder / "checkpoint.safetensors"
-    clf.set_params(seed=seed, train_shots=train_shots or None, checkpoint=checkpoint)
+    clf.set_params(seed=seed, train_shots=train_shots, checkpoint=checkpoint)
     clf.fit(images, labels).set_params(checkpoint=None)
     predicted = clf.predict(test_images)
     accuracy = float(np.mean(predicted == test_labels))

@@ -2,18 +2,15 @@
 
 import torch
 
-# Each position has scales of its own, so most training images should lie where test images will.
-_SHARE_MOVED = 0.3
 
-
-def moved_at_random(images: torch.Tensor, shift: int, flip: bool) -> torch.Tensor:
-    """Images (N, C, H, W), of which a share move by up to `shift` pixels. `flip` mirrors half.
+def moved_at_random(images: torch.Tensor, shift: int, share: float, flip: bool) -> torch.Tensor:
+    """Images (N, C, H, W), of which a `share` move by up to `shift` pixels. `flip` mirrors half.
 
     The pixels at an edge are repeated to fill the gap. It draws from torch's CPU generator, so a
     seed gives the same moves on any device.
     """
     n_images, _, height, width = images.shape
-    is_moved = torch.rand(n_images, 1) < _SHARE_MOVED
+    is_moved = torch.rand(n_images, 1) < share
     down, across = torch.randint(-shift, shift + 1, (2, n_images, 1)) * is_moved
     rows = (torch.arange(height) + down).clamp(0, height - 1)
     columns = (torch.arange(width) + across).clamp(0, width - 1)

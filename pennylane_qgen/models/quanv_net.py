@@ -23,6 +23,8 @@ from .tensors import real_tensor
 _CHUNK_PIXELS = 2**21
 # The root mean square of the pixels that the layouts' starting scales were chosen for.
 _CONTRAST = 0.45
+# Larger data sets overfit less, so an epoch shifts no more than about this many images.
+_MOST_MOVED = 16_000
 
 
 class QuanvNet(CircuitModel):
@@ -41,8 +43,8 @@ class QuanvNet(CircuitModel):
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         head: ``"pvm"`` or ``"pauli-z"``.
         beta: The temperature of a Pauli-Z head.
-        shift: In training, some images move at random by up to this many pixels along each side.
-            The default is 1 for the default layout on images of 16×16 or more, and otherwise 0.
+        shift: In training, images move at random by up to this many pixels along each side.
+            The default is a sixteenth of the shorter side, or 0 for any layout but the default.
         flip: In training, half of the images are mirrored from left to right.
         seed: For the initial weights.
 
@@ -81,7 +83,7 @@ class QuanvNet(CircuitModel):
         self.layout = find_layout(layout, self.input_shape)
         self.backend = Backend(qdevice, shots, noise, diff_method)
         if shift is None:
-            shift = int(layout == "default" and min(self.input_shape[1:]) >= 16)
+            shift = min(self.input_shape[1:]) // 16 if layout == "default" else 0
         # The layout is spelled out, so a saved model outlives a change to the named ones.
         self.config = {
             "input_shape": self.input_shape,
@@ -121,12 +123,14 @@ class QuanvNet(CircuitModel):
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.register_buffer("background", torch.zeros(()))
         self.register_buffer("gain", torch.ones(()))
+        self._share_moved = 1.0
         self.reset_parameters(seed)
 
     def reset_parameters(self, seed: Seed = 0) -> None:
         initialize_banks(self, seed)
 
     def adapt(self, batch: torch.Tensor) -> None:
+        self._share_moved = min(1.0, _MOST_MOVED / len(batch))
         if self.layout.layers and self.layout.layers[0].scale is not None:
             pixels = as_fractions(batch[:: math.ceil(batch.numel() / _CHUNK_PIXELS)], self.like)
             self.background.copy_(pixels.median())
@@ -135,14 +139,14 @@ class QuanvNet(CircuitModel):
 
     def augment(self, batch: torch.Tensor) -> torch.Tensor:
         shift, flip = self.config["shift"], self.config["flip"]
-        return (
-            moved_at_random(as_fractions(batch, self.like), shift, flip) if shift or flip else batch
-        )
+        if not (shift or flip):
+            return batch
+        return moved_at_random(as_fractions(batch, self.like), shift, self._share_moved, flip)
 
     def exact_recipe(self, n_samples: int) -> Recipe:
         # Smaller data sets get more epochs, to make enough steps.
         n_batches = -(-n_samples // 128)
-        epochs = max(20, min(50, 2500 // n_batches), 300 // n_batches)
+        epochs = max(20, min(50, 1500 // n_batches), 300 // n_batches)
         settings = {"learning_rate": 0.012, "batch_size": 128, "schedule": "one-cycle"}
         return Recipe("adam", {"epochs": epochs, **settings})
 

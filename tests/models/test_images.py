@@ -183,7 +183,7 @@ def test_augmenting_shifts_and_mirrors_whole_images():
     for flip, expected in [(False, moves), (True, moves + [move[..., ::-1] for move in moves])]:
         model = QuanvNet(image.shape, 2, shift=1, flip=flip).double()
         with qg.devices.seeded(0):
-            moved = model.augment(model.prepare(np.stack([image] * 900))).numpy()
+            moved = model.augment(model.prepare(np.stack([image] * 300))).numpy()
         assert {each.tobytes() for each in moved} == {each.tobytes() for each in expected}
 
 
