@@ -36,6 +36,8 @@ _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc")
 _read: set[str] = set()
 _written: set[str] = set()
 _loaded: dict[str, tuple[Any, str | None]] = {}
+# A script counts by its functions and classes, so that its list of sizes is free to change.
+_not_followed = set(_SCRIPTS)
 _is_watching = ContextVar("is_watching", default=False)
 
 
@@ -59,7 +61,9 @@ class Sources:
         ignored = (*_installed_folders(), *_SYSTEM_FOLDERS, str(cache_folder("")))
         paths = [path for path in sorted(_read - _written) if not _is_in(path, ignored)]
         files = {_portable(path): each for path in paths if (each := _file_hash(path))}
-        names = {each for top in list(sys.modules) for each in _distributions().get(top, ())}
+        names = {
+            each for top, its in _distributions().items() if top in sys.modules for each in its
+        }
         return cls(modules, files, {name: _version(name) for name in sorted(names)})
 
     def are_current(self) -> bool:
@@ -105,15 +109,18 @@ def is_users(module: str | None) -> bool:
 def note_modules() -> dict[str, list[Any]]:
     """The user's modules, with their files' hashes when this process first saw them loaded."""
     modules = {}
-    for name, module in list(sys.modules.items()):
-        members = getattr(module, "__dict__", {})
+    for name in sorted(set(sys.modules) - _not_followed):
+        members = getattr(sys.modules.get(name), "__dict__", {})
         path, spec = members.get("__file__"), members.get("__spec__")
-        # A script counts by its functions and classes, so that its list of sizes is free to change.
-        if isinstance(path, str) and not _is_installed(path) and name not in _SCRIPTS:
-            if name not in _loaded or _loaded[name][0] is not spec:  # A reload makes a new spec.
-                _loaded[name] = spec, _file_hash(path)
-            if _loaded[name][1]:
-                modules[name] = [_portable(path), _loaded[name][1]]
+        if not isinstance(path, str):
+            continue
+        if _is_installed(path):
+            _not_followed.add(name)
+            continue
+        if name not in _loaded or _loaded[name][0] is not spec:  # A reload makes a new spec.
+            _loaded[name] = spec, _file_hash(path)
+        if _loaded[name][1]:
+            modules[name] = [_portable(path), _loaded[name][1]]
     return modules
 
 
