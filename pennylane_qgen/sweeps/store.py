@@ -45,7 +45,7 @@ class Store:
     def add(self, key: Any, label: dict[str, Any], result: Any, sources: Sources) -> None:
         record = {"job": label, "result": result, "versions": package_versions()}
         record["sources"] = asdict(sources)
-        name = f"{self._name(key, label)}.{digest(record['sources'])[:8]}.json"
+        name = f"{self._name(key, label)}.{digest(json.dumps(record['sources']))[:8]}.json"
         with atomic_path(self.folder / name) as scratch:
             scratch.write_text(json.dumps(record, indent=1), encoding="utf-8")
 
