@@ -31,7 +31,8 @@ def run_fits(
     def run() -> list[Any]:
         if mode() is Mode.WATCHING:
             jobs = [Job(partial(watched, fit), fit.key, fit.label) for fit in fits]
-            return run_jobs(jobs, executor, out, progress)
+            # A paid fit stops this before its first circuit, and so is never done twice.
+            return run_jobs(jobs, executor, out, progress, recheck=True)
         jobs = [Job(fit, fit.key, fit.label) for fit in fits]
         if mode() is Mode.SPENDING:
             return run_jobs(jobs, "serial", out, progress)

@@ -8,6 +8,7 @@ from typing import Any
 from .._files import PathLike
 from .._progress import progress_bar
 from .executors import Workers, execute
+from .resuming import resume
 from .store import Store
 from .worker import Failure, Run
 
@@ -29,15 +30,30 @@ class Job:
 
 
 def run_jobs(
-    jobs: Sequence[Job], executor: Workers, out: PathLike | None, progress: bool | None
+    jobs: Sequence[Job],
+    executor: Workers,
+    out: PathLike | None,
+    progress: bool | None,
+    *,
+    recheck: bool = False,
 ) -> list[dict[str, Any] | Failure]:
     """Each job's result, in order. With `out`, results are stored there and reused.
 
     A job that raises an `Exception` gives a `Failure`. Any other `BaseException` stops the sweep,
     and is raised here. Serial jobs run in the caller's context, and those on threads in a copy.
+
+    With `recheck`, which suits jobs that run a user's code, the quickest stored job of each key is
+    done again. The others are reused only if it gives what it gave before.
     """
+
+    def redo(indices: list[int]) -> dict[int, Any]:
+        with closing(execute({k: jobs[k].run for k in indices}, executor, True)) as outcomes:
+            return {k: _unless_stopped(outcome.result) for k, outcome in outcomes}
+
     store = None if out is None else Store(out, (job.key for job in jobs))
-    results: list[Any] = [store and store.find(job.key, job.label) for job in jobs]
+    results: list[Any] = [None] * len(jobs)
+    if store:
+        results = resume(jobs, store, redo if recheck else None)
     runs = {index: job.run for index, job in enumerate(jobs) if results[index] is None}
     if store:
         # An unwritable folder should fail now, not after the first fit.
@@ -47,16 +63,20 @@ def run_jobs(
         with progress_bar("Fits", len(jobs), progress) as show, closing(outcomes):
             show(n_stored := len(jobs) - len(runs))
             for n_done, (index, outcome) in enumerate(outcomes, n_stored + 1):
-                if isinstance(outcome.result, BaseException):
-                    raise outcome.result
-                results[index] = outcome.result
-                if store and outcome.sources and not isinstance(outcome.result, Failure):
-                    store.add(jobs[index].key, jobs[index].label, outcome.result, outcome.sources)
+                results[index] = _unless_stopped(outcome.result)
+                if store and not isinstance(outcome.result, Failure):
+                    store.add(jobs[index].key, jobs[index].label, outcome)
                 show(n_done)
     finally:
-        if store and runs:
+        if store and (runs or recheck):
             store.forgive_side_effects()
     return results
+
+
+def _unless_stopped(result: Any) -> Any:
+    if isinstance(result, BaseException):
+        raise result
+    return result
 
 
 def unfinished(jobs: Sequence[Job], out: PathLike | None) -> list[Job]:
@@ -64,7 +84,7 @@ def unfinished(jobs: Sequence[Job], out: PathLike | None) -> list[Job]:
     if out is None:
         return list(jobs)
     store = Store(out, (job.key for job in jobs))
-    return [job for job in jobs if store.find(job.key, job.label) is None]
+    return [job for job in jobs if not store.find(job.key, job.label)]
 
 
 def successes(results: Sequence[dict[str, Any] | Failure]) -> list[dict[str, Any]]:

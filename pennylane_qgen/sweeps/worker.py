@@ -5,6 +5,7 @@ import io
 import json
 import os
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,6 +54,7 @@ class Outcome:
 
     result: dict[str, Any] | Failure | BaseException
     sources: Sources | None = None
+    seconds: float = 0
 
 
 def is_inside_a_job() -> bool:
@@ -65,9 +67,11 @@ def work(run: Run | bytes, is_stored: bool) -> Outcome:
             # Unpacking runs code, which out of turn could draw from another job's generators.
             function = cloudpickle.loads(run) if isinstance(run, bytes) else run
             note_modules()
+            start = time.perf_counter()
             with one_thread():  # So that results don't depend on where a job ran.
                 result = json.loads(json.dumps(function()))
-        return Outcome(result, Sources.of_this_process(in_full=is_stored))
+            seconds = time.perf_counter() - start
+        return Outcome(result, Sources.of_this_process(in_full=is_stored), seconds)
     except Exception as error:
         return Outcome(Failure.of(error), Sources.of_this_process(in_full=False))
     except BaseException as error:

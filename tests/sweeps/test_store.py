@@ -2,6 +2,7 @@ import importlib
 import json
 import subprocess
 import sys
+import uuid
 from functools import partial
 from pathlib import Path
 
@@ -135,3 +136,31 @@ def test_fits_of_the_first_release_are_kept_and_never_taken_for_new_ones():
     old.write_text(text := json.dumps({"job": {"k": 0}, "result": {"value": 0}, "versions": {}}))
     assert value_of(lambda: {"value": 1}) == 1
     assert old.read_text() == text
+
+
+def test_a_change_that_no_fingerprint_sees_is_caught_by_doing_one_fit_again():
+    def fit(k):
+        Path(f"ran-{uuid.uuid4()}").touch()
+        return {"value": k + 10 * Path("switch").exists()}
+
+    def sweep(n_jobs):
+        jobs = [Job(partial(fit, k), fit, {"k": k}) for k in range(n_jobs)]
+        values = [each["value"] for each in run_jobs(jobs, "serial", "out", False, recheck=True)]
+        return values, len([path.unlink() for path in Path().glob("ran-*")])
+
+    assert sweep(2) == ([0, 1], 2)
+    assert sweep(3) == ([0, 1, 2], 2)
+    assert sweep(3) == ([0, 1, 2], 1)
+    Path("switch").touch()
+    assert sweep(2) == ([10, 11], 4)
+    assert sweep(3)[0] == [10, 11, 12]
+    assert sweep(3) == ([10, 11, 12], 1)
+    Path("switch").unlink()
+    assert sweep(3) == ([0, 1, 2], 3)
+
+
+def test_a_fit_that_never_repeats_itself_still_resumes():
+    jobs = jobs_of(lambda: {"value": uuid.uuid4().hex}, 2)
+    first = run_jobs(jobs, "serial", "out", False, recheck=True)
+    with pytest.warns(UserWarning, match="another result each time"):
+        assert run_jobs(jobs, "serial", "out", False, recheck=True) == first

@@ -74,7 +74,7 @@ def test_a_killed_sweep_resumes():
     Path("hang").unlink()
     count_fits()
     rerun()
-    assert count_fits() == 3
+    assert count_fits() == 3 + 1  # One stored fit is done again, as a check.
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
@@ -85,7 +85,7 @@ def test_a_killed_worker_sinks_only_its_own_fits():
     Path("crash").unlink()
     count_fits()
     assert rerun().strip() == "[]"
-    assert count_fits() == 3
+    assert count_fits() == 3 + 1
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
