@@ -1,20 +1,54 @@
-"""The zoo's hardware model on an offline model of an IBM chip, beside its ideal accuracy."""
+"""The zoo's models under noise. Name some of them as arguments to run only those.
+
+The 8-qubit ones run on an offline simulation of an IBM chip, for a few minutes each. The states
+and the compiler are seeded, and the shots are not.
+"""
+
+import sys
+from functools import partial
 
 import pennylane as qml
 from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
+from scipy.stats import binomtest
 
 import pennylane_qgen as qg
+from pennylane_qgen.experiments.zoo_recipes import CHIP_QUBITS
+
+N_STATES, SHOTS, N_IMAGES = 500, 1000, 1000
 
 
-def main():
-    states, labels = qg.datasets.ClusterPhases(8).sample(100, seed=3)
-    device = qml.device("qiskit.remote", wires=8, backend=FakeGuadalupeV2(), seed_transpiler=0)
-    for name in ("qcnn-cluster-8q", "qcnn-cluster-8q-hardware"):
-        noisy = qg.zoo.load(name, device, shots=1000)
-        print(f"{name}: {noisy.model_.cost(states)}")
-    ideal = noisy.on_device().score(states, labels)
-    print(f"{name}: ideal {ideal:.0%}, noisy {noisy.score(states, labels):.0%}")
+def on_a_chip(ideal, **compiling):
+    states, labels = qg.datasets.ClusterPhases(8).sample(N_STATES, seed=3)
+    backend = FakeGuadalupeV2()
+    device = qml.device("qiskit.remote", wires=8, backend=backend, seed_transpiler=0, **compiling)
+    on_chip = ideal.on_device(device, SHOTS)
+    rehearsal = ideal.on_device(shots=SHOTS, noise=qg.devices.chip_noise(backend, CHIP_QUBITS))
+    print(on_chip.model_.cost(states))
+    print(f"Ideal: {ideal.score(states, labels):.1%}")
+    scores = [rehearsal.score(states, labels) for _ in range(10)]
+    print(f"With chip_noise, the mean of ten runs: {sum(scores) / 10:.1%}")
+    test = binomtest(int((on_chip.predict(states) == labels).sum()), N_STATES)
+    low, high = test.proportion_ci(method="wilson")
+    print(f"Through qiskit.remote: {test.statistic:.1%}, 95% interval {low:.1%} to {high:.1%}")
 
+
+def under_gate_noise(ideal):
+    images, labels = (a[:N_IMAGES] for a in qg.datasets.load_images("fashion-mnist", "test"))
+    print(f"Ideal: {ideal.score(images, labels):.1%}")
+    for strength in (0.001, 0.003, 0.01):
+        channel = qml.noise.partial_wires(qml.DepolarizingChannel, strength)
+        noisy = ideal.on_device(noise=qml.NoiseModel({qml.noise.op_eq(qml.CNOT): channel}))
+        print(f"Depolarizing of {strength} after each CNOT: {noisy.score(images, labels):.1%}")
+
+
+STUDIES = {
+    # Left to itself, the compiler routes this ring over 12 qubits, which Aer is slow to simulate.
+    "qcnn-cluster-8q": partial(on_a_chip, initial_layout=list(CHIP_QUBITS)),
+    "qcnn-cluster-8q-hardware": on_a_chip,
+    "quanv-fashion-mnist": under_gate_noise,
+}
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or STUDIES:
+        print(name)
+        STUDIES[name](qg.zoo.load(name))

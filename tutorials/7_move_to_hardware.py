@@ -22,7 +22,8 @@ import pennylane_qgen as qg
 
 logging.getLogger("qiskit_ibm_runtime").setLevel(logging.WARNING)  # It logs every job.
 backend = FakeGuadalupeV2()
-device = qml.device("qiskit.remote", wires=8, backend=backend, seed_transpiler=0)
+qubits = [14, 13, 12, 10, 7, 4, 1, 0]  # A line of the chip's qubits, one for each wire.
+device = qml.device("qiskit.remote", wires=8, backend=backend, initial_layout=qubits)
 
 ideal = qg.zoo.load("qcnn-cluster-8q-hardware")
 noisy = qg.zoo.load("qcnn-cluster-8q-hardware", qdevice=device, shots=1000)
@@ -30,25 +31,39 @@ noisy = qg.zoo.load("qcnn-cluster-8q-hardware", qdevice=device, shots=1000)
 # %%
 # The cost, before anything is sent
 # ---------------------------------
-# A ground state reaches the device as a short circuit of at most 32 CNOTs.
+# A ground state reaches the device as a short circuit of at most 32 CNOTs. The circuits of a batch
+# go together as one job, so they wait in the provider's queue only once.
 
 task = qg.datasets.ClusterPhases(n_qubits=8)
 states = task.ground_states([[0.0, 3.0], [3.0, 0.0], [-3.0, 0.0], [0.0, 0.0]])
 print(noisy.model_.cost(states))
 
 # %%
+# A rehearsal on a simulator
+# --------------------------
+# ``chip_noise`` makes a noise model from the error rates that the backend reports for these qubits.
+# A model with that noise runs on your own computer, and can be trained there. The zoo's model was.
+
+rehearsal = ideal.on_device(noise=qg.devices.chip_noise(backend, qubits))
+print(rehearsal.outputs(states).round(2))
+
+# %%
 # Predictions, with their errors
 # ------------------------------
-# Noise pulls every probability towards 1/4. The prediction survives while the lowest stays lowest.
+# This model predicts the class whose outcome is least likely. Noise pulls every probability towards
+# 1/4, and the prediction survives as long as the lowest stays lowest. The error bars show how much
+# 1,000 shots leave uncertain.
 
-estimate, exact = noisy.estimate(states), ideal.outputs(states)
+estimate = noisy.estimate(states)
+exact, expected = ideal.outputs(states), rehearsal.outputs(states)
 print(estimate.labels)
 
 _, axes = plt.subplots(1, 4, figsize=(10, 3), sharey=True, layout="constrained")
 for k, ax in enumerate(axes):
-    ax.bar(np.arange(4) - 0.2, exact[k], 0.4, label="Ideal")
+    ax.bar(np.arange(4) - 0.27, exact[k], 0.27, label="Ideal")
+    ax.bar(np.arange(4), expected[k], 0.27, label="Rehearsal")
     errors = estimate.standard_errors[k]
-    ax.bar(np.arange(4) + 0.2, estimate.probabilities[k], 0.4, yerr=errors, label="Noisy")
+    ax.bar(np.arange(4) + 0.27, estimate.probabilities[k], 0.27, yerr=errors, label="Backend")
     ax.set(title=f"{k}: {task.class_names[k]}", xlabel="Outcome", xticks=range(4))
 axes[0].set_ylabel("Probability")
 axes[-1].legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
@@ -65,7 +80,8 @@ except ValueError as error:
     print(error)
 
 # %%
-# SPSA needs two circuits a sample and step. This is what a short fine-tuning would cost.
+# The optimizer SPSA needs only two circuits for each sample in each step. This is the most that a
+# short fine-tuning would cost.
 
 noisy.set_params(optimizer=qg.SPSA(epochs=50), warm_start=True, checkpoint="tuning.safetensors")
 print(noisy.cost(task.sample(20, seed=0)[0]))

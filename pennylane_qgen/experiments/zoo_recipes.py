@@ -8,15 +8,18 @@ from typing import cast
 import pennylane as qml
 
 from .. import zoo
-from .._checks import check_choice
+from .._checks import check_choice, import_extra
 from .._files import PathLike
 from ..datasets import ANNNIPhases, ClusterPhases, PhaseTask, SPTPhases
+from ..devices.chip import chip_noise
 from ..models import PhaseQCNN
 from ..sweeps import save_results
 from ..training import LBFGS, Adam, Classifier, save
 from .images import train_images
 
 _TRAIN_SEED, _TEST_SEED = 1, 2
+# The line of FakeGuadalupeV2 that Qiskit's compiler picks for a chain of eight.
+CHIP_QUBITS = (14, 13, 12, 10, 7, 4, 1, 0)
 
 
 def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classifier:
@@ -45,6 +48,8 @@ def _phase_model(
     task = task or ClusterPhases(model.n_qubits)
     whole = cast(Callable[[int], PhaseTask], type(task))(model.n_qubits)
     start = ", after qcnn-cluster-16q" if clf.warm_start else ""
+    if model.backend.noise:
+        start = f", then again under the noise of FakeGuadalupeV2's qubits {CHIP_QUBITS}"
     clf = clf.fit(*task.sample(n_train, seed=_TRAIN_SEED)).on_device()
     options = "".join(f", {name}={value!r}" for name, value in model.options.items())
     return clf, {
@@ -62,9 +67,16 @@ def _small_chain() -> tuple[Classifier, int, int]:
 
 
 def _small_chain_for_hardware() -> tuple[Classifier, int, int]:
-    # No ring to route, and a soft loss that is content only with wide margins.
-    model = PhaseQCNN(8, boundary="open", sharpness=15)
-    return Classifier(model, LBFGS(epochs=300, restarts=8, attempts=1), seed=0), 600, 2000
+    backend = import_extra("qiskit_ibm_runtime.fake_provider", "qiskit").FakeGuadalupeV2()
+    # No ring to route, and weights for each pair of qubits, since each has its own noise.
+    qcnn = partial(PhaseQCNN, 8, boundary="open", shared=False)
+    # Restarts are cheap without noise, so the search for a good basin is done there.
+    ideal = Classifier(qcnn(sharpness=30), LBFGS(epochs=400, restarts=6, attempts=1), seed=0)
+    ideal.fit(*ClusterPhases(8).sample(1000, seed=_TRAIN_SEED))
+    # At this sharpness, the softmax is about the chance that 1,000 shots give the right label.
+    model = qcnn(sharpness=80, noise=chip_noise(backend, CHIP_QUBITS))
+    model.load_state_dict(ideal.model_.state_dict())
+    return Classifier(model, LBFGS(epochs=80, attempts=1), seed=0, warm_start=True), 1000, 2000
 
 
 def _middle_chain() -> tuple[Classifier, int, int]:
