@@ -170,7 +170,7 @@ def _fit_noise(
             f"random labels need at least two classes, but the data has only {classes}."
         )
     input_seeds = [each for each, _ in seeds]
-    splits: Sequence[Split]
+    splits: list[Split]
     if not isinstance(source, Sample):
         splits = [Draws(source, n, each) for each in input_seeds]
     elif n > len(source):
@@ -179,7 +179,7 @@ def _fit_noise(
         )
     else:
         rows = [np.random.default_rng(each).permutation(len(source))[:n] for each in input_seeds]
-        splits = without_unused_rows([Rows(source, each) for each in rows])
+        splits = [*without_unused_rows([Rows(source, each) for each in rows])]
     control, fits = _UniformLabels(classes=tuple(classes)), []
     for split, (input_seed, seed) in zip(splits, seeds, strict=True):
         label = {"n_train": n, "n_classes": len(classes), "input_seed": input_seed, "seed": seed}
