@@ -5,7 +5,9 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
-from support import assert_conforms, random_vectors
+from support import assert_conforms, random_vectors, value_and_gradient
+
+import pennylane_qgen as qg
 
 
 def on_both(circuit, *args, wires=3):
@@ -37,6 +39,25 @@ def test_operations_that_are_no_small_gate_or_channel(apply):
         return qml.probs([0, 1, 2])
 
     assert np.allclose(*on_both(circuit, wires=4))
+
+
+@pytest.mark.parametrize("interface", ["torch", "autograd", "jax"])
+@pytest.mark.filterwarnings("error::pennylane_qgen.devices.JitWarning")
+@pytest.mark.parametrize("t2", [0.8, 1.9])
+def test_thermal_relaxation_can_be_trained(t2, interface):
+    def circuit(x):
+        qml.RY(0.7, 0)
+        qml.ThermalRelaxationError(x[0], x[1], x[2], 0.4, 0)
+        qml.ThermalRelaxationError(0.1, 1.2, t2, x[3], 0)
+        return qml.expval(qml.X(0) + qml.Z(0))
+
+    ours, theirs = (qml.QNode(circuit, qml.device(d)) for d in ("qgen.mixed", "default.mixed"))
+    x = np.array([0.2, 1.2, t2, 0.5])
+    value, slopes = value_and_gradient(ours if interface == "jax" else qg.jit(ours), x, interface)
+    differences = [(theirs(x + step) - theirs(x - step)) / 2e-5 for step in 1e-5 * np.eye(4)]
+    assert np.allclose([value, *slopes], [theirs(x), *differences], atol=1e-5)
+    with pytest.raises(ValueError, match="pe must be"):
+        value_and_gradient(ours, x + 1, "torch")
 
 
 def test_a_large_batch_for_default_mixed_is_refused_at_once():

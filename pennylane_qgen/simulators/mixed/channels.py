@@ -12,6 +12,7 @@ import pennylane as qml
 from pennylane.operation import Channel, Operator
 from pennylane.typing import TensorLike
 
+from ...templates.outcomes import constant_like
 from ..circuits.factors import Factor, Lowered, Unitary
 from ..circuits.lowering import Gate, lower
 from ..tracing import opaque
@@ -55,15 +56,17 @@ def _gates(op: Operator) -> Iterator[Gate]:
             op = qml.QubitChannel(op.kraus_matrices(), op.wires)
         if all(map(_is_plain, op.data)):
             yield Gate(_constant(op), op.wires.labels, (), ())
+        elif type(op) is qml.ThermalRelaxationError:
+            yield _varying(_relaxation(*op.data), op)
         else:
-            yield _varying(_kraus(type(op), op.data, op.hyperparameters), op)
+            yield _varying(transfer_matrix(_kraus(type(op), op.data, op.hyperparameters)), op)
         return
     parts = lower([op])
     are_gates = all(isinstance(part, Gate) for part in parts)
     if are_gates and not any(_holds_matrix(gate.lowered) for gate in parts):
         yield from (gate._replace(lowered=without_controls(gate.lowered)) for gate in parts)
     elif are_gates and is_narrow and op.has_matrix:
-        yield _varying(op.matrix()[..., None, :, :], op)
+        yield _varying(transfer_matrix(op.matrix()[..., None, :, :]), op)
     elif _can_decompose(op):
         for part in op.decomposition():
             yield from _gates(part)
@@ -108,8 +111,23 @@ def _kraus(kind: type[Channel], parameters: tuple, hyperparameters: dict) -> Ten
     return qml.math.stack(kind.compute_kraus_matrices(*parameters, **hyperparameters))
 
 
-def _varying(kraus: TensorLike, op: Operator) -> Gate:
-    matrix = transfer_matrix(kraus)
+@opaque
+def _relaxation(*parameters: TensorLike) -> TensorLike:
+    """Its transfer matrix. PennyLane's Kraus matrices for it take no gradients under torch."""
+    if not any(map(qml.math.is_abstract, parameters)):  # For its checks of their ranges.
+        qml.ThermalRelaxationError.compute_kraus_matrices(*qml.math.unwrap(parameters))
+    like = 1.0 * next((each for each in parameters if not _is_plain(each)), np.ones(()))
+    pe, t1, t2, duration = (
+        constant_like(np.array(p, float), like) if _is_plain(p) else p for p in parameters
+    )
+    kept, coherent = qml.math.exp(-duration / t1), qml.math.exp(-duration / t2)
+    terms = [(1 - kept) * (1 - 2 * pe), kept, coherent]
+    patterns = [np.eye(4, k=-3), np.diag([0.0, 0, 0, 1]), np.diag([0.0, 1, 1, 0])]
+    start = constant_like(np.diag([1.0, 0, 0, 0]), terms[0])
+    return sum((x * constant_like(p, x) for x, p in zip(terms, patterns, strict=True)), start)
+
+
+def _varying(matrix: TensorLike, op: Operator) -> Gate:
     return Gate(_any_matrix(len(op.wires)), op.wires.labels, (matrix,), (matrix.ndim > 2,))
 
 
