@@ -1,9 +1,15 @@
 import copy
 import warnings
+from collections import deque
+from dataclasses import dataclass
 from functools import partial
+from operator import setitem
+from types import SimpleNamespace
 
 import cloudpickle
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pennylane as qml
 import pytest
 import torch
@@ -56,7 +62,15 @@ def test_the_python_runs_only_for_a_new_shape(kind):
             assert np.allclose(found["rest"][0], expected["rest"][0])
 
 
+def float_or_zero(x):
+    try:
+        return float(x[0])
+    except Exception:
+        return 0.0
+
+
 UNTRACEABLE = {
+    "a caught error": float_or_zero,
     "a branch": lambda x: x[0] if x[1] > 0 else -x[0],
     "float": lambda x: float(x[0]),
     "a list": lambda x: x.tolist()[0],
@@ -139,6 +153,98 @@ def test_what_a_circuit_reads_from_outside_stays_live():
         for _ in range(5):
             slopes = [torch.autograd.grad(f(x), linear.weight)[0] for f in (jitted, plain)]
             assert torch.allclose(*slopes)
+
+
+@dataclass(slots=True)
+class Slotted:
+    factor: float = 1.0
+
+
+class Lookup:
+    def __init__(self):
+        self.hidden = [1.0]
+
+    def __getitem__(self, key):
+        return self.hidden[key]
+
+
+# How to make it, to read it and to change it.
+HOLDERS = {
+    "slots": (Slotted, lambda s: s.factor, lambda s: setattr(s, "factor", 2.0)),
+    "deque": (lambda: deque([1.0]), lambda s: s[-1], lambda s: s.append(2.0)),
+    "brackets": (Lookup, lambda s: s[0], lambda s: setitem(s.hidden, 0, 2.0)),
+    "getattr": (
+        lambda: SimpleNamespace(w0=1.0),
+        lambda s: sum(getattr(s, f"w{k}") for k in range(1)),
+        lambda s: setattr(s, "w0", 2.0),
+    ),
+    "a long list": (
+        lambda: [[1.0] for _ in range(100)],
+        lambda s: s[90][0],
+        lambda s: setitem(s[90], 0, 2.0),
+    ),
+    "a column": (lambda: pd.Series([1.0]), lambda s: s.iloc[0], lambda s: setitem(s, 0, 2.0)),
+    "a graph": (
+        lambda: nx.Graph([(0, 1, {"w": 1.0})]),
+        lambda s: sum(w for *_, w in s.edges(data="w")),
+        lambda s: setitem(s[0][1], "w", 2.0),
+    ),
+    "a layer's setting": (
+        torch.nn.LeakyReLU,
+        lambda s: s(-torch.ones(())),
+        lambda s: setattr(s, "negative_slope", 2.0),
+    ),
+    "an operator": (
+        lambda: qml.RX(1.0, 0),
+        lambda s: s.parameters[0],
+        lambda s: setattr(s, "data", (2.0,)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HOLDERS)
+def test_a_change_is_seen_whatever_holds_the_value(name):
+    make, read, change = HOLDERS[name]
+    holder, calls, x = make(), [], torch.tensor(0.4, dtype=float)
+
+    def circuit(x):
+        calls.append(None)
+        qml.RX(x * read(holder), 0)
+        return qml.expval(qml.Z(0))
+
+    jitted, plain = both(circuit)
+    before, n_calls = jitted(x), len(calls)
+    assert jitted(x) == before
+    assert len(calls) == n_calls
+    change(holder)
+    assert torch.allclose(jitted(x), plain(x))
+    assert not torch.allclose(jitted(x), before)
+
+
+@pytest.mark.parametrize("kind", ["torch", "numpy"])
+@pytest.mark.parametrize(
+    "select", [lambda x, _: x[x > 0], lambda x, m: m.argwhere(x > 0), lambda x, m: m.unique(x)]
+)
+def test_a_count_of_values_is_not_frozen(select, kind):
+    module = torch if kind == "torch" else np
+    jitted, plain = both(lambda x: (qml.RX(x[0] + len(select(x, module)), 0), qml.probs(0))[1])
+    for x in map(KINDS[kind], [[0.1, 0.2, 0.3], [0.1, -1.0, -1.0]]):
+        assert np.allclose(jitted(x), plain(x))
+
+
+def test_no_grad_in_a_circuit_leaves_gradients_on():
+    def circuit(x):
+        with torch.no_grad():
+            norm = x.norm()
+        qml.RX(x[0] / norm, 0)
+        return qml.expval(qml.Z(0))
+
+    jitted, plain = both(circuit)
+    with torch.enable_grad():  # So that a failure doesn't reach other tests.
+        with pytest.warns(qg.devices.JitWarning, match="no_grad"):
+            jitted(torch.tensor(X[0, 0], requires_grad=True))
+        assert torch.is_grad_enabled()
+    assert np.allclose(*(value_and_gradient(f, X[0, 1], "torch")[1] for f in (jitted, plain)))
 
 
 def test_a_custom_gradient_is_kept():

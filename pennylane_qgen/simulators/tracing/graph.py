@@ -102,9 +102,16 @@ class Replay:
         return lambda values: map_leaves(lambda read: read(values), readers)
 
 
+def _may_change_shape(node: Node) -> bool:
+    """Whether values may decide its shape, which the function may have used without its entries."""
+    dtypes = [getattr(each.example, "dtype", "") for each in (node, *nodes_in(node.args))]
+    has_positions = any("int" in str(dtype) or "bool" in str(dtype) for dtype in dtypes)
+    return has_positions or getattr(node.function, "__name__", "").startswith("unique")
+
+
 def _live_nodes(graph: Graph) -> Sequence[Node]:
     live = set(nodes_in(graph.output))
     for node in reversed(graph.nodes):
-        if node.is_opaque or node in live:
+        if node.is_opaque or node in live or _may_change_shape(node):
             live.update([node], nodes_in((node.args, node.kwargs)))
     return [node for node in graph.nodes if node in live and not node.is_constant]

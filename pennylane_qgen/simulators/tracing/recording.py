@@ -10,14 +10,14 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import autograd.numpy as anp
 import numpy as np
 import pennylane as qml
 
 from ...states import States
-from .graph import Graph, Node, map_leaves, nodes_in
+from .graph import Graph, Node, UntraceableError, map_leaves, nodes_in
 from .symbols import StatesSymbol, Symbol
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,6 +32,7 @@ class Recorder:
         self._tensors: dict[int, Node] = {}
         self._tensor_type = getattr(sys.modules.get("torch"), "Tensor", ())
         self.is_paused = False
+        self.refusal: str | None = None
 
     def input(self, example: Any) -> Any:
         self.graph.inputs.append(node := Node(example))
@@ -55,6 +56,11 @@ class Recorder:
             return self._stand_in(node)
         parts = [self.add(Node(each, _item, (node, k))) for k, each in enumerate(result)]
         return getattr(result, "_make", type(result))(parts)
+
+    def refuse(self, reason: str) -> NoReturn:
+        """Give the recording up, even if the function catches the error and goes on."""
+        self.refusal = self.refusal or reason
+        raise UntraceableError(reason)
 
     def lift(self, tree: Any) -> Any:
         """`tree` with nodes in place of what stands for them."""
@@ -113,6 +119,8 @@ def record(function: Callable[..., Any], examples: Sequence[Any]) -> Graph:
 
             stack.enter_context(TensorRecording(recorder))
         recorder.graph.output = recorder.lift(function(*inputs))
+    if recorder.refusal:
+        raise UntraceableError(recorder.refusal)
     return recorder.graph
 
 

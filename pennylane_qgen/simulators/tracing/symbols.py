@@ -48,7 +48,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
         # With `out`, as in x += 1, Python rebinds the name. A symbol can do without the writing.
         if method != "__call__" or kwargs.pop("out", (self,))[0] is not self:
-            raise UntraceableError(f"it uses np.{ufunc.__name__}.{method}, or writes into an array")
+            self._recorder.refuse(f"it uses np.{ufunc.__name__}.{method}, or writes into an array")
         if ufunc in _OPERATORS and any(hasattr(each, "grad_fn") for each in args):
             return self._call(_OPERATORS[ufunc], *args)  # A number times a tensor is torch's work.
         return self._call(getattr(anp, ufunc.__name__), *args, **kwargs)
@@ -89,7 +89,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         return self if kind is np.ndarray else self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:
-        raise UntraceableError("it reads the value of an array, as a branch or float() does")
+        self._recorder.refuse("it reads the value of an array, as a branch or float() does")
 
     __bool__ = __float__ = __int__ = __index__ = __complex__ = item = tolist = _refuse
     __hash__ = object.__hash__

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .graph import Node, UntraceableError, leaves, nodes_in
+from .graph import Node, leaves, nodes_in
 
 if TYPE_CHECKING:
     from .recording import Recorder
@@ -29,10 +29,11 @@ class TensorRecording(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name, recorder = kwargs or {}, name_of(function), self.recorder
-        if recorder.is_paused or name in _ABOUT_SHAPES:
+        # Refusing the call that ends a no_grad block would leave gradients off for good.
+        if recorder.is_paused or name in _ABOUT_SHAPES or name == "_set_grad_enabled":
             return function(*args, **kwargs)
         if torch.is_grad_enabled() != self.has_grad or torch._C._are_functorch_transforms_active():
-            raise UntraceableError("it uses no_grad, torch.func or a torch.autograd.Function")
+            recorder.refuse("it uses no_grad, torch.func or a torch.autograd.Function")
         node = Node(None, function, recorder.lift(tuple(args)), recorder.lift(kwargs))
         node.is_opaque = name.startswith("rand")  # Its result is no constant.
         writes = name in _IN_PLACE or (name[-1] == "_" != name[0]) or "out" in kwargs
@@ -46,14 +47,14 @@ class TensorRecording(TorchFunctionMode):
             return result if is_unchanged else recorder.add(node)
         sources = list(nodes_in((node.args, node.kwargs)))
         if sources and (recorder.graph.mutates or not all(each.is_constant for each in sources)):
-            raise UntraceableError(f"it reads the value of a tensor with {name}, as a branch does")
+            recorder.refuse(f"it reads the value of a tensor with {name}, as a branch does")
         return result
 
     def _check_target(self, target: Any) -> None:
         for tensor in leaves(target):
             base = tensor if getattr(tensor, "_base", None) is None else tensor._base
             if getattr(self.recorder.lift(base), "function", None) is None:
-                raise UntraceableError("it writes into a tensor that it did not make")
+                self.recorder.refuse("it writes into a tensor that it did not make")
 
 
 def name_of(function: Callable[..., Any]) -> str:
