@@ -38,7 +38,7 @@ def _gates(states: States, rows: TensorLike, wires: tuple) -> tuple[Operator, ..
         return _solved(circuit) if isinstance(circuit, Template) else (circuit,)
 
 
-def _values_of(op: Template) -> Hashable:
+def _values_of(op: Template) -> tuple:
     values = ((np.shape(each), np.asarray(each, float).tobytes()) for each in op.data)
     return type(op), op.wires, *op.hyperparameters.values(), *values
 

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
 from support import qgen
 
 import pennylane_qgen as qg
@@ -16,10 +17,14 @@ X = np.linspace(0, np.pi, 60)[:, None]
 Y = (X[:, 0] > np.pi / 2).astype(int)
 
 
+def pair(angle):
+    qml.RY(angle, 0)
+    qml.CNOT([0, 1])
+
+
 @qml.qnode(qml.device("default.qubit"))
 def copied(x):
-    qml.RY(x[:, 0], 0)
-    qml.CNOT([0, 1])
+    pair(x[:, 0])
     return qml.expval(qml.Z(1))
 
 
@@ -87,3 +92,15 @@ def test_audit_takes_noise_for_a_users_model(tmp_path):
     report = (tmp_path / "out" / "audit.json").read_text()
     assert json.loads(report)["findings"]["learns"]["answer"] != "yes"
     assert "RidgeClassifier with noise (error 1) and 100 shots" in report
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        qg.Classifier(qg.models.ReuploadingNet(1, 2), qg.Adam(epochs=2)),
+        lambda seed: SVC(kernel=qg.models.QuantumKernel(lambda x: pair(x[..., 0]), 2)),
+    ],
+)
+def test_total_noise_leaves_no_trace_of_the_input(model):
+    noisy = UnderNoise(model, depolarizing_noise(1, readout_error=0.5), None).fit(X[::6], Y[::6])
+    assert np.ptp(noisy.decision_function(X[::7])) < 1e-5

@@ -102,7 +102,7 @@ class Evolution:
     def _sums(self, terms: Array, table: TensorLike) -> dict[int, TensorLike]:
         angles = table[:, terms["column"].copy()] * constant_like(terms["frequency"].copy(), table)
         functions = {COSINE: qml.math.cos(angles), SINE: qml.math.sin(angles), LINEAR: angles}
-        weights = sum(
+        weights: TensorLike = sum(
             values * constant_like(1.0 * (terms["function"] == function), table)
             for function, values in functions.items()
         )

@@ -151,7 +151,7 @@ class Evolved:
         """A state is kept from its second time on, so a set that is read once fills no memory."""
         if not self._is_remembered:
             return self._forward(workspace, tables, rows)
-        ends = []
+        ends: list[Any] = []
         for b in range(rows.start, rows.stop):
             key = self.evolution, tables.batched[b].tobytes()
             with _prepared_lock:
