@@ -159,7 +159,7 @@ class TorchModel(Model):
     @property
     def like(self) -> torch.Tensor:
         # Where precisions are mixed, a plain loop would pass torch's default.
-        parameters = list(self.parameters()) or [torch.empty(0)]
+        parameters: list[Any] = list(self.parameters()) or [torch.empty(0)]
         dtypes = [p.dtype for p in parameters if p.is_floating_point()] or [
             parameters[0].dtype.to_real()
         ]

@@ -62,7 +62,11 @@ class Store:
 
     def add(self, key: Any, label: dict[str, Any], outcome: Outcome) -> None:
         origin = {"series": self._series[self.hash_of(key)], "sources": vars(outcome.sources)}
-        record = {"job": label, "result": outcome.result, "seconds": outcome.seconds}
+        record: dict[str, Any] = {
+            "job": label,
+            "result": outcome.result,
+            "seconds": outcome.seconds,
+        }
         record |= {"versions": package_versions(), **origin}
         name = f"{self._name(key, label)}.{digest(json.dumps(origin))[:8]}.json"
         with atomic_path(self.folder / name) as scratch:

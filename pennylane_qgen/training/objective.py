@@ -84,9 +84,8 @@ class Objective:
             losses, errors = self.of_population(population, subset)
             slopes = np.empty(0) if population.grad is None else population.grad.numpy()
             return Evaluation(weights, losses, errors, slopes)
-        result = Evaluation(
-            weights, *np.empty((2, len(weights))), np.zeros(weights.shape * gradient)
-        )
+        losses, errors = np.empty((2, len(weights)))
+        result = Evaluation(weights, losses, errors, np.empty(weights.shape if gradient else 0))
         for row, each in enumerate(weights):
             model = self.members[row % len(self.members)]
             model.set_flat_weights(each)
