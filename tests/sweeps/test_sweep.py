@@ -130,7 +130,7 @@ def test_changed_settings_never_reuse_a_result(tmp_path):
             options = {"repeats": 1, "executor": 1, "out": tmp_path, "conditions": ["real"]}
             qg.randomization_test(**{**base, **change}, **options)
         files = list((tmp_path / "fits").iterdir())
-        assert len(files) == len(changes)
+        assert len({path.name.partition(".")[0] for path in files}) == len(changes)
         files[0].write_text("{")
 
 
@@ -163,7 +163,7 @@ y = X[:, 0] > 0
 torch.manual_seed(0)
 net = torch.nn.Sequential(qml.qnn.TorchLayer(circuit, {"weights": 2}))
 models = qg.models.QNodeModel(circuit, 2), qg.models.TorchModel(net, 2)
-options = dict(repeats=1, conditions=["real"], executor="serial", out="out")
+options = dict(n_test=6, repeats=1, conditions=["real"], executor="serial", out="out")
 for model in models * 2:
     qg.randomization_test(qg.Classifier(model, qg.Adam(epochs=1)), (X, y), SIZES, **options)
     print(len(list(Path("out/fits").iterdir())))
