@@ -8,6 +8,7 @@ import pennylane as qml
 from pennylane.measurements import MeasurementProcess, SampleMeasurement
 from pennylane.operation import Operator, StatePrepBase
 
+from .._operators import rebound
 from .calibration import depolarizing, kraus_matrices
 from .readout_errors import misreading
 
@@ -55,7 +56,7 @@ def _add_gate_noise(op: Operator, error: float, **_: Any) -> None:
         n_cnots = _MOST_CNOTS
     else:
         with qml.QueuingManager.stop_recording():
-            n_cnots = _n_cnots(qml.ops.functions.bind_new_parameters(op, [1.0] * len(op.data)))
+            n_cnots = _n_cnots(rebound(op, [1.0] * len(op.data)))
     if n_cnots:
         qml.QubitChannel(_kraus(1 - (1 - error) ** n_cnots), op.wires)
 

@@ -14,6 +14,7 @@ from pennylane.devices import Device, ExecutionConfig
 from pennylane.tape import QuantumScript
 
 from .readouts import by_expectations
+from .rewriting import by_sample
 
 # From the cotangent of the table of results to each trainable angle's gradient, sample by sample.
 Pullback = Callable[[np.ndarray], Sequence[np.ndarray]]
@@ -39,8 +40,8 @@ class _DeviceGradient(torch.autograd.Function):
                 "second derivatives need backprop. Use 'qgen.statevector' without shots."
             )
         with qml.QueuingManager.stop_recording():
-            by_sample = ctx.pullback(np.atleast_2d(d_table.numpy(force=True)))
-        pairs = zip(by_sample, ctx.saved_tensors, strict=True)
+            grads = ctx.pullback(np.atleast_2d(d_table.numpy(force=True)))
+        pairs = zip(grads, ctx.saved_tensors, strict=True)
         return None, None, *(a.new_tensor(grad if a.ndim else grad.sum()) for grad, a in pairs)
 
 
@@ -82,7 +83,7 @@ def adjoint(
     for position in positions:
         marked = qml.numpy.array(operations[position].data[0], requires_grad=True)
         operations[position] = qml.ops.functions.bind_new_parameters(operations[position], [marked])
-    samples, _ = device.preprocess_transforms(config)([tape.copy(operations=operations)])
+    samples, _ = device.preprocess_transforms(config)(by_sample(tape.copy(operations=operations)))
     for sample in samples:
         sample.trainable_params = qml.math.get_trainable_indices(sample.get_parameters(False))
     cotangents = [tuple(row) if len(row) > 1 else row[0] for row in (d_table @ matrix.T).tolist()]

@@ -10,6 +10,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 from pennylane.typing import TensorLike
 
+from .._operators import rebound
 from ..templates import PrepareStates
 from ..templates.template import Template
 
@@ -110,4 +111,12 @@ def one_sample(op: Operator, row: int) -> Operator:
     if op.batch_size is None:
         return op
     data = [p[row] if np.ndim(p) > n else p for p, n in zip(op.data, op.ndim_params, strict=True)]
-    return qml.ops.functions.bind_new_parameters(op, data)
+    return rebound(op, data)
+
+
+def by_sample(tape: QuantumScript) -> list[QuantumScript]:
+    """As ``broadcast_expand``, whose tapes can still claim to be batched and be split again."""
+    if tape.batch_size is None:
+        return [tape]
+    rows = range(tape.batch_size)
+    return [tape.copy(operations=[one_sample(op, k) for op in tape.operations]) for k in rows]

@@ -8,6 +8,7 @@ import pennylane as qml
 import torch
 from pennylane.tape import QuantumScript
 
+from .._operators import rebound
 from ..devices.qnodes import call_on_rows
 from ..devices.rewriting import without_mid_measurements
 from ..devices.scope import scoped
@@ -111,7 +112,7 @@ class Broadcaster:
             for op in built["gates"]:
                 data = [next(values) if isinstance(p, torch.Tensor) else p for p in op.data]
                 with qml.QueuingManager.stop_recording():
-                    rebuilt = qml.ops.functions.bind_new_parameters(op, data) if data else op
+                    rebuilt = rebound(op, data) if data else op
                 qml.QueuingManager.append(rebuilt)
             for measurement in measurements_in(built["returned"]):
                 qml.QueuingManager.append(measurement)

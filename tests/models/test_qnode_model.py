@@ -66,7 +66,21 @@ def measured(x, w):
     return qml.probs(["a", 7])
 
 
+def iqp(x, w):
+    qml.IQPEmbedding(x * w[0], WIRES, n_repeats=2)
+    return finish(w)
+
+
+def parities(x, w):
+    qml.AngleEmbedding(x, WIRES)
+    qml.MultiRZ(x[..., 0] * x[..., 1], WIRES)
+    qml.PauliRot(x[..., 2] * w[0, 0], "XZY", WIRES)
+    qml.PauliRot(x[..., 1], "YX", WIRES[:2])
+    return finish(w)
+
+
 FUNCTIONS = [batched, indexed, unpacked, normalized, branching, basis_state, amplitudes, measured]
+FUNCTIONS += [iqp, parities]
 
 
 def model_of(function, device="qgen.statevector", **options):

@@ -19,6 +19,7 @@ from pennylane.devices.default_qubit import stopping_condition
 from pennylane.operation import Operator
 from pennylane.typing import TensorLike
 
+from ..._operators import rebound
 from ...templates import ControlledU3
 from ...templates.template import Template
 from ..planes import as_planes
@@ -131,7 +132,7 @@ def _learn(key: Hashable, op: Operator) -> Lowered:
     sizes = [math.prod(shape) for shape in shapes]
     indices = np.split(np.arange(sum(sizes), dtype=float), np.cumsum(sizes, dtype=int)[:-1])
     probes = [index.reshape(shape) for index, shape in zip(indices, shapes, strict=False)]
-    probe = qml.ops.functions.bind_new_parameters(op, probes)
+    probe = rebound(op, probes)
     probe = probe.map_wires({wire: position for position, wire in enumerate(op.wires)})
     return Lowered(tuple(_factors(probe)), tuple(sizes))
 

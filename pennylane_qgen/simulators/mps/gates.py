@@ -13,6 +13,7 @@ import torch
 from pennylane.operation import Channel, Operator
 
 from ..._checks import to_numpy
+from ..._operators import rebound
 from ...states.paulis import pauli_strings
 from .schedule import Gate, Wires
 
@@ -151,9 +152,7 @@ def _transfer(op: Operator, values: list[torch.Tensor]) -> torch.Tensor:
     elif type(op) in ROTATIONS:
         kraus = op.compute_matrix(*values)[:, None]
     elif any(value.requires_grad for value in values):
-        kraus = qml.ops.functions.bind_new_parameters(op, [v[0] for v in values]).matrix()[
-            None, None
-        ]
+        kraus = rebound(op, [v[0] for v in values]).matrix()[None, None]
     else:
         kraus = to_numpy(op.matrix())[None, None]
     operators = torch.as_tensor(kraus).to(torch.complex128)
