@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs wheel-check lowest-check newest-check benchmarks
+.PHONY: demo test lint docs wheel-check zoo-check lowest-check newest-check benchmarks
 
 demo: $(VENV)/.core
 	$(BIN)/qgen audit cluster --qubits 8
@@ -23,6 +23,9 @@ docs: $(VENV)/.dev
 
 wheel-check: $(VENV)/.dev
 	$(BIN)/python .ci/check_wheel.py
+
+zoo-check: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto -m whole_zoo tests/zoo
 
 lowest-check:
 	$(PYTHON) .ci/check_versions.py lowest

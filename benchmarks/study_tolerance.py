@@ -60,12 +60,17 @@ GROUPS = [
     Group(3, 128, "normal", couplings="gapped"),
     Group(3, 256, "trained", couplings="gapped"),
     Group(2, 256, "normal", couplings="gapped"),
+    Group(12, 256, "trained", couplings="ordered"),
+    Group(12, 256, "normal", couplings="ordered"),
 ]
 
 
 def draw_couplings(kind, n, rng):
     if kind == "topological":
         return np.c_[rng.uniform(-0.3, 0.3, n), rng.uniform(2, 4, n) * rng.choice([-1, 1], n)]
+    if kind == "ordered":
+        j2 = rng.uniform(-1, 0.5, n)
+        return np.c_[(1 + j2 + rng.uniform(0.3, 2, n)) * rng.choice([-1, 1], n), j2]
     if kind == "gapped":
         centres = rng.choice([[3.0, 0.0], [-3.0, 0.0], [0.0, 0.0], [0.0, 3.5]], n)
         return centres + rng.uniform(-0.3, 0.3, (n, 2))

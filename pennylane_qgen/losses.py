@@ -35,6 +35,15 @@ def softmax_loss(
     This is every head's default. It keeps the circuit and the decision rule, and unlike the papers'
     losses it aims at accuracy.
 
+    Args:
+        output: The head's output, of shape (N, outcomes).
+        labels: N integers.
+        head: Turns the output into class scores.
+        sharpness: The factor on those scores.
+
+    Returns:
+        The mean over the N samples, as a scalar of the input's framework.
+
     >>> head = qg.templates.LeastLikelyHead(wires=[0])
     >>> print(qg.losses.softmax_loss(np.array([[0.5, 0.5]]), [0], head=head).round(4))
     0.6931
@@ -47,6 +56,13 @@ def least_likely_loss(probs: TensorLike, labels: Any, *, evening: float = 0.0) -
 
     `evening` weighs a term that evens out the wrong classes: the mean of their squared pairwise
     differences.
+
+    Args:
+        probs: Outcome probabilities, of shape (N, outcomes).
+        labels: N integers.
+
+    Returns:
+        The mean over the N samples, as a scalar of the input's framework.
 
     >>> print(qg.losses.least_likely_loss(np.array([[0.1, 0.3, 0.3, 0.3]]), [0], evening=1.0))
     0.1
@@ -63,6 +79,13 @@ def least_likely_loss(probs: TensorLike, labels: Any, *, evening: float = 0.0) -
 def cross_entropy(probs: TensorLike, labels: Any) -> TensorLike:
     """−log p_y.
 
+    Args:
+        probs: Outcome probabilities, of shape (N, outcomes).
+        labels: N integers.
+
+    Returns:
+        The mean over the N samples, as a scalar of the input's framework.
+
     >>> print(qg.losses.cross_entropy(np.array([[0.5, 0.5]]), [1]).round(4))
     0.6931
     """
@@ -76,6 +99,13 @@ def binary_cross_entropy(
 
     `regularizer` weighs :func:`~pennylane_qgen.templates.probability_amplitude_regularizer`, on the
     outcomes from `n_classes` on.
+
+    Args:
+        probs: Outcome probabilities, of shape (N, outcomes).
+        labels: N integers.
+
+    Returns:
+        The mean over the N samples, as a scalar of the input's framework.
 
     >>> probs = np.array([[0.5, 0.0, 0.0, 0.5]])
     >>> print(qg.losses.binary_cross_entropy(probs, [0], n_classes=3).round(4))
@@ -124,6 +154,9 @@ def make_cost(
         labels: One integer for each input.
         loss: A function of (output, labels), or a name: ``"softmax"``, ``"paper"``, ….
         head: The head whose measurement the QNode returns. A named loss needs it.
+
+    Returns:
+        A function from the weights to the mean loss.
 
     >>> head = qg.templates.PVMHead(wires=[0])
     >>> @qml.qnode(qml.device("qgen.statevector"))

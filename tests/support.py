@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import jax
+import matplotlib.colors
+import matplotlib.image
 import numpy as np
 import pennylane as qml
 import pytest
@@ -17,6 +19,7 @@ from typer.testing import CliRunner
 import pennylane_qgen as qg
 from pennylane_qgen.cli import app
 from pennylane_qgen.datasets.images import data_sets_at_hand
+from pennylane_qgen.generalization.figures import COLOURS
 
 jax.config.update("jax_enable_x64", True)
 
@@ -88,6 +91,13 @@ def assert_conforms(device, monkeypatch):
     result = subprocess.run([*command, "-q", "--benchmark-disable"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr
     assert " passed" in result.stdout and " failed" not in result.stdout
+
+
+def n_series_drawn(path):
+    """How many of the palette's colours fill more of a figure than an entry in its legend does."""
+    pixels = matplotlib.image.imread(path)[..., :3]
+    colours = map(matplotlib.colors.to_rgb, COLOURS)
+    return sum((np.abs(pixels - colour).max(-1) < 0.01).sum() > 300 for colour in colours)
 
 
 def random_vectors(n_states, n_qubits, seed=0):

@@ -3,10 +3,9 @@ import sys
 from pathlib import Path
 
 import distributed
-import matplotlib.image
 import pandas as pd
 import pytest
-from support import qgen, write_tiny_images
+from support import n_series_drawn, qgen, write_tiny_images
 
 import pennylane_qgen as qg
 
@@ -19,7 +18,7 @@ def test_randomize_is_the_library_call():
     report = qg.randomization_test(clf, task, [3, 6], 50, 1, 3, executor=1)
     pd.testing.assert_frame_equal(pd.read_csv("out/results.csv"), report.table)
     assert str(report) in printed
-    assert matplotlib.image.imread("out/figure.png").std() > 0
+    assert n_series_drawn("out/figure.png") == 3
 
 
 def test_randomize_on_a_long_chain():

@@ -144,6 +144,10 @@ class XXZPhases(HamiltonianPhases):
 
     The labels are 0 ferromagnetic (Δ < −1), 1 critical and 2 antiferromagnetic (Δ > 1).
 
+    Args:
+        n_qubits: The length of the chain.
+        balanced, max_bond: As for :class:`HamiltonianPhases`.
+
     >>> qg.datasets.XXZPhases(6).phases([-2, 0, 2])
     array([0, 1, 2])
     """

@@ -28,6 +28,13 @@ def load_images(
             them out. It is only read. Without it, a system-wide copy is used if there is one, and
             otherwise the files are downloaded once into the cache and checked.
         mirror: The address of another folder to download the same files from.
+
+    Returns:
+        The pair (images, labels).
+
+    >>> images, labels = qg.datasets.load_images("fashion-mnist", "test")  # doctest: +SKIP
+    >>> images.shape, labels[:3]  # doctest: +SKIP
+    ((10000, 1, 28, 28), array([9, 2, 1]))
     """
     check_choice("name", name, SOURCES)
     check_choice("split", split, ["train", "test"])

@@ -34,6 +34,11 @@ class CorruptedLabels(_Randomized):
     """Redraw the labels of exactly round(ratio · n) samples, uniformly from all classes.
 
     A redrawn label may equal the true one. `task` is any task, or a pair (X, y).
+
+    >>> task = qg.datasets.ClusterPhases(4)
+    >>> corrupted = qg.datasets.CorruptedLabels(task, ratio=0.4)
+    >>> print(np.mean(corrupted.sample(1000, seed=0)[1] != task.sample(1000, seed=0)[1]).round(1))
+    0.3
     """
 
     def __init__(self, task: Any, ratio: float) -> None:
@@ -69,6 +74,9 @@ class RandomStates(_Randomized):
     Pixels and integers stay within the range of the data.
     A column of text, or one with gaps, is redrawn from its own values. Real amplitudes count as
     states only inside a :class:`~pennylane_qgen.States`, since a table's rows can have norm 1 too.
+
+    >>> qg.datasets.RandomStates(qg.datasets.ClusterPhases(4)).sample(3, seed=0)[0]
+    States(3 dense states of 4 qubits)
     """
 
     def __init__(self, task: Any, *, reference: Any = None) -> None:

@@ -22,6 +22,11 @@ class Cost:
     Sizes count CNOTs and one-qubit gates, with state preparation. The routed sizes are after the
     backend's own compilation, and are None where there is no backend. A job is one wait in a
     provider's queue. It holds a whole batch, or as much of one as the provider allows.
+
+    >>> model = qg.models.ReuploadingNet(n_features=4, n_classes=2, shots=100)
+    >>> cost = model.cost(np.zeros((5, 4)))
+    >>> cost.circuits, cost.shots
+    (5, 500)
     """
 
     circuits: int = 0

@@ -33,6 +33,9 @@ def fig3b(
     """Run the experiment, and return its table. The arguments are those of :func:`fig3a`.
 
     It writes ``results.csv``, ``curves.csv`` and ``fig3b.png`` into `out`.
+
+    Returns:
+        A row for each fit.
     """
     method = optimizer or "cmaes"
     command = {"name": "fig3b", "quick": quick, "optimizer": method, "seed": seed}

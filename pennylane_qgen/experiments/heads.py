@@ -49,6 +49,9 @@ def pvm(
         data: The folder of each data set, by name, or None to download it. These are used beside
             the sets that are already installed or cached.
         out, quick, repeats, seed, executor: As for :func:`fig3a`.
+
+    Returns:
+        The table of ``results.csv``.
     """
     command = {"name": "pvm", "quick": quick, "seed": seed}
     check_folder(out, command)

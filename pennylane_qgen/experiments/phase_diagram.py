@@ -39,6 +39,9 @@ def plot_phase_diagram(estimator: Any, task: PhaseTask, *, resolution: int = 40)
 
     Returns:
         A matplotlib figure: a strip for one coupling, and a plane for two.
+
+    >>> clf, task = qg.zoo.load("qcnn-annni-8q"), qg.datasets.ANNNIPhases(8)
+    >>> qg.experiments.plot_phase_diagram(clf, task, resolution=4).savefig("phases.png")
     """
     if (n_axes := len(task.bounds)) > 2:
         raise ValueError(f"a phase diagram takes one coupling or two, but the task has {n_axes}.")

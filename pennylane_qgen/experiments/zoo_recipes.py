@@ -26,6 +26,9 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
     """Train a model of the zoo anew, and save it with its card as ``out/NAME.safetensors``.
 
     `root` is the folder of an image data set.
+
+    Returns:
+        The fitted classifier, with its card.
     """
     check_choice("name", name, [*PHASE_RECIPES, *IMAGE_RECIPES])
     if name in PHASE_RECIPES:

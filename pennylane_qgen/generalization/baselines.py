@@ -80,6 +80,11 @@ class FidelitySVM(OnStates):
 
     Args:
         C: The inverse strength of the penalty on the weights.
+
+    >>> task = qg.datasets.ClusterPhases(6)
+    >>> baseline = qg.generalization.FidelitySVM().fit(*task.sample(40, seed=0))
+    >>> baseline.score(*task.sample(100, seed=1)) > 0.8
+    True
     """
 
     def __init__(self, C: float = 100.0) -> None:

@@ -17,6 +17,9 @@ def uniform_bound(model: Any, n_train: Any) -> Any:
         model: One of our models, a `Classifier` of one, or the pair (T, M).
         n_train: N, as a number or an array.
 
+    Returns:
+        A number, or an array with the shape of `n_train`.
+
     >>> print(qg.generalization.uniform_bound(qg.models.PhaseQCNN(8), 20).round(2))
     2.04
     """

@@ -28,6 +28,9 @@ def default_baselines(kind: str, scoring: Scoring = None) -> dict[str, Any]:
 
     Other kinds of input have none.
 
+    Returns:
+        A dict of new scikit-learn estimators. Those that search over settings judge by `scoring`.
+
     >>> list(qg.generalization.default_baselines("table"))
     ['logistic regression', 'RBF SVM', 'boosted trees']
     """

@@ -45,7 +45,20 @@ def _priced_whole(measure: Measure) -> Measure:
 
 
 def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
-    """For each sample, its class's score minus the best other score. Negative is a mistake."""
+    """For each sample, its class's score minus the best other score. Negative is a mistake.
+
+    Args:
+        clf: A fitted :class:`~pennylane_qgen.Classifier`.
+        X, y: N inputs and their labels, usually the training set.
+
+    Returns:
+        An array of shape (N,).
+
+    >>> data = qg.datasets.ClusterPhases(8).ground_states([[0, 3], [3, 0]]), [0, 1]
+    >>> clf = qg.zoo.load("qcnn-cluster-8q")
+    >>> qg.generalization.margins(clf, *data) > 0
+    array([ True,  True])
+    """
     scores = clf.model_.head.scores(clf.outputs(X))
     is_true = np.arange(scores.shape[1]) == _outcomes(clf, y, len(scores))[:, None]
     return scores[is_true] - np.where(is_true, -np.inf, scores).max(1)
@@ -55,7 +68,26 @@ def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
 def sharpness(
     clf: "Classifier", X: Any, y: Any, *, radius: float = 0.05, steps: int = 10, seed: Seed = 0
 ) -> float:
-    """The largest rise of the loss within `radius` of the weights, found by projected ascent."""
+    """The largest rise of the loss within `radius` of the weights, found by projected ascent.
+
+    This describes the minimum that a fit has found, and is unrelated to a head's ``sharpness``.
+
+    Args:
+        clf: A fitted :class:`~pennylane_qgen.Classifier`.
+        X, y: N inputs and their labels, usually the training set.
+        radius: The Euclidean distance from the fitted weights.
+        steps: Steps of the ascent.
+        seed: For its first direction.
+
+    Returns:
+        The rise, which is never negative.
+
+    >>> data = qg.datasets.ClusterPhases(8).ground_states([[0, 3], [3, 0]]), [0, 1]
+    >>> clf = qg.zoo.load("qcnn-cluster-8q")
+    >>> near, far = (qg.generalization.sharpness(clf, *data, radius=r) for r in (0.05, 0.5))
+    >>> near < far
+    True
+    """
     from ..training.objective import Objective
 
     check_positive("radius", radius)
@@ -76,7 +108,16 @@ def sharpness(
 
 
 def epochs_to_fit(clf: "Classifier") -> int:
-    """The time to converge: epochs, over all attempts, until the lowest training error."""
+    """The time to converge: epochs, over all attempts, until the lowest training error.
+
+    Returns:
+        The count, from the ``history_`` of the fitted `clf`.
+
+    >>> clf = qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=30, attempts=1), seed=0)
+    >>> clf = clf.fit(*qg.datasets.ClusterPhases(4).sample(4, seed=0))
+    >>> qg.generalization.epochs_to_fit(clf) < 30
+    True
+    """
     return int(clf.history_["train_error"].argmin()) + 1
 
 
@@ -84,7 +125,23 @@ def epochs_to_fit(clf: "Classifier") -> int:
 def weight_robustness(
     clf: "Classifier", X: Any, *, noise: float = 0.05, draws: int = 20, seed: Seed = 0
 ) -> float:
-    """The share of predictions that survive Gaussian noise of this size on every weight."""
+    """The share of predictions that survive Gaussian noise of this size on every weight.
+
+    Args:
+        clf: A fitted :class:`~pennylane_qgen.Classifier`.
+        X: The inputs to predict.
+        noise: The standard deviation, in radians for an angle.
+        draws: How many times the noise is drawn.
+        seed: For the noise.
+
+    Returns:
+        A share between 0 and 1.
+
+    >>> data = qg.datasets.ClusterPhases(8).ground_states([[0, 3], [3, 0]]), [0, 1]
+    >>> clf = qg.zoo.load("qcnn-cluster-8q")
+    >>> qg.generalization.weight_robustness(clf, data[0], noise=0.001)
+    1.0
+    """
     rng, weights, clean = np.random.default_rng(seed), clf.model_.flat_weights(), clf.predict(X)
     shaken, kept = copy.copy(clf), []
     shaken.model_ = copy.deepcopy(clf.model_)
@@ -102,6 +159,21 @@ def input_robustness(
 
     Each qubit of a state is turned by Gaussian angles of this size about all three axes. Classical
     features get Gaussian noise of this size, relative to their overall standard deviation.
+
+    Args:
+        clf: A fitted :class:`~pennylane_qgen.Classifier`.
+        X: The inputs to predict.
+        noise: The standard deviation.
+        draws: How many times the noise is drawn.
+        seed: For the noise.
+
+    Returns:
+        A share between 0 and 1.
+
+    >>> data = qg.datasets.ClusterPhases(8).ground_states([[0, 3], [3, 0]]), [0, 1]
+    >>> clf = qg.zoo.load("qcnn-cluster-8q")
+    >>> qg.generalization.input_robustness(clf, data[0], noise=0.001)
+    1.0
     """
     check_positive("noise", noise)
     rng, clean = np.random.default_rng(seed), clf.predict(X)
@@ -139,6 +211,12 @@ def rank_measures(report: "Report") -> pd.DataFrame:
 
     ``tau`` is Kendall's rank correlation with the gap over all runs. ``tau_at_fixed_n`` is its mean
     over the training set sizes, which removes what N alone explains, and it decides the order.
+
+    Args:
+        report: From ``randomization_test(..., measures=True)``.
+
+    Returns:
+        A table with a row for each measure, the best first.
     """
     table = report.table
     if not set(MEASURES) <= set(table):

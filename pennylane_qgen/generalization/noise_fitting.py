@@ -60,7 +60,16 @@ def capacity(
 ) -> Capacity:
     """Search, by doubling and then halving, for the largest N at which random labels are fitted.
 
-    The arguments that are not about the search are those of :func:`randomization_test`.
+    Args:
+        estimator: A scikit-learn estimator, or a function from a seed to a model.
+        data: A task, or a pair (X, y).
+        repeats: Random labellings at each N.
+        max_n: Where the search stops.
+        seed, executor, out, max_circuits, progress: As for
+            :func:`~pennylane_qgen.randomization_test`.
+
+    Returns:
+        A :class:`Capacity`.
 
     >>> from sklearn.linear_model import LogisticRegression
     >>> X = np.random.default_rng(0).normal(size=(100, 9))
@@ -118,6 +127,17 @@ def rademacher_complexity(
 
     The signs are given to the estimator as two of the task's classes, and its fit stands in for the
     supremum, so this is a lower estimate. At 1 the estimator fits any signs.
+
+    Args:
+        estimator: A scikit-learn estimator, or a function from a seed to a model.
+        data: A task, or a pair (X, y).
+        n: The number of inputs, N.
+        draws: How many sets of signs are fitted.
+        seed, executor, out, max_circuits, progress: As for
+            :func:`~pennylane_qgen.randomization_test`.
+
+    Returns:
+        A :class:`Rademacher`.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> task = qg.datasets.ClusterPhases(3)

@@ -23,6 +23,9 @@ def pauli_expectations(
     Strings are listed by their first wire, and then in the order I, X, Y, Z on each wire. With
     `shots`, they are estimated from that many random Pauli measurements of each state.
 
+    Returns:
+        An array of shape (states, strings).
+
     >>> qg.generalization.pauli_expectations([[1, 0]])
     array([[0., 0., 1.]])
     """

@@ -78,6 +78,9 @@ def find_mixtures(
         norm: ``"l1"``, which uses few of the approximations, or ``"l2"``.
         seed: For the protocols.
 
+    Returns:
+        The :class:`Mixtures`, which :func:`memorize` takes as its `approximation`.
+
     Raises:
         SolverError: If the solver fails. An infeasible problem is a result, not an error.
 

@@ -43,6 +43,9 @@ def memorize(
         max_condition: A worse-conditioned W is an error that names the states at fault.
         seed: For the protocol and the shots.
 
+    Returns:
+        An :class:`Observable`, whose ``predict`` takes states.
+
     >>> states, _ = qg.datasets.ClusterPhases(6).sample(4, seed=0)
     >>> qg.memorization.memorize(states, [3, -1, 4, 1.5]).predict(states)
     array([ 3. , -1. ,  4. ,  1.5])

@@ -62,6 +62,9 @@ def gram_matrix(
             one, the outcomes are drawn from their exact distribution, which works at any size.
         seed: For the shots.
 
+    Returns:
+        An array of shape (len(states), len(other)).
+
     >>> qg.memorization.gram_matrix([[1, 0], [0.6, 0.8]])
     array([[1.  , 0.36],
            [0.36, 1.  ]])

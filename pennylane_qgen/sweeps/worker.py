@@ -4,12 +4,14 @@ import contextvars
 import io
 import json
 import os
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -17,7 +19,7 @@ import cloudpickle
 from .._digest import is_instance
 from .._progress import without_progress
 from .._threads import one_thread
-from .sources import Sources, note_modules, watching_files
+from .sources import Sources, is_users, note_modules, watching_files
 from .volatile import native_attributes
 
 Run = Callable[[], dict[str, Any]]
@@ -111,12 +113,30 @@ class _Packer(cloudpickle.Pickler):
     """Sends code by value, so that scripts need no main guard, and devices as if they were new."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType) and _is_loaded_by_path(value.__module__):
+            cloudpickle.register_pickle_by_value(sys.modules[value.__module__])
         names = native_attributes(type(value))
         # Pickle's own way of setting attributes sends the facade's __getattr__ into a loop.
         if names or is_instance(value, "pennylane.devices", "LegacyDeviceFacade"):
             state = {k: None if k in names else v for k, v in value.__getstate__().items()}
             return object.__new__, (type(value),), state, None, None, _set_attributes
         return super().reducer_override(value)
+
+
+def _is_loaded_by_path(name: str) -> bool:
+    """Whether it is a module, such as a plugin or a test, that no worker could import by name."""
+    has_file = getattr(sys.modules.get(name), "__file__", None) and name != "__main__"
+    return bool(has_file) and is_users(name) and not _is_found(name)
+
+
+def _is_found(name: str) -> bool:
+    parts, path = name.split("."), None
+    for end in range(1, len(parts) + 1):
+        specs = (finder.find_spec(".".join(parts[:end]), path) for finder in sys.meta_path)
+        if (spec := next(filter(None, specs), None)) is None:
+            return False
+        path = list(spec.submodule_search_locations or [])
+    return True
 
 
 def _set_attributes(value: Any, state: dict[str, Any]) -> None:

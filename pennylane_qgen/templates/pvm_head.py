@@ -36,6 +36,9 @@ class PVMHead(Head):
 def probability_amplitude_regularizer(probs: TensorLike, n_classes: int) -> TensorLike:
     """−Σ log(1 − p_k) over the unused outcomes k ≥ `n_classes`, averaged over the samples.
 
+    Returns:
+        A scalar, for `probs` of shape (N, outcomes).
+
     >>> probs = np.array([[0.3, 0.1, 0.1, 0.5]])
     >>> print(qg.templates.probability_amplitude_regularizer(probs, n_classes=3).round(4))
     0.6931

@@ -24,6 +24,10 @@ class CMAES(Optimizer):
     Args:
         sigma: The initial step size.
         population: Candidates a generation. The default is 4 + ⌊3 ln P⌋ for P weights.
+
+    >>> data = qg.datasets.ClusterPhases(4).sample(3, seed=0)
+    >>> qg.Classifier(qg.models.PhaseQCNN(4), qg.CMAES(epochs=40), seed=0).fit(*data).score(*data)
+    1.0
     """
 
     epochs: int = 400

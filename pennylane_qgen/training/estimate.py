@@ -8,7 +8,13 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Estimate:
-    """Predicted labels, the outcome probabilities behind them, and their standard errors."""
+    """Predicted labels, the outcome probabilities behind them, and their standard errors.
+
+    Attributes:
+        labels: Shape (N,).
+        probabilities: Shape (N, outcomes).
+        standard_errors: Those that the shots give each probability, in the same shape.
+    """
 
     labels: np.ndarray
     probabilities: np.ndarray

@@ -19,6 +19,10 @@ class LBFGS(Optimizer):
     Args:
         memory: How many past steps shape the next.
         max_step: The longest step, in radians.
+
+    >>> data = qg.datasets.ClusterPhases(4).sample(3, seed=0)
+    >>> qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=40), seed=0).fit(*data).score(*data)
+    1.0
     """
 
     attempts: int = 3

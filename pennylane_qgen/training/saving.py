@@ -35,6 +35,10 @@ def save(clf: Classifier, path: PathLike, *, weights_only: bool = False) -> None
         path: The file. It is replaced only once the new one is complete.
         weights_only: Save a model that holds your own code, without that code. `load` then needs
             the model again.
+
+    >>> qg.save(qg.zoo.load("qcnn-cluster-8q"), "copy.safetensors")
+    >>> qg.load("copy.safetensors").classes_
+    array([0, 1, 2, 3])
     """
     check_is_fitted(clf)
     if holds_own_code(clf.model_) and not weights_only:

@@ -19,6 +19,10 @@ class SPSA(Optimizer):
     Args:
         learning_rate: The typical first step of a weight, in radians.
         perturbation: How far each weight is moved to measure a slope.
+
+    >>> data = qg.datasets.ClusterPhases(4).sample(3, seed=0)
+    >>> qg.Classifier(qg.models.PhaseQCNN(4), qg.SPSA(epochs=100), seed=0).fit(*data).score(*data)
+    1.0
     """
 
     learning_rate: float = 0.06

@@ -36,7 +36,14 @@ def list_models() -> list[str]:
 
 
 def card(name: str) -> Card:
-    """A model's card, without loading the model."""
+    """A model's card, without loading the model.
+
+    Returns:
+        The :class:`Card` of the model `name`.
+
+    >>> qg.zoo.card("qcnn-annni-8q")["architecture"]
+    'PhaseQCNN(8), 45 weights'
+    """
     return Card(read_arrays(_path(name), "classifier")[1]["card"])
 
 
@@ -44,6 +51,9 @@ def load(
     name: str, qdevice: "QDevice" = None, shots: int | None = None, **options: Any
 ) -> "Classifier":
     """A fitted classifier with a ``card``. The other arguments are those of ``qg.load``.
+
+    Returns:
+        A :class:`~pennylane_qgen.Classifier`, for a `name` from :func:`list_models`.
 
     >>> clf = qg.zoo.load("qcnn-cluster-8q")
     >>> states = qg.datasets.ClusterPhases(8).ground_states([[0.0, 3.0], [3.0, 0.0]])

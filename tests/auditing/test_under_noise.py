@@ -101,6 +101,7 @@ def test_audit_takes_noise_for_a_users_model(tmp_path):
         lambda seed: SVC(kernel=qg.models.QuantumKernel(lambda x: pair(x[..., 0]), 2)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:no gradient reached")
 def test_total_noise_leaves_no_trace_of_the_input(model):
     noisy = UnderNoise(model, depolarizing_noise(1, readout_error=0.5), None).fit(X[::6], Y[::6])
     assert np.ptp(noisy.decision_function(X[::7])) < 1e-5

@@ -78,7 +78,7 @@ def test_long_chains_have_the_exact_energy(n, boundary, n_states):
 def test_a_seed_decides_a_sample(n):
     first, again, other = (dict(ClusterPhases(n).sample(3, seed)[0].arrays()) for seed in (0, 0, 1))
     np.testing.assert_equal(first, again)
-    assert not np.allclose(first["couplings"], other["couplings"])
+    assert not np.allclose(first["parameters"], other["parameters"])
 
 
 def test_sampling_is_uniform_or_balanced():

@@ -259,8 +259,8 @@ def test_refusals(monkeypatch):
     ]:
         with pytest.raises(ValueError, match=message):
             PhaseQCNN(4, **options)(GROUND_STATES)
-    with pytest.raises(MemoryError, match="20 qubits"):
-        PhaseQCNN(20, noise=noise)(qg.datasets.ClusterPhases(20).sample(1, seed=0)[0])
+    with pytest.raises(MemoryError, match="qubits with noise"):
+        PhaseQCNN(20, "qgen.mixed", noise=noise)(qg.datasets.ClusterPhases(20).sample(1, 0)[0])
     monkeypatch.setattr(profiles, "_installed_devices", lambda: {"default.qubit"})
     with pytest.raises(ImportError, match=r"pennylane-qgen\[qiskit\]"):
         PhaseQCNN(4, "qiskit.aer")

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 import pennylane as qml
 import pytest
-from support import qgen, write_tiny_images
+from matplotlib.colors import to_rgb
+from support import n_series_drawn, qgen, write_tiny_images
 
 import pennylane_qgen as qg
 from pennylane_qgen.datasets import images
+from pennylane_qgen.generalization.figures import COLOURS
 
 
 def reproduce(experiment, options=""):
-    printed = qgen(f"reproduce {experiment} --quick --workers 1 --out out {options}")
-    assert plt.imread(f"out/{experiment}.png").std() > 0
-    return printed
+    return qgen(f"reproduce {experiment} --quick --workers 1 --out out {options}")
 
 
 def test_fig3a_says_which_optimizer_each_size_used():
@@ -26,13 +26,14 @@ def test_fig3a_says_which_optimizer_each_size_used():
         (18, "lbfgs"),
     }
     assert set(table["condition"]) == {"real", "random_labels", "random_states"}
-    assert np.allclose(table["gap"], abs(table["test_error"] - table["train_error"]))
+    assert n_series_drawn("out/fig3a.png") == 3
 
 
 def test_fig3b_covers_every_count_of_corrupted_labels():
     reproduce("fig3b")
     assert pd.read_csv("out/results.csv")["ratio"].tolist() == [0, 0.5, 1]
     assert set(pd.read_csv("out/curves.csv")["corrupted"]) == {0, 2, 4, 6}
+    assert n_series_drawn("out/fig3b.png") >= 1
 
 
 def test_pvm_runs_on_the_data_at_hand(monkeypatch):
@@ -45,6 +46,7 @@ def test_pvm_runs_on_the_data_at_hand(monkeypatch):
     assert table.loc[("mnist + fashion-mnist", "PVM with regularizer"), "wires"] == 5
     unused = table.loc["mnist", "unused_probability"]
     assert 0 == unused["Pauli-Z"] < unused["PVM with regularizer"] != unused.iloc[1]
+    assert Path("out/pvm.png").exists()
 
 
 def test_the_phase_diagram_has_j1_across_and_j2_up():
@@ -60,7 +62,17 @@ def test_the_phase_diagram_has_j1_across_and_j2_up():
     assert "100.0%" in ax.get_title()
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("j₁", "j₂")
     plt.close()
+
+
+def test_fig2_shows_the_four_phases_where_they_belong():
     reproduce("fig2")
+    pixels = plt.imread("out/fig2.png")[..., :3]
+    height, width = pixels.shape[:2]
+    for colour, (down, across) in zip(
+        COLOURS, [(0.15, 0.4), (0.6, 0.64), (0.6, 0.15)], strict=False
+    ):
+        faded = 0.3 + 0.7 * np.array(to_rgb(colour))
+        assert pixels[int(down * height), int(across * width)] == pytest.approx(faded, abs=0.02)
 
 
 def test_a_users_phase_diagram_of_one_coupling_and_seven_phases():

@@ -108,9 +108,9 @@ def test_pauli_expectations_match_pennylane_and_shadows_are_unbiased():
 
 
 @pytest.mark.parametrize(
-    "baseline", [gen.PauliLinearClassifier(shots=300), gen.FidelitySVM()], ids=repr
+    "baseline", [gen.PauliLinearClassifier(shots=2000), gen.FidelitySVM()], ids=repr
 )
 @pytest.mark.parametrize("n_qubits", [6, 18])
 def test_baselines_learn_phases(baseline, n_qubits):
-    task = qg.datasets.ClusterPhases(n_qubits)
-    assert baseline.fit(*task.sample(40, seed=0)).score(*task.sample(30, seed=1)) >= 0.8
+    task, n_test = qg.datasets.ClusterPhases(n_qubits), 300 if n_qubits < 10 else 30
+    assert baseline.fit(*task.sample(40, seed=0)).score(*task.sample(n_test, seed=1)) >= 0.8

@@ -142,17 +142,21 @@ def test_a_ferromagnet_is_the_mean_of_its_two_orientations(n_qubits, tolerance):
         assert (model(cat) - (up + down) / 2).abs().max() < tolerance < (up - down).abs().max() / 10
 
 
-def test_errors_do_not_pile_up_along_the_chain():
+@pytest.mark.parametrize(
+    ("couplings", "n_qubits", "tolerance"),
+    [([1.6156, -0.3486], 1024, 1e-3), ([1.77, -0.87], 512, 1e-2)],
+)
+def test_errors_do_not_pile_up_along_the_chain(couplings, n_qubits, tolerance):
     """In a gapped phase, 64 qubits are as good as infinitely many."""
-    model, couplings = qg.zoo.load("qcnn-cluster-32q").model_, [1.6156, -0.3486]
+    model = qg.zoo.load("qcnn-cluster-32q").model_
     with torch.no_grad():
         short, long = (
-            model.lengthened(n).on_device(mps(tolerance))(
+            model.lengthened(n).on_device(mps(each))(
                 qg.datasets.ClusterPhases(n).ground_states(couplings)
             )
-            for n, tolerance in [(64, 1e-4), (1024, 1e-3)]
+            for n, each in [(64, 1e-4), (n_qubits, tolerance)]
         )
-    assert (short - long).abs().max() < 1e-3
+    assert (short - long).abs().max() < tolerance
 
 
 @pytest.mark.parametrize("preparation", ["cluster", "mps", "vector"])

@@ -10,7 +10,7 @@ study = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "study_tolerance.
 SAMPLE = [
     g
     for g in study.GROUPS
-    if g.n_states >= 40 or g.weights == "noisy" or g.couplings == "topological"
+    if g.n_states >= 40 or g.weights == "noisy" or g.couplings in ("topological", "ordered")
 ]
 
 

@@ -38,7 +38,8 @@ class Watched(KNeighborsClassifier):
 
 X = np.random.default_rng(0).normal(size=(99, 2))
 data = X, X[:, 0] > 0
-report = qg.randomization_test(Watched(1), data, [6, 9], repeats=1, executor=2, out="out")
+options = dict(repeats=1, conditions=["real"], executor=2, out="out")
+report = qg.randomization_test(Watched(1), data, [6, 9, 12, 15], **options)
 report.table.to_csv("table.csv", index=False)
 print(report.failures["error"].tolist())
 """
@@ -52,7 +53,12 @@ def count_fits():
 def uninterrupted():
     X = np.random.default_rng(0).normal(size=(99, 2))
     return qg.randomization_test(
-        KNeighborsClassifier(1), (X, X[:, 0] > 0), [6, 9], repeats=1, executor=1
+        KNeighborsClassifier(1),
+        (X, X[:, 0] > 0),
+        [6, 9, 12, 15],
+        repeats=1,
+        executor=1,
+        conditions=["real"],
     )
 
 
@@ -74,18 +80,18 @@ def test_a_killed_sweep_resumes():
     Path("hang").unlink()
     count_fits()
     rerun()
-    assert count_fits() == 3 + 1  # One stored fit is done again, as a check.
+    assert count_fits() == 1 + 1  # One stored fit is done again, as a check.
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
 def test_a_killed_worker_sinks_only_its_own_fits():
     Path("crash").touch()
-    assert rerun().count("TerminatedWorkerError") == 3
-    assert pd.read_csv("table.csv")["n_train"].tolist() == [9, 9, 9]
+    assert rerun().count("TerminatedWorkerError") == 1
+    assert pd.read_csv("table.csv")["n_train"].tolist() == [9, 12, 15]
     Path("crash").unlink()
     count_fits()
     assert rerun().strip() == "[]"
-    assert count_fits() == 3 + 1
+    assert count_fits() == 1 + 1
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import pennylane_qgen as qg
 from pennylane_qgen.models import PhaseQCNN, QNodeModel, Quanv2d, ReuploadingNet, TorchModel
+from pennylane_qgen.simulators.statevector.core import DenseCore
 from pennylane_qgen.training.objective import Evaluation, Objective
 
 TASK = qg.datasets.ClusterPhases(4, balanced=True)
@@ -127,14 +128,14 @@ def test_the_best_validation_epoch_is_kept():
 
 
 def failing_after(n_calls, monkeypatch):
-    execute, calls = qg.devices.StatevectorDevice.execute, iter(range(n_calls))
+    forward, calls = DenseCore.forward, iter(range(n_calls))
 
     def flaky(self, *args, **kwargs):
         if next(calls, None) is None:
             raise ConnectionError("the device went away")
-        return execute(self, *args, **kwargs)
+        return forward(self, *args, **kwargs)
 
-    monkeypatch.setattr(qg.devices.StatevectorDevice, "execute", flaky)
+    monkeypatch.setattr(DenseCore, "forward", flaky)
 
 
 @pytest.mark.parametrize(

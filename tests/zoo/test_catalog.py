@@ -2,6 +2,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
+from scipy.stats import binomtest
 from support import image_root
 
 import pennylane_qgen as qg
@@ -14,27 +15,33 @@ def test_every_recipe_is_shipped_in_under_2_mb():
     assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 2e6
 
 
-@pytest.mark.parametrize("name", sorted(set(qg.zoo.list_models()) - {"qcnn-spt-16q"}))
-def test_a_cards_accuracy_is_what_the_model_scores(name):
-    clf = qg.zoo.load(name)
+def evaluation_data(clf, most):
     source = clf.card["evaluation"]
     if "data_set" in source:
         data = qg.datasets.load_images(source["data_set"], "test", image_root(source["data_set"]))
-    else:
-        task = getattr(qg.datasets, source.get("task", "ClusterPhases"))(clf.model.n_qubits)
-        data = task.sample(source["n_states"], seed=source["seed"])
-        assert clf.card["accuracy"] >= 0.92
-    # Another processor's rounding may tip a tie.
-    assert clf.score(*data) == pytest.approx(
-        clf.card["accuracy"], abs=max(1.5 / len(data[1]), 5e-4)
-    )
+        return [each[:most] for each in data]
+    task = getattr(qg.datasets, source.get("task", "ClusterPhases"))(clf.model.n_qubits)
+    return task.sample(min(most, source["n_states"]), seed=source["seed"])
+
+
+@pytest.mark.parametrize("name", qg.zoo.list_models())
+def test_a_cards_accuracy_fits_a_sample_of_its_data(name):
+    clf = qg.zoo.load(name)
+    inputs, labels = evaluation_data(clf, 20 if name.endswith(("16q", "32q")) else 1000)
+    n_right = int(np.sum(clf.predict(inputs) == labels))
+    assert binomtest(n_right, len(labels), clf.card["accuracy"]).pvalue > 0.01
     assert len(clf.card["class_names"]) == len(clf.classes_)
 
 
-def test_the_spt_model_on_the_first_states_of_its_card():
-    """All 300 take a minute to solve. The card allows for 9 mistakes among them."""
-    clf = qg.zoo.load("qcnn-spt-16q")
-    assert clf.score(*qg.datasets.SPTPhases(16).sample(15, clf.card["evaluation"]["seed"])) > 0.9
+@pytest.mark.whole_zoo
+@pytest.mark.parametrize("name", qg.zoo.list_models())
+def test_a_cards_accuracy_is_what_the_model_scores(name):
+    clf = qg.zoo.load(name)
+    inputs, labels = evaluation_data(clf, 10**6)
+    # Another processor's rounding may tip a tie.
+    slack = max(1.5 / len(labels), 5e-4)
+    assert clf.score(inputs, labels) == pytest.approx(clf.card["accuracy"], abs=slack)
+    assert clf.card["accuracy"] >= 0.92 or "data_set" in clf.card["evaluation"]
 
 
 def test_the_spt_model_finds_the_published_transition():

@@ -10,7 +10,8 @@ from itertools import accumulate, groupby
 import numpy as np
 
 from .factors import Controls, Factor, Fixed, Phase, Unitary
-from .program import DENSE, N_COLUMNS, PHASE, UNITARY, Program
+from .program import DENSE, N_COLUMNS, PHASE, TURN, UNITARY, Program
+from .turns import Turn, with_turns
 
 Step = tuple[int, ...]
 # A phase is (entry, scale, entry, 0), and a matrix's element is (entry, 1, entry, ±1).
@@ -45,10 +46,12 @@ class Group:
     is_block: bool = True
 
 
-def fuse(factors: Sequence[Factor], n_wires: int) -> Fused:
+def fuse(factors: Sequence[Factor], n_wires: int, may_turn: bool = False) -> Fused:
     kinds = {f.entry < 0 for f in factors if isinstance(f, Phase)}
-    groups = group(factors, keep_apart=n_wires <= _SMALL_STATE and len(kinds) == 2)
-    return _Assembler(factors, n_wires).assemble(_pair_up(groups))
+    keep_apart = n_wires <= _SMALL_STATE and len(kinds) == 2
+    if keep_apart and may_turn:
+        factors = list(with_turns(factors))
+    return _Assembler(factors, n_wires).assemble(_pair_up(group(factors, keep_apart)))
 
 
 def light_cone(factors: Sequence[Factor], measured: Iterable[int]) -> list[Factor]:
@@ -193,7 +196,8 @@ class _Assembler:
     def _step(self, factor: Factor, pair: tuple[int, ...], bits: list[int]) -> Step:
         source = self.sources[_numbers(factor)]
         if isinstance(factor, Phase):
-            return PHASE, *bits, source, *_widen_signs(factor, pair)
+            kind = TURN if isinstance(factor, Turn) else PHASE
+            return kind, *bits, source, *_widen_signs(factor, pair)
         mask = sum(map(self._bit, factor.wires))
         return UNITARY, mask, 2 ** len(factor.wires), source, 0, 0, 0, 0
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 # The kinds of step.
-DENSE, PHASE, UNITARY = range(3)
+DENSE, PHASE, UNITARY, TURN = range(4)
 # The columns of a step.
 KIND, A, B, SOURCE, SIGNS, CONTROLS, VALUES, N_COLUMNS = 0, 1, 2, 3, 4, 8, 9, 10
 # A dense step has these in place of signs.
@@ -25,6 +25,8 @@ class Program(NamedTuple):
       power of the outcome's sign.
     - `UNITARY` applies a b×b matrix to the bits that are set in a. Its elements are the numbers
       from `source` on, row by row.
+    - `TURN` is a real rotation of bit a, whose cosine and sine are the phase `source`. Only the CPU
+      kernels have it.
 
     The matrices of `steps` are blocks. Block k is the product of `block_steps` from
     `block_starts[k]` to `block_starts[k + 1]`, whose own matrices are the constants.

@@ -49,9 +49,9 @@ class CudaCore:
     def __init__(self, core: DenseCore, kernels: Kernels, device: torch.device) -> None:
         self._kernels, self._device = kernels, device
         self._dtype: torch.dtype = getattr(torch, core.dtype.name)
-        self._program, self._n_wires, self._shape = core.program, core.n_wires, core.shape
+        self._program, self._n_wires, self._shape = core.fused.program, core.n_wires, core.shape
         self._slice_bits = min(core.n_wires, _TILE_BITS[self._dtype])
-        program, n_wires = core.program, core.n_wires
+        program, n_wires = self._program, core.n_wires
         steps, self._sides = lay_out(program)
         self._sweeps = [
             (self._ints(run), len(run), self._ints(offsets_of(mask)), 2**n_wires - 1 - mask)

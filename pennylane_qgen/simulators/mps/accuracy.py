@@ -26,6 +26,8 @@ LOOSEST = 0.016
 # Losses at alike bonds add up with one sign, and the others as independent errors do. These are
 # the factors on the two sums. benchmarks/study_tolerance.py measures the margin that they leave.
 _ALIKE, _INDEPENDENT = 1.2, 7.0
+# On a very long chain the second sum is small, so the first needs a margin of its own.
+_ALL_ALIKE = 2.2
 # Few-body operators see little of a lost pair of Schmidt vectors, so more of those may go.
 _SEEN_OF_PAIRS, _PAIRS_CUTOFF = 0.4, 2.0
 _PAIRS_A_BOND = 8
@@ -92,7 +94,8 @@ class Solver:
 
 def error_bound(effects: np.ndarray) -> float:
     """The error allowed for in the worst outcome, from an array (outcomes, bonds) of effects."""
-    return float(np.max(_ALIKE * effects.sum(1) + _INDEPENDENT * np.linalg.norm(effects, axis=1)))
+    total, spread = effects.sum(1), np.linalg.norm(effects, axis=1)
+    return float(np.maximum(_ALIKE * total + _INDEPENDENT * spread, _ALL_ALIKE * total).max())
 
 
 def _beyond(max_bond: int, reason: str) -> BondLimitError:

@@ -15,6 +15,8 @@ from .compression import allowed_loss
 # this factor on each X, Y and Z, and its plain norm is then the one to minimize.
 STATE_EMPHASIS = 0.2
 _FEW_PAIRS = 60
+# Two Schmidt values count as equal if their ratio is above this.
+_EQUAL = 0.9
 
 
 class DensityChain(Sequence[np.ndarray]):
@@ -47,8 +49,9 @@ def _pairs(values: np.ndarray, cutoff: float) -> tuple[tuple[np.ndarray, np.ndar
     allowed = allowed_loss(cutoff, np.arange(len(rising))[::-1], _FEW_PAIRS)
     smallest = rising[np.argmax(np.cumsum(rising**2) > allowed**2)]
     kept = products >= smallest
-    # The pairs of a vector with itself carry the trace.
-    np.fill_diagonal(kept, kept[0])
+    # Pairs of equal values carry the trace and any long-range order, so their losses would pile up.
+    are_equal = np.minimum.outer(values, values) > _EQUAL * np.maximum.outer(values, values)
+    kept |= are_equal & np.outer(kept[0], kept[0])
     kets, bras = np.divmod(np.flatnonzero(kept), len(values))
     return (kets, bras), float(np.linalg.norm(products[~kept]))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -9,7 +10,7 @@ from pennylane.typing import TensorLike
 
 from ..._checks import check_memory
 from ..circuits.factors import Factor
-from ..circuits.fusion import fuse, light_cone
+from ..circuits.fusion import Fused, fuse, light_cone
 from ..circuits.lowering import is_unitary
 from ..circuits.program import KIND, SOURCE, UNITARY, B
 from ..circuits.routine import Flags
@@ -57,17 +58,19 @@ class DenseCore:
         from_zero: bool = False,
     ) -> None:
         self.n_wires, self.readout, self.dtype = n_wires, readout, dtype
-        noticed = factors if readout.is_state else light_cone(factors, readout.measured)
-        self.fused = fuse(noticed, n_wires)
-        self.program, self.size = self.fused.program, 2**n_wires
+        self._noticed = factors if readout.is_state else light_cone(factors, readout.measured)
+        fused, self.size = fuse(self._noticed, n_wires, may_turn=True), 2**n_wires
         self.shape = (self.size, 2) if readout.is_state else readout.shape
-        self._unitaries = self.program.steps[self.program.steps[:, KIND] == UNITARY]
+        self._unitaries = fused.program.steps[fused.program.steps[:, KIND] == UNITARY]
         self.has_unitaries = len(self._unitaries) > 0
-        self._space, fresh = (
-            Workspace(self.fused, n_wires, readout, dtype),
-            (self.size - 1) * from_zero,
-        )
+        self._space = Workspace(fused, n_wires, readout, dtype)
+        fresh = (self.size - 1) * from_zero
         self._tiles, self._slices = Tiles(self._space, fresh), Slices(self._space, fresh)
+
+    @cached_property
+    def fused(self) -> Fused:
+        """The program without turns, for the reference and for the GPU."""
+        return fuse(self._noticed, self.n_wires)
 
     def n_residuals(self, n_samples: int) -> int:
         return 2 * self._space.width * self._runner(n_samples).n_saved(n_samples)
@@ -97,7 +100,7 @@ class DenseCore:
     ) -> tuple[Array, Array, Array]:
         if self.has_unitaries:
             self.check_unitaries(shared, batched)
-        n_samples, uses = len(batched), self.fused.first_uses
+        n_samples, uses = len(batched), self._space.fused.first_uses
         d_out = d_out.reshape(n_samples, *self._space.planes)
         d_batched = np.zeros(batched.shape, self.dtype)
         d_initial = np.empty((n_samples * needed[2], *initial.shape[1:]), self.dtype)
@@ -117,7 +120,7 @@ class DenseCore:
         return self._tiles if self.n_wires <= most_wires else self._slices
 
     def check_unitaries(self, shared: Array, batched: Array) -> None:
-        program = self.program
+        program = self._space.fused.program
         for source, dim in self._unitaries[:, [SOURCE, B]]:
             table = shared if source < program.number_bounds[2] else batched
             elements = slice(source, source + dim * dim)

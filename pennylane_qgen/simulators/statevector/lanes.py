@@ -167,6 +167,10 @@ cis = _lanewise(_cis, 1)  # exp(i · real part)
 conj = _lanewise(lambda a, b: (a, -b), 1)
 # z · w + t
 mul_add = _lanewise(lambda a, b, c, d, e, f: (a.fma(c, b.fma(-d, e)), a.fma(d, b.fma(c, f))), 3)
+# (z, x, y) to Re z · x − Im z · y
+turned = _lanewise(lambda cos, sin, a, b, c, d: (a.fma(cos, -sin * c), b.fma(cos, -sin * d)), 3)
+# (z, w, t) to t + i · Re(z* · w)
+add_overlap = _lanewise(lambda a, b, c, d, e, f: (e, a.fma(c, b.fma(d, f))), 3)
 
 
 def _overload(function: Callable[..., Any], implementation: Any) -> None:

@@ -18,6 +18,7 @@ from ..circuits.program import (
     PHASE,
     SIGNS,
     SOURCE,
+    TURN,
     UNITARY,
     VALUES,
     VARIES,
@@ -26,7 +27,7 @@ from ..circuits.program import (
     Program,
 )
 from .compiling import helper, inline, view
-from .lanes import cis, conj, count_bits, load, mul_add, store, width
+from .lanes import add_overlap, cis, conj, count_bits, load, mul_add, store, turned, width
 
 Array = np.ndarray
 
@@ -276,6 +277,35 @@ def _rewind_phase(step: Array, psi: Array, lam: Array, numbers: Array, d_numbers
 
 
 @inline
+def _turn2(z: Any, x: Any) -> Any:
+    return turned(z, x[0], x[1]), turned(conj(z), x[1], x[0])
+
+
+@inline
+def _apply_turn(step: Array, psi: Array, numbers: Array) -> None:
+    (first, free, count), z, j = _corners(step, len(psi)), load(numbers, step[SOURCE]), 0
+    pair = np.intp(0), step[A]
+    for _ in range(count):
+        for i in first + j, first + j + step[B]:
+            _store2(psi, i, pair, _turn2(z, _load2(psi, i, pair)))
+        j = _next(j, free)
+
+
+@inline
+def _rewind_turn(step: Array, psi: Array, lam: Array, numbers: Array, d_numbers: Array) -> None:
+    (first, free, count), source, j = _corners(step, len(psi)), step[SOURCE], 0
+    pair, z, total = (np.intp(0), step[A]), conj(load(numbers, source)), load(d_numbers, source)
+    for _ in range(count):
+        for i in first + j, first + j + step[B]:
+            x, y = _load2(psi, i, pair), _load2(lam, i, pair)
+            total = add_overlap(y[1], x[0], conj(add_overlap(y[0], x[1], conj(total))))
+            _store2(psi, i, pair, _turn2(z, x))
+            _store2(lam, i, pair, _turn2(z, y))
+        j = _next(j, free)
+    store(d_numbers, source, total)
+
+
+@inline
 def _apply_unitary(step: Array, psi: Array, numbers: Array) -> None:
     (first, free, count), j = _corners(step, len(psi)), 0
     for _ in range(count):
@@ -306,6 +336,8 @@ def apply(steps: Array, psi: Array, matrices: Array, numbers: Array) -> None:
         step = steps[index]
         if step[KIND] == PHASE:
             _apply_phase(step, psi, numbers)
+        elif step[KIND] == TURN:
+            _apply_turn(step, psi, numbers)
         elif step[KIND] == UNITARY:
             _apply_unitary(step, psi, numbers)
         elif step[HALVES]:
@@ -329,6 +361,8 @@ def rewind(
         step = steps[index]
         if step[KIND] == PHASE:
             _rewind_phase(step, psi, lam, numbers, d_numbers)
+        elif step[KIND] == TURN:
+            _rewind_turn(step, psi, lam, numbers, d_numbers)
         elif step[KIND] == UNITARY:
             _rewind_unitary(step, psi, lam, numbers, d_numbers)
         elif step[HALVES]:
