@@ -164,13 +164,14 @@ def check_the_reference():
     from long_chains import tensorcircuit
 
     rng = np.random.default_rng(0)
-    for n_qubits, couplings in [(32, [1.02, 0.01]), (32, [3.0, 0.5]), (64, [0.03, 3.5])]:
+    cases = [(32, [1.02, 0.01], 96), (32, [3.0, 0.5], 96), (64, [0.03, 3.5], 256)]
+    for n_qubits, couplings, bond in cases:
         model = draw_model("trained", n_qubits, rng)
         state = ClusterPhases(n_qubits).ground_states(couplings)
         with torch.no_grad():
             ours = on_mps(model, TIGHT)(state).numpy()
-        difference = np.abs(ours - tensorcircuit(model.flat_weights(), state, bond=96)).max()
-        print(f"{n_qubits} qubits at {couplings}: {difference:.1e} from TensorCircuit-NG, bond 96")
+        difference = np.abs(ours - tensorcircuit(model.flat_weights(), state, bond)).max()
+        print(f"{n_qubits} qubits at {couplings}: {difference:.1e} from TensorCircuit, bond {bond}")
 
 
 def main(share=1.0):

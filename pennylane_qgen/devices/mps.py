@@ -162,7 +162,7 @@ class MPSDevice(Device):
             tolerance, slack.was_used = min(tolerance * slack.factor, LOOSEST), True
 
         def solver(nudge: float = 0.0) -> Solver:
-            plan = make_plan(stages, top, measurements.rows, nudge)
+            plan = make_plan(stages, top, measurements.rows, tolerance, nudge)
             return Solver(plan, measurements, tolerance, self.max_bond, margin)
 
         # The last stage is not compressed.
@@ -208,7 +208,10 @@ def _as_arrays(result: Any) -> Any:
 def _validate(tape: QuantumScript) -> Any:
     Measurements(tape.measurements)
     if any(isinstance(op, qml.ops.MidMeasure) for op in tape.operations):
-        (tape,), _ = qml.defer_measurements(tape)
+        (deferred,), _ = qml.defer_measurements(tape)
+        if len(deferred.wires) > len(tape.wires):
+            raise unsupported("a wire that is used again after a measurement")
+        tape = deferred
     if not tape.operations or not isinstance(tape[0], _PREPARATIONS):
         raise unsupported("a circuit that doesn't start with a state")
     preparation = tape[0]

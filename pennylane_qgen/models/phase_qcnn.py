@@ -12,11 +12,15 @@ from ..datasets.phases import MOST_QUBITS
 from ..devices.backend import Backend
 from ..devices.mps import MPSDevice
 from ..devices.profiles import QDevice
+from ..simulators.mps.measuring import MOST_MEASURED_WIRES
 from ..states import States, as_states
 from ..templates import QCNN, LeastLikelyHead, PrepareStates
 from .gate_counts import gate_uses
 from .model import CircuitModel, Recipe
 from .tensors import fill
+
+# Beyond this, 'qgen.mps' is the only simulator that has room for a state.
+_MOST_DENSE_QUBITS = 28
 
 
 class PhaseQCNN(CircuitModel):
@@ -76,6 +80,10 @@ class PhaseQCNN(CircuitModel):
         n_outputs = max(2, (check_count("n_classes", n_classes, 2) - 1).bit_length())
         if n_outputs > n_qubits:
             raise ValueError(f"{n_classes} classes need {n_outputs} qubits, but got {n_qubits}.")
+        if n_outputs > MOST_MEASURED_WIRES and n_qubits > _MOST_DENSE_QUBITS:
+            raise TooLargeError(
+                f"a chain this long takes up to {2**MOST_MEASURED_WIRES} classes, but got {n_classes}."
+            )
         self.options: dict[str, Any] = options | ({"n_outputs": n_outputs} if n_outputs > 2 else {})
         self.backend = Backend(qdevice, shots, noise, diff_method)
         outputs = QCNN.output_wires(range(n_qubits), n_outputs)
@@ -100,7 +108,7 @@ class PhaseQCNN(CircuitModel):
 
         A model that has learned local order on a few dozen qubits is often right as it is, and is
         otherwise a start for ``Classifier(warm_start=True)``. Both lengths must be powers of two.
-        The new model is on the default device.
+        The new model keeps the shots and the noise, and is on the default device.
 
         >>> len(qg.models.PhaseQCNN(32).lengthened(1024).weights)
         157
@@ -116,7 +124,8 @@ class PhaseQCNN(CircuitModel):
             self.options.get("shared", True) and isinstance(self.options.get("block", ""), str)
         ):
             raise ValueError("only a model with shared weights and a built-in block can lengthen.")
-        longer = PhaseQCNN(**{**self.config, "n_qubits": n_qubits}).to(self.weights)
+        placement = {"shots": self.backend.shots, "noise": self.backend.noise}
+        longer = PhaseQCNN(**self.config | placement | {"n_qubits": n_qubits}).to(self.weights)
         weights, n_top_wires = (
             self.weights.numpy(force=True),
             2 ** (len(self.head.wires) - 1).bit_length(),

@@ -40,6 +40,11 @@ def save(clf: Classifier, path: PathLike, *, weights_only: bool = False) -> None
     >>> qg.load("copy.safetensors").classes_
     array([0, 1, 2, 3])
     """
+    if isinstance(clf, Model):
+        raise TypeError(
+            f"save takes a fitted Classifier, but got a {type(clf).__name__}. To keep a model's "
+            "weights, fit Classifier(model, warm_start=True), or save its state_dict()."
+        )
     check_is_fitted(clf)
     if holds_own_code(clf.model_) and not weights_only:
         raise ValueError(

@@ -159,6 +159,69 @@ def test_errors_do_not_pile_up_along_the_chain(couplings, n_qubits, tolerance):
     assert (short - long).abs().max() < tolerance
 
 
+def parity_tree(n_qubits, axes):
+    """CNOTs that gather the parity on the last wire. Each wire is turned by `axes` in between."""
+    wires = list(range(n_qubits))
+    while len(wires) > 1:
+        for pair in zip(wires[::2], wires[1::2], strict=False):
+            qml.CNOT(pair)
+            qml.Rot(*axes, pair[1])
+            qml.adjoint(qml.Rot(*axes, pair[1]))
+        wires = wires[1::2] + wires[-1:] * (len(wires) % 2)
+    return qml.probs(wires)
+
+
+@pytest.mark.parametrize(
+    ("n_qubits", "couplings"), [(12, (3, 0)), (18, (3, 0)), (32, (0, 3)), (64, (0.3, 0.2))]
+)
+def test_a_ground_states_parity_is_definite(n_qubits, couplings):
+    @qml.qnode(mps())
+    def circuit():
+        ClusterGroundState(*map(float, couplings), range(n_qubits))
+        return parity_tree(n_qubits, [0.7, 1.1, 0.4])
+
+    assert circuit().max() > 1 - 1e-3
+
+
+@pytest.mark.parametrize(("n_qubits", "weaker"), [(16, 1), (40, 0.004), (300, 1)])
+def test_the_coherence_of_a_cat_state_is_read_from_its_parity(n_qubits, weaker):
+    branches = np.einsum("ab,as->asb", np.eye(2), [[1, 1], [1, -1]]) / np.sqrt(2)
+    first = np.tensordot([[1, weaker]], branches, 1) / np.hypot(1, weaker)
+
+    @qml.qnode(mps())
+    def circuit():
+        qml.MPSPrep([first[0], *[branches] * (n_qubits - 2), branches.sum(2)], range(n_qubits))
+        return parity_tree(n_qubits, [0.0, 0.0, 0.0])
+
+    assert circuit()[0] == pytest.approx(0.5 + weaker / (1 + weaker**2), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "apply",
+    [
+        lambda: qml.measure(0, postselect=1),
+        lambda: qml.Projector([1], 0),
+        lambda: qml.QubitUnitary(np.diag([0.0, 1.0]), 0),
+    ],
+)
+def test_a_postselection_is_refused_even_outside_the_light_cone(apply):
+    @qml.qnode(mps())
+    def circuit():
+        qml.StatePrep(np.array([1, 0, 0, 1]) / np.sqrt(2), [0, 1])
+        apply()
+        return qml.probs([1])
+
+    with pytest.raises(qml.exceptions.DeviceError, match="postselection"):
+        circuit()
+
+
+def test_a_lengthened_model_keeps_its_noise():
+    noisy = qg.models.PhaseQCNN(16, "qgen.mps", noise=qg.devices.depolarizing_noise(0.1))
+    state = qg.datasets.ClusterPhases(16).ground_states([0.1, 0.1])
+    with torch.no_grad():
+        assert torch.allclose(noisy.lengthened(16).on_device(mps())(state), noisy(state), atol=2e-3)
+
+
 @pytest.mark.parametrize("preparation", ["cluster", "mps", "vector"])
 def test_a_users_qnode(preparation):
     wires, rng = list("abcdefghi"), np.random.default_rng(0)

@@ -36,7 +36,7 @@ _ROUGH, _MANY_PAIRS = 2e-4, 64
 
 
 class BondLimitError(RuntimeError):
-    """The tolerance can't be met within the device's ``max_bond``."""
+    """The tolerance can't be met within the device's ``max_bond``, or in double precision."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Solver:
     def solve(self, state: Mps) -> Run:
         cutoffs, outcomes = self._first_cutoffs(), self.measurements.outcomes
         while True:
-            compressed = compressed_state(state, cutoffs[0], self.max_bond)
+            compressed = compressed_state(state, cutoffs[0], self.max_bond, self.plan.discount)
             run = coarse_grain(compressed, self.plan, outcomes, cutoffs[1:], self.max_bond)
             error, allowed = error_bound(np.hstack(run.effects)), self.tolerance
             if self.margin:
@@ -76,7 +76,13 @@ class Solver:
         shares *= error / shares.sum()
         has_room = (np.array(run.largest_bonds) < self.max_bond) & (cutoffs > RESOLUTION)
         if not (spare := allowed - shares[~has_room].sum()) > 0 or np.isnan(error):
-            raise _beyond(self.max_bond, f"The error was still up to {error:.1e}.")
+            reason = f"The error was still up to {error:.1e}."
+            if max(run.largest_bonds) >= self.max_bond:
+                raise _beyond(self.max_bond, reason)
+            raise BondLimitError(
+                f"qgen.mps can't meet its tolerance in double precision. {reason} Raise the "
+                "tolerance, or use 'qgen.statevector' if the states fit in memory."
+            )
         is_cause = has_room & (shares > spare / (4 * len(shares)))
         excess = shares[is_cause].sum() / (0.9 * spare - shares[has_room & ~is_cause].sum())
         # Powers of two, so that a state's compressed forms are found again in the cache.
@@ -115,14 +121,14 @@ def _size(state: Compressed) -> int:
     key=lambda state, *settings: (state.digest, *settings),
     lock=Lock(),
 )
-def compressed_state(state: Mps, cutoff: float, max_bond: int) -> Compressed:
-    chain = DensityChain(state, _PAIRS_CUTOFF * cutoff)
+def compressed_state(state: Mps, cutoff: float, max_bond: int, discount: float) -> Compressed:
+    chain = DensityChain(state, _PAIRS_CUTOFF * cutoff, discount)
     if (pairs := max(chain.bonds)) > _PAIRS_A_BOND * max_bond:
         raise _beyond(max_bond, f"The state's density operator alone has a bond of {pairs}.")
     size = 8 * sum(bond**2 for bond in chain.bonds)
     check_memory("This state's density operator", size, "Raise the tolerance of 'qgen.mps'.")
     is_rough = cutoff > _ROUGH and pairs > _MANY_PAIRS
-    compressed = compress(chain, cutoff, max_bond, np.float32 if is_rough else np.float64)
+    compressed = compress(chain, cutoff, max_bond, discount, np.float32 if is_rough else np.float64)
     spectra = [
         spectrum._replace(lost=np.hypot(spectrum.lost, _SEEN_OF_PAIRS * loss))
         for spectrum, loss in zip(compressed.spectra, chain.losses, strict=True)

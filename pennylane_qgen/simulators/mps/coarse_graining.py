@@ -56,7 +56,7 @@ def coarse_grain(
         way_back.append(note)
 
     def compressing(ring: Ring, level: int) -> Ring:
-        compressed = compress(ring, cutoffs[level - 1], max_bond)
+        compressed = compress(ring, cutoffs[level - 1], max_bond, plan.discount)
         way_back.append(partial(Environments, compressed, ring=None if jacobian is None else ring))
         watch(compressed, level)
         return compressed.sites

@@ -44,22 +44,27 @@ class Compressed:
     widen: list[np.ndarray]
 
 
-def compress(ring: Ring, cutoff: float, max_bond: int, steering: type = np.float64) -> Compressed:
+def compress(
+    ring: Ring, cutoff: float, max_bond: int, discount: float, steering: type = np.float64
+) -> Compressed:
     """Each bond loses at most `cutoff` of the norm, and a small one less: see `allowed_loss`.
 
+    A `discount` of 1 says that long Pauli strings count in full.
     `steering` is the dtype of the Gram matrices, which are most of the work. They only choose the
     projectors, and those are applied in double precision.
     """
+    # At every site, the traced part takes this share from any string that runs through.
+    share = _TRACED_SHARE if discount < 1 else min(_TRACED_SHARE, 2 / len(ring))
     narrow, closer, spectrum, gram = _open(ring, cutoff, max_bond)
     result = Compressed([], [spectrum], [narrow], [closer])
-    grams = _right_grams(ring, gram.astype(steering))
+    grams = _right_grams(ring, gram.astype(steering), share)
     traced = np.eye(len(narrow))
     for index in range(len(ring) - 1):
         site, identity = _narrowed(narrow, ring[index]), np.eye(len(narrow))
         # The left side is orthonormal, so the traced part only reweighs the rows of the identity.
         traced /= traced.diagonal() @ spectrum.kept**2
         tests = site.copy()
-        tests[:, 0] = lapack.dpotrf(identity + _TRACED_SHARE * traced)[0] @ site[:, 0]
+        tests[:, 0] = lapack.dpotrf(identity + share * traced)[0] @ site[:, 0]
         rows = tests.reshape(-1, site.shape[2])
         narrow, widen, spectrum = _projector(rows, grams.pop(), cutoff, max_bond)
         site = (site.reshape(rows.shape) @ widen).reshape(*site.shape[:2], -1)
@@ -86,14 +91,14 @@ def _narrowed(narrow: np.ndarray, site: np.ndarray) -> np.ndarray:
     return (narrow @ site.reshape(len(site), -1)).reshape(len(narrow), *site.shape[1:])
 
 
-def _right_grams(ring: Ring, gram: np.ndarray) -> list[np.ndarray]:
+def _right_grams(ring: Ring, gram: np.ndarray, share: float) -> list[np.ndarray]:
     """The Gram matrix of the right side of each bond, from the last to the second."""
     grams, traced = [], gram
     for distance in range(len(ring) - 1):
         site = ring[-1 - distance].astype(gram.dtype, copy=False)
         traced = site[:, 0] @ (traced + _openness(distance, len(ring)) * gram) @ site[:, 0].T
         traced /= traced.trace()
-        gram = _extended(site, gram) + _TRACED_SHARE * traced
+        gram = _extended(site, gram) + share * traced
         # Rounding must not leave it with negative eigenvalues.
         gram.flat[:: len(gram) + 1] *= 1 + 16 * np.finfo(gram.dtype).eps
         grams.append(gram)

@@ -11,9 +11,6 @@ from numba import njit
 from ...states.mps import Mps
 from .compression import allowed_loss
 
-# A QCNN reads few-body operators, so compression should favour them. The chain holds the root of
-# this factor on each X, Y and Z, and its plain norm is then the one to minimize.
-STATE_EMPHASIS = 0.2
 _FEW_PAIRS = 60
 # Two Schmidt values count as equal if their ratio is above this.
 _EQUAL = 0.9
@@ -24,9 +21,11 @@ class DensityChain(Sequence[np.ndarray]):
 
     A bond is a pair of the state's Schmidt vectors. Pairs whose values have a negligible product
     are left out, and `losses` holds the norm that this takes from the bond before each site.
+    Each X, Y and Z holds the root of `discount`, so the plain norm is the one to compress in.
     """
 
-    def __init__(self, state: Mps, cutoff: float) -> None:
+    def __init__(self, state: Mps, cutoff: float, discount: float) -> None:
+        self._scale = discount**0.5
         self._tensors, spectra = state.schmidt_form()
         self._pairs, losses = zip(*(_pairs(s, cutoff) for s in [*spectra, np.ones(1)]), strict=True)
         self.losses = np.array(losses[:-1])
@@ -39,7 +38,7 @@ class DensityChain(Sequence[np.ndarray]):
         site = range(len(self))[site]
         tensor, (kets, bras) = self._tensors[site], self._pairs[site + 1]
         columns = np.take(tensor, kets, 2), np.take(tensor, bras, 2).conj()
-        return _site(*columns, *self._pairs[site], STATE_EMPHASIS**0.5)
+        return _site(*columns, *self._pairs[site], self._scale)
 
 
 def _pairs(values: np.ndarray, cutoff: float) -> tuple[tuple[np.ndarray, np.ndarray], float]:

@@ -135,7 +135,10 @@ def _basis(matrices: list[torch.Tensor]) -> torch.Tensor:
 
 def _stacked(ops: Sequence[Operator]) -> list[torch.Tensor]:
     columns = zip(*(op.data for op in ops), strict=True)
-    return [_in_double(torch.stack([*map(_as_tensor, column)])) for column in columns]
+    stacked = [_in_double(torch.stack([*map(_as_tensor, column)])) for column in columns]
+    if not all(each.isfinite().all() for each in stacked):
+        raise ValueError(f"a parameter of {ops[0].name} is NaN or infinite.")
+    return stacked
 
 
 def _as_tensor(value: Any) -> torch.Tensor:

@@ -1,19 +1,20 @@
 """A schedule as numbers: one real tensor for each cell, differentiable in the gates' parameters."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 import torch
 
-from .density import STATE_EMPHASIS
 from .gates import GateBatch, form_of
-from .schedule import LEFT, Cell, Gate, Stage, Step
+from .reach import MOST_DISCOUNTED, Transfer, largest_discounted_term
+from .schedule import LEFT, RIGHT, Cell, Gate, Stage, Step
 
-# As `STATE_EMPHASIS`, after each stage. Nearer the measurement, more sites matter at once.
-_EMPHASIS = 0.4
+# Most circuits read few-body operators, so compression favours them. These are the discounts on each
+# X, Y and Z in the state and after a stage. Nearer the measurement, more sites matter at once.
+_DISCOUNTS = 0.2, 0.4
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,27 @@ class Plan:
     """The cells of each stage, with axes (left bond, outputs, right bond, inputs), and a readout.
 
     The readout is a matrix on the wires that are left, whose first row is the trace. `strengths`
-    holds that of each stage's faintest crossing, as in `Halves`.
+    holds that of each stage's faintest crossing, as in `Halves`. `discount` is the one that the
+    first stage expects of the state.
     """
 
     numbers: torch.Tensor
     stages: list[list[Operand]]
     readout: Operand
     strengths: list[float]
+    discount: float
 
 
-def make_plan(stages: Sequence[Stage], top: Cell, rows: np.ndarray, nudge: float = 0.0) -> Plan:
+def make_plan(
+    stages: Sequence[Stage], top: Cell, rows: np.ndarray, tolerance: float, nudge: float = 0.0
+) -> Plan:
     """`rows` are observables on the outputs of `top`. `nudge` is that of `GateBatch.halves`."""
     matrices = _Matrices([*(cell for stage in stages for cell in stage.cells), top])
     strengths = [matrices.add_crossings(stage, nudge) for stage in stages]
     pieces: list[torch.Tensor] = []
+    backwards = matrices.backwards(stages, top)
+    term = largest_discounted_term(rows[1:], top.outputs, backwards, tolerance)
+    discounts = _DISCOUNTS if term <= MOST_DISCOUNTED else (1.0, 1.0)
 
     def operands(
         cells: Sequence[Cell], level: int, rows: np.ndarray | None = None
@@ -50,9 +58,9 @@ def make_plan(stages: Sequence[Stage], top: Cell, rows: np.ndarray, nudge: float
         found = {}
         for indices in _grouped(map(matrices.form_of_cell, cells)):
             alike = [cells[index] for index in indices]
-            outputs = np.diag(_scales(len(alike[0].outputs), level + 1)) if rows is None else rows
+            outputs = np.diag(_scales(alike[0].outputs, discounts[1])) if rows is None else rows
             tensor = matrices.cells(alike, outputs)
-            tensor = tensor / torch.tensor(_scales(len(alike[0].wires), level))
+            tensor = tensor / torch.tensor(_scales(alike[0].wires, discounts[level > 0]))
             start = sum(map(len, pieces))
             for index, array in zip(indices, tensor.numpy(force=True), strict=True):
                 found[index] = Operand(array, slice(start, start := start + array.size))
@@ -62,12 +70,11 @@ def make_plan(stages: Sequence[Stage], top: Cell, rows: np.ndarray, nudge: float
     cells = [operands(stage.cells, level) for level, stage in enumerate(stages)]
     (readout,) = operands([top], len(stages), rows)
     readout = Operand(readout.array[0, :, 0], readout.place)
-    return Plan(torch.cat(pieces), cells, readout, strengths)
+    return Plan(torch.cat(pieces), cells, readout, strengths, discounts[0])
 
 
-def _scales(n_wires: int, level: int) -> np.ndarray:
-    one = np.sqrt([1, *[_EMPHASIS if level else STATE_EMPHASIS] * 3])
-    return reduce(np.kron, [one] * n_wires, np.ones(1))
+def _scales(wires: Sequence[Hashable], discount: float) -> np.ndarray:
+    return reduce(np.kron, [np.sqrt([1, *[discount] * 3])] * len(wires), np.ones(1))
 
 
 def _grouped(forms: Sequence[Hashable] | map) -> list[list[int]]:
@@ -98,6 +105,24 @@ class _Matrices:
                 self._add(alike, side, table)
             strength = min(strength, halves.strength)
         return strength
+
+    def backwards(self, stages: Sequence[Stage], top: Cell) -> Iterator[Transfer]:
+        """Every gate, from the last to the first."""
+        tables = [table.numpy(force=True) for table in self.tables]
+
+        def matrix(gate: Gate, side: int | None) -> np.ndarray:
+            table, row = self.places[gate, side]
+            return tables[table][row]
+
+        last = Stage([top], gates=[step.gate for step in top.steps])
+        for level, stage in reversed([*enumerate([*stages, last])]):
+            borders = dict(stage.crossings.values())
+            for gate in reversed(stage.gates):
+                if gate in borders:
+                    whole = np.einsum("kab,kcd->acbd", matrix(gate, LEFT), matrix(gate, RIGHT))
+                    yield Transfer(borders[gate], whole.reshape(16, 16), _DISCOUNTS[level > 0])
+                else:
+                    yield Transfer(gate.wires, matrix(gate, None), _DISCOUNTS[level > 0])
 
     def form_of_cell(self, cell: Cell) -> Hashable:
         steps = [(self.places[step[:2]][0], *_positions(step, cell)) for step in cell.steps]

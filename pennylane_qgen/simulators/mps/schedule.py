@@ -10,10 +10,12 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pennylane import QubitUnitary
 from pennylane.exceptions import DeviceError
 from pennylane.operation import Channel, Operation, Operator, StatePrepBase
 
 from ...templates import ClusterGroundState, PrepareStates
+from ..circuits.lowering import is_unitary
 
 # This few wires are cheaper as a dense tensor than as a ring.
 DENSE_WIRES = 4
@@ -67,6 +69,8 @@ class Stage:
     cells: list[Cell]
     # By the index of the cell on the right of the border.
     crossings: dict[int, Crossing] = field(default_factory=dict)
+    # Those in the cells and those across the borders, in the circuit's order.
+    gates: list[Gate] = field(default_factory=list)
 
 
 def schedule(ops: Iterable[Operator], chain: Wires, measured: Wires) -> tuple[list[Stage], Cell]:
@@ -95,6 +99,8 @@ def _elementary(ops: Iterable[Operator]) -> Iterator[Operator]:
             continue
         if isinstance(op, StatePrepBase | PrepareStates | ClusterGroundState):
             raise unsupported(f"{op.name} after the start of a circuit")
+        if op.name == "Projector" or (type(op) is QubitUnitary and not is_unitary(op.matrix())):
+            raise unsupported("a postselection, or another operation that changes the norm")
         is_gate = isinstance(op, Operation) and op.has_matrix
         if len(op.wires) in (1, 2) and (is_gate or isinstance(op, Channel)):
             yield op
@@ -186,6 +192,8 @@ def _fill(stage: Stage, gates: Sequence[Gate], measured: Wires) -> list[Gate]:
         if not (blocked.isdisjoint(gate.wires) and place(gate)):
             blocked.update(gate.wires)
             rest.append(gate)
-        elif len(gate.wires) == 2:
+            continue
+        stage.gates.append(gate)
+        if len(gate.wires) == 2:
             uses.subtract(gate.wires)
     return rest
