@@ -4,6 +4,7 @@ It takes about an hour on two cores, and resumes. Name runs, as in "paper-16", t
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -58,7 +59,7 @@ def draw(tables):
 
 def main(names):
     tables = {}
-    for recipe, n_qubits in ((recipe, n) for recipe in REPEATS for n in REPEATS[recipe]):
+    for recipe, n_qubits in product(REPEATS, (8, 16, 32)):
         path = OUT / f"{recipe}-{n_qubits}.csv"
         if not names or path.stem in names:
             run(recipe, n_qubits).to_csv(path, index=False)

@@ -40,7 +40,7 @@ def fig3b(
     method = optimizer or "cmaes"
     command = {"name": "fig3b", "quick": quick, "optimizer": method, "seed": seed}
     check_folder(out, command)
-    task, clf = ClusterPhases(8, "periodic"), paper_classifier(8, method, quick)
+    task, clf = ClusterPhases(8, "periodic"), paper_classifier(8, method, quick, cmaes_attempts=10)
     sizes, n_test, repeats = ((2,), 20, 1) if quick else ((4, 6, 8), 1000, repeats)
     tables = []
     for size in sizes:

@@ -10,7 +10,7 @@ from ..training import CMAES, LBFGS, Classifier, Optimizer
 
 
 def paper_classifier(
-    n_qubits: int, optimizer: str, quick: bool, target_error: float = 0.0
+    n_qubits: int, optimizer: str, quick: bool, target_error: float = 0.0, cmaes_attempts: int = 30
 ) -> Classifier:
     """Eq. 6 with its evening-out term, rerun from new weights until it reaches `target_error`.
 
@@ -21,7 +21,7 @@ def paper_classifier(
     check_choice("optimizer", optimizer, ["cmaes", "lbfgs"])
     search: Optimizer
     if optimizer == "cmaes":
-        search = CMAES(epochs=300, attempts=30 if n_qubits <= 12 else 10)
+        search = CMAES(epochs=300, attempts=cmaes_attempts)
     elif n_qubits <= 12:
         search = LBFGS(epochs=80, restarts=4, attempts=5)
     else:

@@ -82,7 +82,7 @@ class PhaseQCNN(CircuitModel):
             raise ValueError(f"{n_classes} classes need {n_outputs} qubits, but got {n_qubits}.")
         if n_outputs > MOST_MEASURED_WIRES and n_qubits > _MOST_DENSE_QUBITS:
             raise TooLargeError(
-                f"a chain this long takes up to {2**MOST_MEASURED_WIRES} classes, but got {n_classes}."
+                f"long chains take up to {2**MOST_MEASURED_WIRES} classes, but got {n_classes}."
             )
         self.options: dict[str, Any] = options | ({"n_outputs": n_outputs} if n_outputs > 2 else {})
         self.backend = Backend(qdevice, shots, noise, diff_method)

@@ -12,8 +12,8 @@ from .gates import GateBatch, form_of
 from .reach import MOST_DISCOUNTED, Transfer, largest_discounted_term
 from .schedule import LEFT, RIGHT, Cell, Gate, Stage, Step
 
-# Most circuits read few-body operators, so compression favours them. These are the discounts on each
-# X, Y and Z in the state and after a stage. Nearer the measurement, more sites matter at once.
+# Most circuits read few-body operators, so compression favours them. These are the discounts on
+# each X, Y and Z in the state and after a stage. Nearer the measurement, more sites matter at once.
 _DISCOUNTS = 0.2, 0.4
 
 
