@@ -31,9 +31,7 @@ Size = Annotated[
     str | None,
     Option(help="Stretch images to this size, such as 32 or 32x48. By default, up to 64."),
 ]
-Shape = Annotated[
-    str | None, Option(help="How a table's row of pixels unfolds, such as 28x28 or 32x32x3.")
-]
+Shape = Annotated[str | None, Option(help="How a row of pixels unfolds, such as 28x28 or 32x32x3.")]
 Noise = Annotated[
     float | None, Option(help="The depolarizing error of a CNOT, such as 0.01.", min=0, max=1)
 ]

@@ -1,11 +1,12 @@
 """Finding image files in a folder or a zip, and decoding them with Pillow."""
 
 import os
+import unicodedata
 import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -15,16 +16,22 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from .._checks import TooLargeError, check_memory
+from .pixels import image_white_level
 
 MOST_IMAGES = 1_000_000
 MOST_PIXELS = 80_000_000
 
 # Pillow knows more, but it hands some of them to other programs.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
-_SUFFIXES |= {".pbm", ".pgm", ".ppm", ".pnm"}
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "TGA")
+_SUFFIXES = {".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".mpo", ".bmp", ".dib"}
+_SUFFIXES |= {".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".tga"}
+# Of a camera's raw file, Pillow would read only the thumbnail.
+_RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"}
 # These are images too, so they are reported as unreadable instead of being passed over.
-_SUFFIXES |= {".heic", ".heif", ".avif", ".jp2", ".jxl", ".dcm"}
+_SUFFIXES |= {".heic", ".heif", ".avif", ".jp2", ".j2k", ".jpx", ".jxl", ".dcm", ".dicom", ".fits"}
+_SUFFIXES |= {".pcx", ".sgi", ".ras", ".dds", ".qoi", ".exr", ".psd", *_RAW_SUFFIXES}
+_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")
+_UTF8_FLAG = 0x800
 _GREY_MODES = {"1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F"}
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -67,16 +74,20 @@ def common_shape(files: Sequence[ImageFile]) -> tuple[int, int, int]:
     return int(shapes[:, 0].max()), height, width
 
 
-def decode(files: Sequence[ImageFile], shape: tuple[int, ...]) -> np.ndarray:
-    """The images as float32 of shape (N, *shape) in [0, 1]."""
-    images = empty_images(len(files), shape)
+def decode(
+    files: Sequence[ImageFile], shape: tuple[int, ...], expected: int | None = None
+) -> tuple[np.ndarray, int]:
+    """The images as float32 of shape (N, *shape) in [0, 1], and the highest white of any file."""
+    images, highest = empty_images(len(files), shape), 1
     for index, file in enumerate(files):
         with _opened(file) as image:
             # A JPEG decodes several times faster at a fraction of its size.
             image.draft(None, (4 * max(shape[1:]),) * 2)
             ImageOps.exif_transpose(image, in_place=True)
-            images[index] = conform(*_planes(image), shape)
-    return images
+            planes, white = _planes(image)
+            images[index] = conform(planes, image_white_level(planes, white, expected), shape)
+            highest = max(highest, white)
+    return images, highest
 
 
 def empty_images(count: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -113,7 +124,8 @@ def _walk(root: Path) -> Iterator[ImageFile]:
         above = {enclosing.resolve() for enclosing in (here, *here.parents)}
         folders[:] = [f for f in folders if not _is_hidden(f) and (here / f).resolve() not in above]
         for path in (here / name for name in names):
-            yield ImageFile(str(path), path.relative_to(root).parts, partial(path.open, "rb"))
+            parts = _composed(path.relative_to(root).parts)
+            yield ImageFile(str(path), parts, partial(path.open, "rb"))
 
 
 def _raise(error: OSError) -> None:
@@ -122,15 +134,34 @@ def _raise(error: OSError) -> None:
 
 def _members(archive: zipfile.ZipFile, path: Path) -> Iterator[ImageFile]:
     for member in archive.infolist():
-        if not (name := member.filename.replace("\\", "/")).endswith("/"):
-            parts = PurePosixPath(name).parts
+        name = member.filename
+        if not member.flag_bits & _UTF8_FLAG:
+            # macOS writes UTF-8 without saying so, which zipfile then reads as cp437.
+            with suppress(UnicodeError):
+                name = name.encode("cp437").decode()
+        if not (name := name.replace("\\", "/")).endswith("/"):
+            parts = _composed(PurePosixPath(name).parts)
             yield ImageFile(f"{path}/{name}", parts, partial(archive.open, member))
+
+
+def _composed(parts: tuple[str, ...]) -> tuple[str, ...]:
+    """macOS stores an accent apart from its letter, so the name would differ from a typed one."""
+    return tuple(unicodedata.normalize("NFC", part) for part in parts)
+
+
+def _is_bare_image(file: ImageFile) -> bool:
+    """Whether it is a PNG or a JPEG without a suffix, as downloads often are."""
+    if PurePosixPath(file.name).suffix:
+        return False
+    with suppress(OSError, RuntimeError, zipfile.BadZipFile, zlib.error), file.open() as stream:
+        return stream.read(4).startswith(_SIGNATURES)
+    return False
 
 
 def _listed(files: Iterator[ImageFile], path: Path) -> list[ImageFile]:
     found = []
     for file in files:
-        if is_image(file.name) and not any(map(_is_hidden, file.parts)):
+        if not any(map(_is_hidden, file.parts)) and (is_image(file.name) or _is_bare_image(file)):
             found.append(file)
         if len(found) > MOST_IMAGES:
             raise TooLargeError(f"{path} holds more than the limit of {MOST_IMAGES:,} images.")
@@ -143,6 +174,8 @@ def _listed(files: Iterator[ImageFile], path: Path) -> list[ImageFile]:
 def _opened(file: ImageFile) -> Iterator[Image.Image]:
     """Whatever goes wrong with the image, the error names its file."""
     try:
+        if PurePosixPath(file.name).suffix.lower() in _RAW_SUFFIXES:
+            raise Image.UnidentifiedImageError
         with warnings.catch_warnings(), file.open() as stream:
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             with Image.open(stream, formats=_FORMATS) as image:

@@ -14,6 +14,8 @@ _SPLIT_WORDS = {
     **dict.fromkeys(["val", "valid", "validation"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+# A split's only folder is no class if it has such a name, as Tiny ImageNet's val/images has.
+_NO_CLASS = {"images", "image", "imgs", "img", "data", "unknown", "unlabeled", "unlabelled"}
 
 
 def split_named(name: str) -> str | None:
@@ -27,16 +29,18 @@ def labelled_files(files: list[ImageFile], path: Path) -> dict[str, list[ImageFi
     folders = _by_folder(files)
     while len(folders) == 1 and _has_folders(inner := next(iter(folders.values()))):
         folders = _by_folder(inner)
+    if _has_splits_in_classes(folders):
+        splits = _by_inner_split(folders, path)
     # A folder named "train" that holds pictures of trains is a class.
-    if any(split_named(name) and _has_folders(inner) for name, inner in folders.items()):
+    elif any(split_named(name) and _has_folders(inner) for name, inner in folders.items()):
         splits = _by_split(folders, path)
-    elif all(map(split_named, folders)):
+    else:
+        splits = {} if all(map(split_named, folders)) else {"train": _with_classes(folders)}
+    if not splits:
         raise ValueError(
             f"the images of {path} are in no class's folder. Put them in a folder for each class, "
             "such as cat/1.png and dog/2.png, or train/cat/1.png and test/cat/3.png."
         )
-    else:
-        splits = {"train": _with_classes(folders)}
     kept = {file.name for inner in splits.values() for file in inner}
     if strays := [file.name for file in files if file.name not in kept]:
         message = f"left out {len(strays)} images in no class's folder, such as {strays[0]}."
@@ -47,8 +51,9 @@ def labelled_files(files: list[ImageFile], path: Path) -> dict[str, list[ImageFi
 def _by_split(folders: dict[str, list[ImageFile]], path: Path) -> dict[str, list[ImageFile]]:
     splits: dict[str, list[ImageFile]] = defaultdict(list)
     for name, inner in folders.items():
-        classes = _by_folder(inner)
-        classes = _by_folder(classes[name]) if list(classes) == [name] else classes
+        classes, wrappers = _by_folder(inner), {name.lower(), *_NO_CLASS}
+        while len(classes) == 1 and (only := next(iter(classes))).lower() in wrappers:
+            classes = _by_folder(classes[only])
         if not classes:
             continue
         if not (split := split_named(name)):
@@ -57,6 +62,24 @@ def _by_split(folders: dict[str, list[ImageFile]], path: Path) -> dict[str, list
                 "Rename it or move it away."
             )
         splits[split] += _with_classes(classes)
+    return {split: splits[split] for split in SPLITS if split in splits}
+
+
+def _has_splits_in_classes(folders: dict[str, list[ImageFile]]) -> bool:
+    """Whether the layout is cat/train, and not train/cat."""
+    found = [set(map(split_named, _by_folder(inner))) - {None} for inner in folders.values()]
+    return not all(map(split_named, folders)) and (all(found) or max(map(len, found)) > 1)
+
+
+def _by_inner_split(folders: dict[str, list[ImageFile]], path: Path) -> dict[str, list[ImageFile]]:
+    splits = defaultdict(list)
+    for file in _with_classes(folders):
+        if len(file.parts) < 3 or not (split := split_named(file.parts[1])):
+            raise ValueError(
+                f"{path} has folders for training or testing inside its classes, but {file.name} "
+                "is in neither. Move it into one, or away."
+            )
+        splits[split].append(file)
     return {split: splits[split] for split in SPLITS if split in splits}
 
 

@@ -3,29 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .._checks import check_choice, check_count
 from .._files import PathLike
-from .image_arrays import Stored, is_label_name, read_npz, split_table, table_images
+from .image_arrays import read_npz, read_pixel_table, read_unlabelled_npz, read_unlabelled_table
 from .image_files import common_shape, conform, decode, empty_images, image_files, is_image
 from .image_folders import labelled_files
-from .pixels import stored_white_level
-from .tables.reading import naming_errors
-from .tables.wide import read_wide_table
+from .pixels import check_stored, image_white_level, shared_white_level, stored_white_level
 
 Size = int | tuple[int, int]
 
 
 @dataclass(frozen=True)
 class ImageSet:
-    """Labelled images, the rows of each split, and what white was in a file of numbers."""
+    """Labelled images, the rows of each split, and how `read_unlabelled` reads others alike."""
 
     images: np.ndarray
     labels: np.ndarray
     splits: dict[str, slice]
-    white: int | None = None
+    reading: dict[str, Any]
 
     def __getitem__(self, split: str) -> tuple[np.ndarray, np.ndarray]:
         check_choice("split", split, self.splits)
@@ -50,7 +49,7 @@ def read_images(
             default is the images' own size, or the median if they differ.
         split: ``"train"``, ``"validation"`` or ``"test"``. The default is all, in that order.
         label: The name of a table's column of labels, or ``"first"`` or ``"last"``.
-        shape: How a table's row unfolds: (H, W), (H, W, 3) or (3, H, W). The default is a square.
+        shape: How a row of pixels unfolds: (H, W), (H, W, 3) or (3, H, W). The default is a square.
 
     Returns:
         The images, as float32 of shape (N, C, H, W) in [0, 1], and the N labels. C is 3 if any
@@ -76,23 +75,33 @@ def read_image_set(
 ) -> ImageSet:
     """As `read_images`. Without a `size`, images shrink until no side exceeds `longest_side`."""
     source = _existing(path)
+    if label is not None and holds_images(source):
+        raise ValueError(f"label names a column of a table, but {path} is none. Leave it out.")
     if _holds_files(source):
+        if shape is not None:
+            raise ValueError(
+                f"shape is for rows of pixels, but {path} holds image files. "
+                "To resize them, give size instead."
+            )
         with image_files(source) as found:
             by_split = labelled_files(found, source)
             files = [file for inner in by_split.values() for file in inner]
-            images = decode(files, _target(common_shape(files), size, longest_side))
-        return ImageSet(images, np.array([file.parts[0] for file in files]), _slices(by_split))
-    stored: dict[str, Stored]
+            images, depth = decode(files, _target(common_shape(files), size, longest_side))
+        classes = np.array([file.parts[0] for file in files])
+        return ImageSet(images, classes, _slices(by_split), {"white": depth} if depth > 1 else {})
     if source.suffix.lower() == ".npz":
-        stored = read_npz(source)
+        stored = read_npz(source, shape)
     else:
-        stored = {"train": split_table(read_wide_table(source), label, shape, source)}
-    labels = {split: each for split, (_, each) in stored.items() if each is not None}
-    if missing := [split for split in stored if split not in labels]:
-        raise ValueError(f"{source} has no labels for its {missing[0]} images.")
+        rows, label = read_pixel_table(source, label, shape)
+        stored = {"train": rows}
+    labels = {split: each for split, (_, each) in stored.items()}
     parts = [pixels for pixels, _ in stored.values()]
-    images, white = _scaled(parts, _target(parts[0].shape[1:], size, longest_side), source)
-    return ImageSet(images, np.concatenate(list(labels.values())), _slices(labels), white)
+    for pixels in parts:
+        check_stored(pixels, source)
+    white = shared_white_level(parts)
+    images = _scaled(parts, _target(parts[0].shape[1:], size, longest_side), white)
+    reading = {"white": white, "shape": shape, "label": label}
+    return ImageSet(images, np.concatenate(list(labels.values())), _slices(labels), reading)
 
 
 def read_unlabelled(
@@ -100,21 +109,22 @@ def read_unlabelled(
     input_shape: tuple[int, ...],
     white: int | None = None,
     shape: tuple[int, ...] | None = None,
+    label: str | None = None,
 ) -> tuple[np.ndarray, list[str]]:
     """The images of a file or a folder in the `input_shape` of a model, and a name for each."""
     source = _existing(path)
     if _holds_files(source):
         with image_files(source) as files:
-            return decode(files, input_shape), [file.name for file in files]
+            return decode(files, input_shape, white)[0], [file.name for file in files]
     if source.suffix.lower() == ".npz":
-        parts = {f"{source}:{split}": pixels for split, (pixels, _) in read_npz(source).items()}
+        splits = read_unlabelled_npz(source, input_shape, shape)
+        parts = {f"{source}:{split}": pixels for split, pixels in splits.items()}
     else:
-        table = read_wide_table(source)
-        table = table.drop(columns=list(filter(is_label_name, table.columns)))
-        with naming_errors(source):
-            parts = {str(source): table_images(table, shape)}
+        parts = {str(source): read_unlabelled_table(source, label, shape)}
+    for pixels in parts.values():
+        check_stored(pixels, source)
     names = [f"{name}:{row + 1}" for name, pixels in parts.items() for row in range(len(pixels))]
-    return _scaled(list(parts.values()), input_shape, source, white)[0], names
+    return _scaled(list(parts.values()), input_shape, white), names
 
 
 def holds_images(path: PathLike) -> bool:
@@ -143,14 +153,14 @@ def _target(shape: Sequence[int], size: Size | None, longest_side: int | None) -
     return channels, *(check_count("size", side) for side in sides)
 
 
-def _scaled(
-    parts: list[np.ndarray], shape: tuple[int, ...], source: Path, expected: int | None = None
-) -> tuple[np.ndarray, int]:
-    white = max(stored_white_level(pixels, source, expected) for pixels in parts)
+def _scaled(parts: list[np.ndarray], shape: tuple[int, ...], expected: int | None) -> np.ndarray:
     images = empty_images(sum(map(len, parts)), shape)
-    for index, planes in enumerate(planes for pixels in parts for planes in pixels):
-        images[index] = conform(planes, white, shape)
-    return images, white
+    rows = iter(images)
+    for pixels in parts:
+        white = stored_white_level(pixels, expected)
+        for planes in pixels:
+            next(rows)[:] = conform(planes, image_white_level(planes, white, expected), shape)
+    return images
 
 
 def _slices(splits: dict[str, list] | dict[str, np.ndarray]) -> dict[str, slice]:

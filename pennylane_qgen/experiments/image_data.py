@@ -26,7 +26,7 @@ class ImageData:
     test: Labelled
     class_names: dict[Any, str]
     evaluation: dict[str, str]
-    #: How the numbers in a table or an npz file became pixels, so that new ones are read alike.
+    #: How the stored numbers became pixels, so that new ones are read alike.
     reading: dict[str, Any] = field(default_factory=dict)
 
 
@@ -53,9 +53,9 @@ def image_data(name: PathLike, root: PathLike | None, seed: int, **reading: Any)
         )
     if len(classes) < 2:
         raise ValueError(f"{name} has only the class {classes[0]!r}. A classifier needs two.")
-    facts = {"white": images.white, "shape": reading.get("shape")} if images.white else {}
     evaluation = {"data_set": Path(name).resolve().name, "split": split}
-    return ImageData(train, test, {label: str(label) for label in classes}, evaluation, facts)
+    class_names = {label: str(label) for label in classes}
+    return ImageData(train, test, class_names, evaluation, images.reading)
 
 
 def _test_rows(images: ImageSet, seed: int) -> tuple[np.ndarray, str]:

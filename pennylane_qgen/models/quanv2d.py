@@ -3,11 +3,19 @@
 import math
 from typing import Any
 
+import numpy as np
 import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, to_numpy
-from ..datasets.pixels import are_levels, check_pixels, white_level
+from ..datasets.pixels import (
+    DIGITS_WHITE,
+    are_levels,
+    check_brightness,
+    check_pixels,
+    is_dark,
+    white_level,
+)
 from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from ..templates.outcomes import z_expectations
@@ -16,6 +24,8 @@ from .layouts import Pair
 
 # Angles wrap around at 2π. Inputs far beyond it are pixels that were never scaled.
 _LARGEST_ANGLE = 100
+# A layer never sees the whole data set, so it judges the scale by this many training images.
+_IMAGES_TO_JUDGE = 10
 
 
 class Quanv2d(torch.nn.Module):
@@ -32,7 +42,7 @@ class Quanv2d(torch.nn.Module):
         image_size: If given, each position of the patch gets a scale and a bias of its own, and
             the layer takes only images of this size.
         qdevice, shots, noise, diff_method: Where and how the circuits run.
-        seed: For the initial weights.
+        seed: For the initial weights. By default they follow torch's generator, as ``Conv2d``'s do.
         **options: ``rotation``, ``block`` and ``repeats`` of
             :class:`~pennylane_qgen.templates.DataReuploading`.
 
@@ -59,7 +69,7 @@ class Quanv2d(torch.nn.Module):
         shots: int | None = None,
         noise: qml.NoiseModel | None = None,
         diff_method: str = "best",
-        seed: Seed = 0,
+        seed: Seed = None,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -89,6 +99,8 @@ class Quanv2d(torch.nn.Module):
     def reset_parameters(self, seed: Seed = None) -> None:
         """Draw initial weights. Without a seed they follow torch's generator, as any layer's do."""
         initialize_banks(self, int(torch.randint(2**62, ())) if seed is None else seed)
+        #: How many dark images it has trained on, or None once one was brighter.
+        self._n_dark: int | None = 0
 
     def output_size(self, image_size: tuple[int, ...]) -> tuple[int, int]:
         """The height and width of the output."""
@@ -115,6 +127,8 @@ class Quanv2d(torch.nn.Module):
         self.output_size(shape[-2:])
         if images.numel() and images.grad_fn is None:
             _check_values(images)
+            if self.training and not images.is_floating_point():
+                self._check_brightness(to_numpy(images))
         return self.convolve(as_fractions(images, self.circuits.weights))
 
     def convolve(self, images: torch.Tensor) -> torch.Tensor:
@@ -131,6 +145,14 @@ class Quanv2d(torch.nn.Module):
             patches = self._patches(images)
         probs = self.circuits(patches, self._n_measured)
         return torch.cat([z_expectations(each) for each in probs], -1).movedim(-1, -3).contiguous()
+
+    def _check_brightness(self, pixels: np.ndarray) -> None:
+        if self._n_dark is None or not is_dark(pixels, DIGITS_WHITE):
+            self._n_dark = None
+            return
+        self._n_dark += int(pixels.any((-3, -2, -1)).sum())
+        if self._n_dark >= _IMAGES_TO_JUDGE:
+            check_brightness(pixels, DIGITS_WHITE)
 
     def _patches(self, images: torch.Tensor) -> torch.Tensor:
         """From (..., C, H, W) to (..., rows, columns, the values of a patch)."""

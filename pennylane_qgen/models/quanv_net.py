@@ -4,11 +4,12 @@ import math
 from dataclasses import asdict
 from typing import Any, cast
 
+import numpy as np
 import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, to_numpy
-from ..datasets.pixels import check_pixels
+from ..datasets.pixels import DIGITS_WHITE, check_brightness, check_pixels
 from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from .augmentation import moved_at_random
@@ -80,6 +81,12 @@ class QuanvNet(CircuitModel):
                 f"input_shape must be (C, H, W), channels first, but got {tuple(input_shape)}."
             )
         self.input_shape = tuple(check_count("input_shape", size) for size in input_shape)
+        if layout == "paper" and min(self.input_shape[1:]) < 13:
+            raise ValueError(
+                f"the paper's layout needs images of at least 13×13, but these are "
+                f"{input_shape[1]}×{input_shape[2]}. Use the default layout, or enlarge them with "
+                "--size 13 or read_images(size=13)."
+            )
         self.layout = find_layout(layout, self.input_shape)
         self.backend = Backend(qdevice, shots, noise, diff_method)
         if shift is None:
@@ -102,8 +109,9 @@ class QuanvNet(CircuitModel):
         self._most_patches = 1
         for spec in self.layout.layers:
             geometry = spec.channels, spec.kernel_size, spec.stride, spec.padding
+            # Any seed keeps it from drawing on torch's generator. The weights are redrawn below.
             layer = Quanv2d(
-                channels, *geometry, scale=spec.scale, image_size=size, qdevice=self.backend
+                channels, *geometry, scale=spec.scale, image_size=size, qdevice=self.backend, seed=0
             )
             self.layers.append(layer)
             channels, size = spec.channels, layer.output_size(size)
@@ -131,7 +139,9 @@ class QuanvNet(CircuitModel):
 
     def adapt(self, batch: torch.Tensor) -> None:
         self._share_moved = min(1.0, _MOST_MOVED / len(batch))
-        if self.layout.layers and self.layout.layers[0].scale is not None:
+        has_scales = bool(self.layout.layers) and self.layout.layers[0].scale is not None
+        check_brightness(to_numpy(batch), 1 if has_scales else DIGITS_WHITE)
+        if has_scales:
             pixels = as_fractions(batch[:: math.ceil(batch.numel() / _CHUNK_PIXELS)], self.like)
             self.background.copy_(pixels.median())
             contrast = float((pixels - self.background).square().mean().sqrt())
@@ -159,6 +169,8 @@ class QuanvNet(CircuitModel):
         return n_gates, self._most_patches
 
     def prepare(self, inputs: Any) -> torch.Tensor:
+        if isinstance(inputs, np.ndarray):
+            inputs = inputs.astype(inputs.dtype.newbyteorder("="), copy=False)
         images = real_tensor("images", inputs)
         if self.input_shape[0] == 1 and images.shape[1:] == self.input_shape[1:]:
             images = images[:, None]
@@ -170,6 +182,9 @@ class QuanvNet(CircuitModel):
                 f"{tuple(images.shape)}.{hint}"
             )
         check_pixels(to_numpy(images))
+        # A fit has judged its whole data set in `adapt`, and after that any image may be dark.
+        if self.training and not self.outcome_of and len(images) > 1:
+            check_brightness(to_numpy(images))
         return images
 
     def run(self, batch: torch.Tensor) -> torch.Tensor:

@@ -1,5 +1,6 @@
 import shutil
 import struct
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from PIL import ExifTags, Image
 from support import published
 
 from pennylane_qgen.datasets import image_files, read_images
+from pennylane_qgen.datasets.own_images import read_image_set, read_unlabelled
 
 RNG = np.random.default_rng(0)
 COLOUR = RNG.integers(256, size=(6, 4, 3), dtype=np.uint8)
@@ -39,6 +41,7 @@ def read_one(name, image, **options):
         ("deep.tif", (GREY * np.uint16(200)).astype(">u2"), GREY * (200 / 65535)),
         ("deep.pgm", GREY * np.uint16(200), GREY * (200 / 65535)),
         ("float.tiff", GREY / np.float32(255), GREY / 255),
+        ("colour.tga", COLOUR, COLOUR / 255),
         ("grey.gif", GREY, GREY / 255),
         ("palette.png", Image.fromarray(COLOUR).quantize(), COLOUR / 255),
         ("print.tif", Image.fromarray(COLOUR).convert("CMYK"), COLOUR / 255),
@@ -110,8 +113,12 @@ def test_a_class_may_be_called_train_and_images_without_a_class_are_reported():
         | {"train_images": SQUARES[:9], "train_labels": CLASSES[:9, None].astype(np.uint8)},
         {"x_train": SQUARES[..., None] / 255, "y_train": np.eye(3)[CLASSES]},
         {"X": SQUARES * np.uint16(257), "y": CLASSES, "class_names": ["a", "b", "c"]},
+        {"x_train": SQUARES[:9] / 255, "y_train": CLASSES[:9]}
+        | {"x_val": SQUARES[9:20] * np.uint16(257), "y_val": CLASSES[9:20]}
+        | {"x_test": SQUARES[20:], "y_test": CLASSES[20:]},
+        {"X": SQUARES.reshape(80, 9), "y": CLASSES},
     ],
-    ids=["medmnist", "keras", "plain"],
+    ids=["medmnist", "keras", "plain", "three scales", "flat"],
 )
 def test_npz(arrays):
     np.savez_compressed("data.npz", **arrays)
@@ -174,6 +181,8 @@ def claim_size(name, side):
         (lambda: write("data/b/w.png", np.dstack([GREY | 255, GREY])), r"w\.png.*transparent"),
         (lambda: write("data/train/a/1.png") or write("data/a/b/1.png"), "'a', which is neither"),
         (lambda: Path("data/a").rename("data/train"), "a folder for each class"),
+        (lambda: [write(f"data/{f}/1.png") for f in ("b/train", "b/test")], "is in neither"),
+        (lambda: write("data/a/raw.nef", format="TIFF"), r"raw\.nef.*Convert it"),
         (lambda: Path("data/a/1.png").unlink(), "found no images"),
     ],
 )
@@ -187,11 +196,12 @@ def test_a_bad_folder(make, message):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"arr_0": SQUARES}, r"expected train_images.*arr_0"),
+        ({"arr_0": SQUARES, "arr_1": CLASSES}, r"expected train_images.*arr_0"),
+        ({"X": SQUARES.astype(np.uint16), "y": CLASSES}, "read as black"),
         ({"X": SQUARES}, "no labels"),
         ({"X": SQUARES, "y": CLASSES[:5]}, "80 samples but 5 labels"),
         ({"X": SQUARES, "y": np.ones((80, 14))}, "14 labels"),
-        ({"X": SQUARES, "y": CLASSES.astype(object)}, "Object arrays"),
+        ({"X": SQUARES, "y": CLASSES.astype(object)}, r"astype\(str\)"),
         ({"X": SQUARES - 99.0, "y": CLASSES}, "unclear what is black"),
         ({"X": np.zeros((80, 5, 5, 5)), "y": CLASSES}, "with C = 1 or 3"),
         ({"X": np.where(CLASSES == 2, np.nan, SQUARES.T).T, "y": CLASSES}, "image 3 .* missing"),
@@ -224,3 +234,107 @@ def test_numbered_columns_are_read_in_the_order_of_their_numbers():
     table = pd.DataFrame([GREY.ravel()] * 2).add_prefix("pixel").assign(label=["a", "b"])
     table.sort_index(axis=1).to_csv("data.csv", index=False)
     np.testing.assert_allclose(read_images("data.csv", shape=(6, 4))[0][0, 0], GREY / 255)
+
+
+def save_in_every_format(name, pixels):
+    labels = np.arange(len(pixels)) % 2
+    for index, image in enumerate(pixels):
+        write(f"{name}/{2 * index // len(pixels)}/{index}.png", image)
+    np.savez(f"{name}.npz", X=pixels, y=labels)
+    np.savez(f"{name}-wide.npz", X=pixels.astype(int), y=labels)
+    table = pd.DataFrame(pixels.reshape(len(pixels), -1)).add_prefix("pixel")
+    table.assign(label=labels).to_csv(f"{name}.csv", index=False)
+    return [name, f"{name}.npz", f"{name}-wide.npz", f"{name}.csv"]
+
+
+@pytest.mark.parametrize(
+    ("pixels", "darkening"),
+    [(SQUARES[:4] * np.uint16(16), 20), (SQUARES[:4], 128), (SQUARES[:4] // 16, 8)],
+    ids=["12 bits", "8 bits", "digits"],
+)
+def test_the_same_numbers_are_read_alike_in_every_format(pixels, darkening):
+    new = save_in_every_format("dark", pixels // darkening)
+    bytes_ = save_in_every_format("bytes", SQUARES[:4])[:2]
+    for trained_on in save_in_every_format("data", pixels):
+        data = read_image_set(trained_on)
+        white = data.reading["white"]
+        np.testing.assert_allclose(data.images[:, 0], pixels / white, atol=1e-6)
+        for path in new + bytes_:
+            expected = pixels // darkening / white if path in new else SQUARES[:4] / 255
+            images, _ = read_unlabelled(path, (1, 3, 3), **data.reading)
+            np.testing.assert_allclose(images[:, 0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("array", "input_shape", "expected"),
+    [
+        (COLOUR, (3, 6, 4), COLOUR.transpose(2, 0, 1)[None]),
+        (GREY, (1, 6, 4), GREY[None, None]),
+        (SQUARES, (1, 3, 3), SQUARES[:, None]),
+        (SQUARES.reshape(80, 9), (1, 3, 3), SQUARES[:, None]),
+    ],
+)
+def test_an_unnamed_array_is_one_image_or_many(array, input_shape, expected):
+    np.savez("new.npz", array)
+    np.testing.assert_allclose(read_unlabelled("new.npz", input_shape)[0], expected / 255, 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(3, 8, 8), (48, 100)])
+def test_an_array_that_may_be_one_image_or_many_is_refused(shape):
+    np.savez("new.npz", np.zeros(shape))
+    with pytest.raises(ValueError, match="may be one image"):
+        read_unlabelled("new.npz", (3, 8, 8))
+
+
+@pytest.mark.parametrize("label", ["first", "last"])
+def test_a_table_without_a_header_is_predicted_with_or_without_its_labels(label):
+    pixels = SQUARES.reshape(80, 9)
+    rows = np.c_[CLASSES, pixels] if label == "first" else np.c_[pixels, CLASSES]
+    np.savetxt("data.csv", rows, "%d", ",")
+    reading = read_image_set("data.csv", label=label).reading
+    for new in (rows, pixels, rows[:1], pixels[:1]):
+        np.savetxt("new.csv", new, "%d", ",")
+        images, _ = read_unlabelled("new.csv", (1, 3, 3), **reading)
+        np.testing.assert_allclose(images[:, 0], SQUARES[: len(new)] / 255, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("label;p1\na;1,000\nb;2,000\n", "points as decimal marks."),
+        ("label,p1\na,1\nb,2\na,3\nb,x\n", "like the others."),
+    ],
+)
+def test_a_tables_errors_give_advice_that_suits_images(text, ending):
+    Path("data.csv").write_text(text)
+    with pytest.raises(ValueError, match=f"{ending}$"):
+        read_images("data.csv")
+
+
+def test_labels_may_be_bytes():
+    np.savez("data.npz", X=SQUARES[:2], y=[b"cat", "dög".encode()])
+    assert read_images("data.npz")[1].tolist() == ["cat", "dög"]
+
+
+def test_a_zip_from_macos_keeps_its_class_names():
+    write("1.png")
+    with zipfile.ZipFile("data.zip", "w") as archive:
+        archive.write("1.png", "dXXXg/1.png")
+    Path("data.zip").write_bytes(
+        Path("data.zip").read_bytes().replace(b"dXXXg", "do\u0308g".encode())
+    )
+    assert read_images("data.zip")[1].tolist() == ["dög"]
+
+
+def test_splits_may_lie_inside_the_classes():
+    for name in ("car/train/1", "car/train/2", "car/test/1", "train/train/1", "train/test/1"):
+        write(f"data/{name}.png")
+    assert read_images("data", split="train")[1].tolist() == ["car", "car", "train"]
+    assert read_images("data", split="test")[1].tolist() == ["car", "train"]
+
+
+def test_tiny_imagenets_folder_of_images_is_no_class():
+    for name in ("train/n01/images/1.jpe", "train/n02/images/bare", "val/images/1.JPEG"):
+        write(f"data/{name}", format="JPEG")
+    with pytest.warns(UserWarning, match="left out 1 images"):
+        assert read_images("data")[1].tolist() == ["n01", "n02"]

@@ -111,8 +111,6 @@ def test_each_type_of_pixel_is_read_rightly_or_refused(model):
         assert torch.allclose(model(pixels), model(pixels.double() / white), atol=1e-5)
     assert torch.equal(model(levels > 99), model((levels > 99).float()))
     for pixels, message in [
-        ((levels > 99).byte(), "Convert masks to bool"),
-        (levels.to(torch.uint16), "read as black"),
         (levels, "by 255"),
         (levels + 0.5, "by 255"),
         (levels // 16, "reach 15"),
@@ -146,7 +144,7 @@ def test_the_default_layout_stops_growing():
         (lambda m: m(IMAGES * np.nan), "finite"),
         (lambda m: m((1000 * IMAGES).astype(int)), "0 to 255"),
         (lambda m: QuanvNet((28, 28, 3), 10), "channels first"),
-        (lambda m: QuanvNet((1, 8, 8), 10, "paper"), "smaller than the 4×4 kernel"),
+        (lambda m: QuanvNet((1, 8, 8), 10, "paper"), "at least 13×13"),
         (lambda m: QuanvNet((1, 28, 28), 65), "too many for the head"),
         (lambda m: QuanvNet((1, 28, 28), 10, "big"), "'default', 'small', 'paper'"),
         (lambda m: Quanv2d(1, 1, 3)(torch.zeros(1, 1, 2, 5)), "smaller than the 3×3 kernel"),
@@ -210,3 +208,53 @@ def test_a_fit_does_not_depend_on_brightness_or_contrast():
     clf = qg.Classifier(QuanvNet((1, 4, 4), 2, "small").double(), qg.Adam(epochs=2), seed=0)
     bright, dim = (clf.fit(each, labels).outputs(each) for each in (images, 0.5 + images / 50))
     np.testing.assert_allclose(dim, bright, atol=1e-6)
+
+
+def own_model():
+    return TorchModel(lambda: torch.nn.Sequential(Quanv2d(1, 2, 4), torch.nn.Flatten()), 2)
+
+
+def small_net():
+    return QuanvNet((1, 4, 4), 2, "small")
+
+
+@pytest.mark.parametrize("build", [own_model, small_net])
+@pytest.mark.parametrize(("dtype", "high"), [(np.uint8, 255), (np.uint16, 3000)])
+def test_a_dark_image_is_read_alike_alone_and_among_others(build, dtype, high):
+    pixels = RNG.integers(high, size=(6, 1, 4, 4), dtype=dtype)
+    pixels[:4] %= 2
+    clf = qg.Classifier(build(), qg.Adam(epochs=1, batch_size=1), seed=0).fit(pixels, [0, 1] * 3)
+    for n in (1, 4):
+        np.testing.assert_allclose(clf.outputs(pixels[:n]), clf.outputs(pixels)[:n], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("build", "dtype", "high"),
+    [
+        (own_model, np.uint8, 1),
+        (own_model, np.int64, 16),
+        (own_model, np.uint16, 255),
+        (small_net, np.uint8, 1),
+        (small_net, np.uint16, 255),
+        (lambda: QuanvNet((1, 4, 4), 2, Layout((QuanvSpec(2, 4, 1),))), np.int64, 16),
+    ],
+)
+def test_a_training_set_that_would_be_black_is_refused(build, dtype, high):
+    pixels = RNG.integers(high + 1, size=(12, 1, 4, 4), dtype=dtype)
+    with pytest.raises(ValueError, match="read as black"):
+        qg.Classifier(build(), qg.Adam(epochs=1, batch_size=4)).fit(pixels, [0, 1] * 6)
+
+
+def test_big_endian_pixels():
+    model, pixels = small_net(), RNG.integers(2**16, size=(2, 1, 4, 4), dtype=np.uint16)
+    assert torch.equal(model(pixels.astype(">u2")), model(pixels))
+
+
+@pytest.mark.filterwarnings("error")
+def test_quanv2d_follows_torchs_generator_and_quanvnet_leaves_it_alone():
+    torch.manual_seed(1)
+    first, second = (Quanv2d(1, 2, 2).circuits.weights for _ in range(2))
+    torch.manual_seed(1)
+    small_net()
+    assert torch.equal(Quanv2d(1, 2, 2).circuits.weights, first) and not torch.equal(first, second)
+    own_model().reset_parameters(0)
