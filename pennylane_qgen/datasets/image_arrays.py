@@ -15,7 +15,6 @@ import pandas as pd
 from .._checks import check_memory, label_array
 from .image_folders import SPLITS, split_named
 from .tables.cells import read_text_cells
-from .tables.numbers import typed_columns
 from .tables.reading import check_file, find_column, naming_errors, pop_column
 from .tables.wide import read_wide_table
 
@@ -159,8 +158,8 @@ def _read_table(path: Path) -> pd.DataFrame:
         if is_one_line and path.suffix.lower() in (".csv", ".tsv", ".txt"):
             with naming_errors(path):
                 if len(grid := read_text_cells(path)[0]) == 1:
-                    grid.columns = [f"column_{k + 1}" for k in range(grid.shape[1])]
-                    return typed_columns(grid, None, ".")
+                    cells = enumerate(grid.iloc[0], 1)
+                    return pd.DataFrame([{f"column_{k}": _number(cell) for k, cell in cells}])
         return read_wide_table(path)
     except ValueError as error:
         message = str(error)
@@ -168,6 +167,12 @@ def _read_table(path: Path) -> pd.DataFrame:
             message = re.sub(advice, replacement, message)
         error.args = (message,)
         raise
+
+
+def _number(cell: str) -> Any:
+    with suppress(ValueError):
+        return pd.to_numeric(cell)
+    return cell
 
 
 def _table_images(table: pd.DataFrame, shape: tuple[int, ...] | None) -> np.ndarray:
