@@ -1,7 +1,6 @@
-"""The zoo's models under noise. Name some of them as arguments to run only those.
+"""The zoo's 8-qubit models on an offline simulation of an IBM chip. Name one to run only that.
 
-The 8-qubit ones run on an offline simulation of an IBM chip, for a few minutes each. The states
-and the compiler are seeded, and the shots are not.
+Each takes a few minutes. The states and the compiler are seeded, and the shots are not.
 """
 
 import sys
@@ -14,7 +13,7 @@ from scipy.stats import binomtest
 import pennylane_qgen as qg
 from pennylane_qgen.experiments.zoo_recipes import CHIP_QUBITS
 
-N_STATES, SHOTS, N_IMAGES = 500, 1000, 1000
+N_STATES, SHOTS = 500, 1000
 
 
 def on_a_chip(ideal, **compiling):
@@ -32,20 +31,10 @@ def on_a_chip(ideal, **compiling):
     print(f"Through qiskit.remote: {test.statistic:.1%}, 95% interval {low:.1%} to {high:.1%}")
 
 
-def under_gate_noise(ideal):
-    images, labels = (a[:N_IMAGES] for a in qg.datasets.load_images("fashion-mnist", "test"))
-    print(f"Ideal: {ideal.score(images, labels):.1%}")
-    for strength in (0.001, 0.003, 0.01):
-        channel = qml.noise.partial_wires(qml.DepolarizingChannel, strength)
-        noisy = ideal.on_device(noise=qml.NoiseModel({qml.noise.op_eq(qml.CNOT): channel}))
-        print(f"Depolarizing of {strength} after each CNOT: {noisy.score(images, labels):.1%}")
-
-
 STUDIES = {
     # Left to itself, the compiler routes this ring over 12 qubits, which Aer is slow to simulate.
     "qcnn-cluster-8q": partial(on_a_chip, initial_layout=list(CHIP_QUBITS)),
     "qcnn-cluster-8q-hardware": on_a_chip,
-    "quanv-fashion-mnist": under_gate_noise,
 }
 
 if __name__ == "__main__":

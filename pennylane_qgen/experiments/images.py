@@ -107,6 +107,8 @@ def _classifier(model: QuanvNet, n_images: int, is_paper: bool, epochs: int | No
 def _card(clf: Classifier, model: QuanvNet, layout: str, data: ImageData, accuracy: float) -> Card:
     sizes = "{circuit:,} circuit weights, {classical:,} scales and biases"
     held_out = ", with a twelfth held out to choose the epoch" if clf.validation_fraction else ""
+    if clf.train_shots:
+        held_out += f", against the noise of {clf.train_shots} shots"
     shape = ", ".join(map(str, model.input_shape))
     return Card(
         architecture=f"QuanvNet(layout={layout!r}), {sizes.format(**model.count_parameters())}",

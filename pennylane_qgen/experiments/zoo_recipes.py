@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pennylane as qml
 
@@ -34,8 +34,8 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
     if name in PHASE_RECIPES:
         clf, facts = _phase_model(*PHASE_RECIPES[name]())
     else:
-        data_set, layout = IMAGE_RECIPES[name]
-        clf, _ = train_images(data_set, Path(out) / name, root=root, layout=layout)
+        data_set, options = IMAGE_RECIPES[name]
+        clf, _ = train_images(data_set, Path(out) / name, root=root, **options)
         facts = clf.card
     clf.card = zoo.Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
     settings = {"command": {"name": "zoo", "model": name}, "model": clf}
@@ -114,8 +114,10 @@ PHASE_RECIPES: dict[str, Callable[[], tuple]] = {
     "qcnn-cluster-32q": _long_chain,
     "qcnn-spt-16q": _spt_chain,
 }
-IMAGE_RECIPES = {
-    f"quanv-{data_set}{suffix}": (data_set, layout)
-    for data_set in ("fashion-mnist", "mnist")
-    for suffix, layout in [("", "default"), ("-paper", "paper")]
+# Each has a data set, and options of `train_images`.
+IMAGE_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
+    "quanv-fashion-mnist": ("fashion-mnist", {"train_shots": 100}),
+    "quanv-fashion-mnist-paper": ("fashion-mnist", {"layout": "paper"}),
+    "quanv-mnist": ("mnist", {}),
+    "quanv-mnist-paper": ("mnist", {"layout": "paper"}),
 }

@@ -124,8 +124,9 @@ class PhaseQCNN(CircuitModel):
             self.options.get("shared", True) and isinstance(self.options.get("block", ""), str)
         ):
             raise ValueError("only a model with shared weights and a built-in block can lengthen.")
-        placement = {"shots": self.backend.shots, "noise": self.backend.noise}
-        longer = PhaseQCNN(**self.config | placement | {"n_qubits": n_qubits}).to(self.weights)
+        options: dict[str, Any] = self.config | {"n_qubits": n_qubits}
+        longer = PhaseQCNN(shots=self.backend.shots, noise=self.backend.noise, **options)
+        longer.to(self.weights)
         weights, n_top_wires = (
             self.weights.numpy(force=True),
             2 ** (len(self.head.wires) - 1).bit_length(),
@@ -137,7 +138,7 @@ class PhaseQCNN(CircuitModel):
 
     def exact_recipe(self, n_samples: int) -> Recipe:
         # Of many restarts, the one with the widest margins generalizes best. They are cheap only on
-        # small states, and on large ones the search stops as soon as its margins are fair.
+        # small states, and on large ones the search stops once its loss is low.
         profile = self.backend.profile(self.n_qubits)
         is_fast = profile.loading == "whole" and profile.batches_weights
         restarts = min(24, 2**17 // (n_samples << self.n_qubits))

@@ -4,7 +4,6 @@ import math
 from dataclasses import asdict
 from typing import Any, cast
 
-import numpy as np
 import pennylane as qml
 import torch
 
@@ -156,7 +155,7 @@ class QuanvNet(CircuitModel):
     def exact_recipe(self, n_samples: int) -> Recipe:
         # Smaller data sets get more epochs, to make enough steps.
         n_batches = -(-n_samples // 128)
-        epochs = max(20, min(50, 1500 // n_batches), 300 // n_batches)
+        epochs = max(20, min(50, 3000 // n_batches), 300 // n_batches)
         settings = {"learning_rate": 0.012, "batch_size": 128, "schedule": "one-cycle"}
         return Recipe("adam", {"epochs": epochs, **settings})
 
@@ -169,8 +168,6 @@ class QuanvNet(CircuitModel):
         return n_gates, self._most_patches
 
     def prepare(self, inputs: Any) -> torch.Tensor:
-        if isinstance(inputs, np.ndarray):
-            inputs = inputs.astype(inputs.dtype.newbyteorder("="), copy=False)
         images = real_tensor("images", inputs)
         if self.input_shape[0] == 1 and images.shape[1:] == self.input_shape[1:]:
             images = images[:, None]

@@ -21,8 +21,8 @@ def real_tensor(name: str, values: Any) -> torch.Tensor:
 
 
 def shared_tensor(array: np.ndarray) -> torch.Tensor:
-    # torch takes neither read-only nor reversed arrays.
-    return torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    # torch takes no read-only, reversed or byte-swapped arrays.
+    return torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), ["C", "W"]))
 
 
 def as_reals(tensor: torch.Tensor) -> np.ndarray:

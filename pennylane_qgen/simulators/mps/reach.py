@@ -53,7 +53,7 @@ def largest_discounted_term(
             beam[wires[0]] = np.where(is_idle[:, None], _IDENTITY, axis)
             sizes = np.where(is_idle, sizes, sizes * size)
             continue
-        parts, after = _through_two(*before, matrix)
+        parts, after = _through_two(before[0], before[1], matrix)
         others = lengths - sum(each[:, 0] == 0 for each in before)
         sizes, lengths = (sizes[:, None] * parts).ravel(), (others[:, None] + _LENGTHS).ravel()
         # Logarithms, since the discount on a thousand wires is below the range of a float.
