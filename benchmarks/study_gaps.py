@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.stats
 
 import pennylane_qgen as qg
-from pennylane_qgen.experiments.gaps import SIZES, paper_gaps
+from pennylane_qgen.experiments.gaps import paper_gaps
 from pennylane_qgen.generalization.figures import COLOURS, new_figure, save_figure
 
 OUT = Path("runs/gaps")
@@ -23,8 +23,8 @@ REPEATS = {
 
 
 def run(recipe, n_qubits):
-    # Long chains are slow to fit and to test, so they get fewer sizes and test states.
-    sizes, n_test = (SIZES, 1000) if n_qubits == 8 else ((5, 10, 20), 300)
+    # Long chains are slow to test, so they get fewer test states.
+    sizes, n_test = (5, 10, 20), 1000 if n_qubits == 8 else 300
     settings = {"n_test": n_test, "repeats": REPEATS[recipe][n_qubits], "out": OUT}
     if recipe == "paper":
         return paper_gaps(n_qubits, list(CONDITIONS), "open", sizes, **settings)
