@@ -109,7 +109,7 @@ class ReuploadingNet(CircuitModel):
             raise ValueError(
                 f"features must have shape (N, {self.n_features}), but got {tuple(features.shape)}."
             )
-        return features
+        return features if features.is_floating_point() else features.double()
 
     def run(self, batch: torch.Tensor) -> torch.Tensor:
         angles = ((batch.to(self.centre) - self.centre) / self.spread).to(self.like)

@@ -28,6 +28,14 @@ def test_margins(clf):
     assert (gen.margins(clf, STATES, (LABELS + 1) % 4) < 0).all()
 
 
+def test_integer_features_are_shaken_as_floats_are():
+    X = np.random.default_rng(0).integers(-5, 6, (20, 2))
+    clf = qg.Classifier(qg.models.ReuploadingNet(2, 2), qg.Adam(epochs=20), seed=0)
+    clf.fit(X, X[:, 0] < -2)
+    as_integers, as_floats = (gen.input_robustness(clf, each, draws=2) for each in (X, 1.0 * X))
+    assert as_integers == as_floats
+
+
 def test_sharpness_matches_the_hessian(clf):
     def loss(weights):
         return clf.model_.head.loss(clf.model_.run_population(weights[None], STATES)[0], LABELS)
