@@ -108,7 +108,7 @@ class PhaseQCNN(CircuitModel):
 
         A model that has learned local order on a few dozen qubits is often right as it is, and is
         otherwise a start for ``Classifier(warm_start=True)``. Both lengths must be powers of two.
-        The new model keeps the shots and the noise, and is on the default device.
+        The new model keeps the classes, the shots and the noise, and is on the default device.
 
         >>> len(qg.models.PhaseQCNN(32).lengthened(1024).weights)
         157
@@ -127,6 +127,7 @@ class PhaseQCNN(CircuitModel):
         options: dict[str, Any] = self.config | {"n_qubits": n_qubits}
         longer = PhaseQCNN(shots=self.backend.shots, noise=self.backend.noise, **options)
         longer.to(self.weights)
+        longer.outcome_of = dict(self.outcome_of)
         weights, n_top_wires = (
             self.weights.numpy(force=True),
             2 ** (len(self.head.wires) - 1).bit_length(),
@@ -152,7 +153,7 @@ class PhaseQCNN(CircuitModel):
         # A transform around the device, such as an extrapolation, changes the probabilities later.
         if type(self.backend.device(self.n_qubits)) is not MPSDevice:
             return None
-        return lambda probs: float(np.ptp(np.sort(probs[outcomes])[:2])) / 2
+        return lambda probs: float(np.ptp(np.sort(self.head.scores(probs)[outcomes])[-2:])) / 2
 
     def gate_counts(self) -> tuple[int, int]:
         options = {**self.options, "pooling": "controlled"}

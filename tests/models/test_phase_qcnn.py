@@ -60,6 +60,19 @@ def test_a_lengthened_model_only_adds_levels_that_do_nothing(options):
         short.lengthened(12)
 
 
+def test_a_lengthened_model_keeps_the_outcomes_of_its_classes():
+    short = qg.Classifier(PhaseQCNN(2), qg.Adam(epochs=1), seed=0).fit(np.eye(4), list("abcd"))
+    longer = qg.Classifier(short.model_.lengthened(4), qg.Adam(epochs=1), seed=0, warm_start=True)
+    assert longer.fit(np.eye(16)[:2], ["b", "d"]).outcomes_.tolist() == [1, 3]
+
+
+def test_the_margin_of_a_label_follows_the_head():
+    model, probs = PhaseQCNN(4, "qgen.mps"), np.array([0.0, 0.2, 0.39, 0.41])
+    assert model.label_margin(np.arange(4))(probs) == pytest.approx(0.1)
+    model.head = qg.templates.PVMHead(model.head.wires)
+    assert model.label_margin(np.arange(4))(probs) == pytest.approx(0.01)
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match=r"have 10 qubits, but this model takes 8.*n_qubits=10"):
         PhaseQCNN(8)(random_vectors(1, 10))
