@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import label_array, to_numpy
+from ..datasets.rows import count_rows
 from ..devices.ledger import MAX_CIRCUITS, forget_jitted_circuits, within_budget
 from ..devices.scope import current
 from ..devices.seeding import seeded
@@ -53,7 +54,7 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Call `train` on `X` and `y` as they are, and return this classifier."""
-        classes = np.unique(label_array(y, len(X)))
+        classes = np.unique(label_array(y, count_rows(X)))
         rng = current().rng or np.random.default_rng()
         seed = int(rng.integers(2**31)) if self.seed is None else self.seed
         options = {"seed": seed} if "seed" in inspect.signature(self.train).parameters else {}
@@ -70,16 +71,16 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row of `X`."""
         check_is_fitted(self)
-        classify = partial(self.classify, self.weights_, X)
+        classify, n_rows = partial(self.classify, self.weights_, X), count_rows(X)
         labels = to_numpy(self._within_budget(classify, "this prediction"))
-        if labels.shape not in ((len(X),), (len(X), 1)):
+        if labels.shape not in ((n_rows,), (n_rows, 1)):
             raise ValueError(f"classify must give one label a row, but gave shape {labels.shape}.")
         if labels.dtype.kind == "f" and (labels % 1).any():
             raise ValueError(
                 f"classify must give labels such as {self.classes_}, but gave fractions. Turn its "
                 "scores into labels, with sign or argmax."
             )
-        return label_array(labels, len(X))
+        return label_array(labels, n_rows)
 
     def _within_budget(self, work: Callable[[], Any], what: str) -> Any:
         if current().ledger is None:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pennylane as qml
 import pytest
+import scipy.sparse
 import torch
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -176,3 +177,9 @@ def test_an_edited_head_is_saved():
     clf.model_.head.beta, clf.model_.head.sharpness = 2.0, 3.0
     qg.save(clf, "model")
     assert np.array_equal(qg.load("model").predict_proba(X), clf.predict_proba(X))
+
+
+def test_functions_get_a_sparse_matrix_as_it_is():
+    rows, labels = scipy.sparse.csr_array(np.eye(2)), np.array([1, -1])
+    clf = qg.FunctionClassifier(lambda X, y: X.T @ y, lambda weights, X: np.sign(X @ weights))
+    assert clf.fit(rows, labels).score(rows, labels) == 1
