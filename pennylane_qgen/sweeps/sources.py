@@ -90,7 +90,8 @@ def package_versions() -> dict[str, str]:
 @cache
 def own_source() -> str:
     """A hash of this package, whose version number doesn't change when it is edited."""
-    paths = sorted([*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.safetensors")])
+    patterns = "*.py", "*.cuh", "*.safetensors"
+    paths = sorted(path for pattern in patterns for path in _PACKAGE.rglob(pattern))
     return digest([path.read_bytes() for path in paths])
 
 
