@@ -14,6 +14,7 @@ from pennylane.operation import Channel, Operator, StatePrepBase
 from pennylane.ops.qubit.observables import BasisStateProjector
 
 from .calibration import Calibration, depolarizing, kraus_matrices, side_by_side, turned_round
+from .readout_errors import is_readout
 
 # A turn about Z is done in software, and any other one-qubit gate takes at most two pulses.
 _PULSES = {
@@ -64,7 +65,7 @@ def chip_noise(backend: Any, qubits: Sequence[int] | Mapping[Hashable, int]) -> 
         )
     chip = _Chip(Calibration.of_backend(backend), layout)
     on_gates = {qml.BooleanFn(_is_gate, "AnyGate"): chip.add_gate_noise}
-    on_measurements = {qml.BooleanFn(_is_readout, "AnyReadout"): chip.add_readout_errors}
+    on_measurements = {qml.BooleanFn(is_readout, "AnyReadout"): chip.add_readout_errors}
     return qml.NoiseModel(on_gates, on_measurements)
 
 
@@ -167,10 +168,6 @@ def _is_gate(op: Operator) -> bool:
     return op.name not in _NOT_GATES and not isinstance(
         op, Channel | StatePrepBase | qml.ops.MidMeasure
     )
-
-
-def _is_readout(measurement: MeasurementProcess) -> bool:
-    return isinstance(measurement, qml.measurements.SampleMeasurement)
 
 
 def _basis(measurement: MeasurementProcess, wire: Hashable) -> np.ndarray | None:

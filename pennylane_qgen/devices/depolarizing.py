@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-from pennylane.measurements import MeasurementProcess, SampleMeasurement
+from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Operator, StatePrepBase
 
 from .._operators import rebound
 from .calibration import depolarizing, kraus_matrices
-from .readout_errors import misreading
+from .readout_errors import is_readout, misreading
 
 # What any two-qubit gate can be made of.
 _MOST_CNOTS = 3
@@ -36,7 +36,7 @@ def depolarizing_noise(error: float, readout_error: float = 0.0) -> qml.NoiseMod
         if not 0 <= value <= most:
             raise ValueError(f"{name} must be a probability from 0 to {most}, but got {value}.")
     on_gates = {qml.BooleanFn(_is_two_qubit_gate, "TwoQubitGate"): _add_gate_noise}
-    on_readouts = {qml.BooleanFn(_is_readout, "AnyReadout"): _add_readout_errors}
+    on_readouts = {qml.BooleanFn(is_readout, "AnyReadout"): _add_readout_errors}
     return qml.NoiseModel(
         on_gates, on_readouts if readout_error else {}, error=error, readout_error=readout_error
     )
@@ -44,10 +44,6 @@ def depolarizing_noise(error: float, readout_error: float = 0.0) -> qml.NoiseMod
 
 def _is_two_qubit_gate(op: Operator) -> bool:
     return len(op.wires) == 2 and op.has_matrix and not isinstance(op, StatePrepBase)
-
-
-def _is_readout(mp: MeasurementProcess) -> bool:
-    return isinstance(mp, SampleMeasurement)
 
 
 def _add_gate_noise(op: Operator, error: float, **_: Any) -> None:

@@ -8,7 +8,7 @@ import pennylane as qml
 from pennylane.devices import ExecutionConfig
 from pennylane.devices.default_mixed import DefaultMixed
 from pennylane.devices.modifiers import simulator_tracking, single_tape_support
-from pennylane.measurements import MeasurementProcess, SampleMeasurement
+from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
 
@@ -17,7 +17,7 @@ from ..simulators.bridges import interface_of
 from ..simulators.mixed.channels import LoweringError
 from ..simulators.mixed.simulator import NoisySimulation
 from .dense import DenseDevice
-from .readout_errors import misreading, with_readout_errors
+from .readout_errors import is_readout, misreading, with_readout_errors
 
 
 @simulator_tracking
@@ -97,12 +97,12 @@ class MixedDevice(DenseDevice):
     def _execute(self, tape: QuantumScript, config: ExecutionConfig) -> Any:
         if not self.readout_err:
             return self._simulate(tape, config)
-        read = [mp for mp in tape.measurements if isinstance(mp, SampleMeasurement)]
+        read = [mp for mp in tape.measurements if is_readout(mp)]
         wires = dict.fromkeys(wire for mp in read for wire in mp.wires or tape.wires)
         errors = [misreading(self.readout_err, wire) for wire in wires]
 
         def errors_of(mp: MeasurementProcess) -> list[Operator]:
-            return errors if isinstance(mp, SampleMeasurement) else []
+            return errors if is_readout(mp) else []
 
         tapes, join = with_readout_errors(tape, errors_of)
         return join([self._simulate(each, config) for each in tapes])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pennylane as qml
-from pennylane.measurements import MeasurementProcess
+from pennylane.measurements import MeasurementProcess, SampleMeasurement
 from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
 
@@ -17,6 +17,11 @@ class _Group:
     errors: list[Operator] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     wires: set = field(default_factory=set)
+
+
+def is_readout(mp: MeasurementProcess) -> bool:
+    """Whether `mp` reads wires, as hardware would. Asking for the state itself does not."""
+    return isinstance(mp, SampleMeasurement)
 
 
 def misreading(probability: float, wire: Any) -> Channel:

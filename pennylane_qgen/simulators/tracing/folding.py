@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..bridges import Call, simulate
-from .graph import Graph, Node, nodes_in
+from .graph import Graph, Node, name_of, nodes_in
 
 # They only move the entries of their first argument.
 _MOVES = {
@@ -33,10 +33,7 @@ def fold_indexing(graph: Graph) -> None:
 
 
 def _only_moves(node: Node) -> bool:
-    function: Any = node.function
-    name = getattr(function, "__name__", None)
-    name = getattr(function.__self__, "__name__", None) if name == "__get__" else name
-    if name not in _MOVES or not node.args or node.is_constant:
+    if node.is_constant or not (node.function and node.args and name_of(node.function) in _MOVES):
         return False
     first = node.args[0]
     if not isinstance(first, Node) or any(nodes_in((node.args[1:], node.kwargs))):

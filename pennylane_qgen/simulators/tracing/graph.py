@@ -36,6 +36,12 @@ class Graph:
     mutates: bool = False
 
 
+def name_of(function: Callable[..., Any]) -> str:
+    """A property reaches a mode as the ``__get__`` of its descriptor."""
+    name = getattr(function, "__name__", "?")
+    return getattr(function.__self__, "__name__", name) if name == "__get__" else name  # type: ignore[attr-defined]
+
+
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     """`tree` with `function` applied to all that is not a tuple, a list, a dict or a slice."""
     kind = type(tree)

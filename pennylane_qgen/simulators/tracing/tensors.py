@@ -1,12 +1,11 @@
 """Recording the calls of torch."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .graph import Node, leaves, nodes_in
+from .graph import Node, leaves, name_of, nodes_in
 
 if TYPE_CHECKING:
     from .recording import Recorder
@@ -55,9 +54,3 @@ class TensorRecording(TorchFunctionMode):
             base = tensor if getattr(tensor, "_base", None) is None else tensor._base
             if getattr(self.recorder.lift(base), "function", None) is None:
                 self.recorder.refuse("it writes into a tensor that it did not make")
-
-
-def name_of(function: Callable[..., Any]) -> str:
-    """A property reaches a mode as the ``__get__`` of its descriptor."""
-    name = getattr(function, "__name__", "?")
-    return getattr(function.__self__, "__name__", name) if name == "__get__" else name  # type: ignore[attr-defined]
