@@ -22,8 +22,9 @@ class UnderNoise(Wrapper):
 
     Args:
         model: A scikit-learn estimator, or a function from a seed to a new model.
-        noise: A ``qml.NoiseModel``, or None for shots alone. It replaces any that `model` has.
-        shots: Samples a circuit in predictions. None makes them exact.
+        noise: A ``qml.NoiseModel``, which replaces any that `model` has, or None to add no noise.
+        shots: Samples a circuit in predictions, or None to add no shots. A model with shots of its
+            own keeps them in training, and with None in predictions too.
         seed: Decides the shots, and the model is built with it.
 
     Attributes:

@@ -1,4 +1,4 @@
-"""Quantum phase data, image data, and the randomized versions of any task."""
+"""Quantum phase data, readers of tables and images, and the randomized versions of any task."""
 
 import lazy_loader
 

@@ -8,7 +8,7 @@ import numpy as np
 _LARGEST_FLOAT = 20
 # scikit-learn's digits end here.
 DIGITS_WHITE = 16
-# No 4,095: a 16-bit file or array of the same numbers would be read otherwise.
+# 12-bit white, 4,095, is left out, so that a table reads like a 16-bit file of the same numbers.
 _STORED_WHITES = (1, DIGITS_WHITE, 255, 65535)
 
 
@@ -69,7 +69,11 @@ def stored_white_level(pixels: np.ndarray, expected: int | None) -> int:
 
 
 def image_white_level(image: np.ndarray, white: int, expected: int | None) -> int:
-    """`white`, unless masks or digits are `expected` and this is one: no file has their depth."""
+    """What white is in one image, whose file or type says `white`.
+
+    Masks end at 1 and scikit-learn's digits at 16, which no format can say. So where one of those
+    levels is `expected`, it holds for any image that stays within it.
+    """
     return min(white, expected) if expected and image.max() <= expected <= DIGITS_WHITE else white
 
 

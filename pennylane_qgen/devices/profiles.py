@@ -1,4 +1,4 @@
-"""What we know about each device. No other module branches on a device's name."""
+"""What we know about each device, and how to choose, open and check one."""
 
 import copy
 from collections.abc import Callable

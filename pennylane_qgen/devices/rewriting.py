@@ -115,7 +115,7 @@ def one_sample(op: Operator, row: int) -> Operator:
 
 
 def by_sample(tape: QuantumScript) -> list[QuantumScript]:
-    """As ``broadcast_expand``, whose tapes can still claim to be batched and be split again."""
+    """A tape for each sample. Those of ``broadcast_expand`` may still report the old batch size."""
     if tape.batch_size is None:
         return [tape]
     rows = range(tape.batch_size)

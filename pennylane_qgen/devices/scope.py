@@ -28,7 +28,7 @@ class Rewrite:
 
 @dataclass
 class Slack:
-    """Leave for an approximate simulator to multiply its tolerance, and whether one did."""
+    """A factor by which an approximate simulator may loosen its tolerance, and whether one did."""
 
     factor: float
     was_used: bool = False
@@ -36,7 +36,10 @@ class Slack:
 
 @dataclass
 class Imposed:
-    """Noise and shots that replace each backend's own, and the number of circuits they have met."""
+    """Noise and shots that replace each backend's own, and the number of circuits they have met.
+
+    Where either is None, each backend keeps its own.
+    """
 
     noise: qml.NoiseModel | None
     shots: int | None

@@ -1,7 +1,8 @@
 """Where the runner uses traces in place of a circuit's Python.
 
-A trace holds everything that the runner did to the circuit, so its name has all that decided that.
-Shots and paid devices are never traced, so neither a seed nor the budget is ever passed by.
+A trace includes whatever the runner did to the circuit, such as adding noise, so it is stored under
+a name that lists every such setting. Circuits with shots or for paid devices are never traced, so a
+replay can't bypass a seed or the budget.
 """
 
 import copy
@@ -39,7 +40,7 @@ def why_untraceable(device: Any, shots: Any) -> str | None:
 
 
 def stop_recording_on(device: Device, shots: Any) -> None:
-    """For when the device is known only once there is a tape."""
+    """Give up the recording under way if the device, chosen for this tape, can't be traced."""
     if is_recording() and (reason := why_untraceable(device, shots)):
         raise UntraceableError(reason)
 
@@ -144,7 +145,7 @@ class _Identity:
 
 
 def _counted(call: Callable, *args: Any) -> Any:
-    """The scope has met one more circuit, be it replayed or run a few times over for its trace."""
+    """``call(*args)``, counted as one circuit, whether it is replayed or run again for a trace."""
     counters: list[Any] = [*current().rewrites, current().imposed]
     counts = [(counter, counter.n_circuits) for counter in counters if counter]
     result = call(*args)

@@ -45,7 +45,11 @@ def _priced_whole(measure: Measure) -> Measure:
 
 
 def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
-    """For each sample, its class's score minus the best other score. Negative is a mistake.
+    """For each sample, its class's score minus the best other score.
+
+    A mistake has a negative margin. The other scores are those that the loss sees, so they include
+    any outcome of the head that stands for none of ``classes_``. ``predict`` ignores such outcomes,
+    so with them a right prediction can have a negative margin too.
 
     Args:
         clf: A fitted :class:`~pennylane_qgen.Classifier`.

@@ -192,10 +192,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def estimate(self, X: Any, *, repeats: int | None = None) -> Estimate:
         """Predictions with the standard errors that shots cause.
 
-        One of our models that is a single circuit runs once,
-        and its errors are binomial. In any other, the noise of
-        early circuits passes through later ones, so it runs `repeats` times, 10 by default, and the
-        errors are those of the mean.
+        One of our models that is a single circuit runs once, and its errors are binomial. In any
+        other, the noise of early circuits passes through later ones, so it runs `repeats` times, 10
+        by default, and the errors are those of the mean.
         """
         check_is_fitted(self)
         model = self.model_
