@@ -57,10 +57,9 @@ class UnderNoise(Wrapper):
         numbers = [
             f"{k.replace('_', ' ')} {v:g}" for k, v in settings if isinstance(v, float) and v
         ]
-        noise = (
-            f"noise ({', '.join(numbers)})" if numbers else "noise" if self.noise else "no noise"
-        )
-        return f"{noise} and {f'{self.shots:,} shots' if self.shots else 'exact results'}"
+        noise = f"noise ({', '.join(numbers)})" if numbers else "noise"
+        shots = f"{self.shots:,} shots" if self.shots else "no added shots"
+        return f"{noise if self.noise else 'no added noise'} and {shots}"
 
     @contextmanager
     def _predicting(self) -> Iterator[None]:

@@ -48,9 +48,6 @@ class ANNNIPhases(HamiltonianPhases):
             couplings[np.arange(n), rng.integers(2, size=n)] = 0
         return couplings
 
-    def __repr__(self) -> str:
-        return f"ANNNIPhases(n_qubits={self.n_qubits}{', solvable=True' * self.solvable})"
-
 
 def _chain(n_qubits: int, kappa: float, h: float) -> PauliSentence:
     terms = {PauliWord({j: "Z"}): -h for j in range(n_qubits)}

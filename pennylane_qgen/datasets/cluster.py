@@ -89,6 +89,8 @@ class IsingPhases(PhaseTask):
     The labels are 0 ferromagnetic (h < 1) and 1 paramagnetic. It is the cluster chain at j₂ = 0,
     so it is solved the same way at any length. The arguments are those of :class:`ClusterPhases`.
 
+    >>> qg.datasets.IsingPhases(8, "periodic", balanced=True)
+    IsingPhases(n_qubits=8, boundary='periodic', balanced=True)
     >>> qg.datasets.IsingPhases(8).phases([0.5, 1.5])
     array([0, 1])
     """
@@ -102,7 +104,7 @@ class IsingPhases(PhaseTask):
         cutoff: float = 1e-4,
     ) -> None:
         super().__init__(n_qubits, [(0, 2)], ("ferromagnetic", "paramagnetic"), balanced, ["h"])
-        self._cluster = ClusterPhases(n_qubits, boundary, cutoff=cutoff)
+        self.boundary, self._cluster = boundary, ClusterPhases(n_qubits, boundary, cutoff=cutoff)
 
     def phases(self, couplings: Any) -> np.ndarray:
         return (self._cluster_couplings(couplings)[:, 0] <= 1).astype(int)

@@ -105,4 +105,9 @@ class PhaseTask(ABC):
         return array
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(n_qubits={self.n_qubits})"
+        defaults = {"boundary": "open", "solvable": False, "balanced": False}
+        settings = {name: getattr(self, name, default) for name, default in defaults.items()}
+        changed = [
+            f", {name}={each!r}" for name, each in settings.items() if each != defaults[name]
+        ]
+        return f"{type(self).__name__}(n_qubits={self.n_qubits}{''.join(changed)})"

@@ -86,9 +86,6 @@ class SPTPhases(HamiltonianPhases):
             vector = (_HADAMARD @ vector.reshape(2, -1)).T
         return energy, States.from_vectors(vector.ravel())
 
-    def __repr__(self) -> str:
-        return f"SPTPhases(n_qubits={self.n_qubits}{', solvable=True' * self.solvable})"
-
 
 def _chain(n_qubits: int, h1: float, h2: float) -> PauliSentence:
     terms: dict[PauliWord, float] = {}

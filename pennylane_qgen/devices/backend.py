@@ -92,14 +92,15 @@ class Backend:
         diff_method: str = "best",
     ) -> "Backend":
         """Another backend, by the rules of a model's ``on_device``."""
+        own = vars(self)  # Imposed noise and shots must not outlast their scope in a copy.
         if qdevice is None and (shots is not None or noise is not UNCHANGED):
             is_noisier = isinstance(noise, qml.NoiseModel) and not profiles.takes_noise(
                 self.qdevice
             )
-            qdevice, shots = None if is_noisier else self.qdevice, shots or self.shots
-            noise = self.noise if noise is UNCHANGED else noise
+            qdevice, shots = None if is_noisier else self.qdevice, shots or own["shots"]
+            noise = own["noise"] if noise is UNCHANGED else noise
         elif noise is UNCHANGED:
-            noise = self.noise if profiles.takes_noise(qdevice) else None
+            noise = own["noise"] if profiles.takes_noise(qdevice) else None
         return Backend(qdevice, shots, noise, diff_method)
 
     def reseed(self, seed: Seed) -> None:

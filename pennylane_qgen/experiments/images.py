@@ -13,7 +13,7 @@ from sklearn.metrics import ConfusionMatrixDisplay
 
 from .._digest import digest
 from .._files import PathLike
-from ..generalization.figures import COLOURS, new_figure
+from ..generalization.figures import COLOURS, new_figure, plain
 from ..models import QuanvNet
 from ..sweeps import check_folder, save_results
 from ..training import Adam, Classifier, save
@@ -139,8 +139,7 @@ def _confusion(labels: np.ndarray, predicted: np.ndarray, names: dict[Any, str])
         labels,
         predicted,
         labels=list(names),
-        # Between two dollar signs, matplotlib would read a name as a formula.
-        display_labels=[name.replace("$", r"\$") for name in names.values()],
+        display_labels=list(map(plain, names.values())),
         include_values=len(names) <= 12,
         values_format="d",
         xticks_rotation="vertical",

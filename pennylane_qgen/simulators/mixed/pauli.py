@@ -11,17 +11,17 @@ The functions take NumPy arrays and the tensors of any framework.
 """
 
 from collections.abc import Sequence
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 import pennylane as qml
 from pennylane.typing import TensorLike
 
+from ...states.paulis import PAULIS, pauli_strings
 from ...templates.outcomes import constant_like, z_string_signs
 
 LETTERS = "IXYZ"
-_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-_FOLDED_PAULIS = (_PAULIS.real + _PAULIS.imag).reshape(4, 4)
+_FOLDED_PAULIS = (PAULIS.real + PAULIS.imag).reshape(4, 4)
 
 
 def transfer_matrix(kraus: TensorLike) -> TensorLike:
@@ -35,14 +35,9 @@ def transfer_matrix(kraus: TensorLike) -> TensorLike:
 
 def from_superoperator(matrix: TensorLike) -> TensorLike:
     """The transfer matrix of a map that acts on flattened density matrices."""
-    words = _flat_words(matrix.shape[-1].bit_length() // 2)
+    words = pauli_strings(matrix.shape[-1].bit_length() // 2).reshape(matrix.shape[-1], -1)
     to_paulis = constant_like(words.conj() / len(words) ** 0.5, matrix)
     return qml.math.real(to_paulis @ matrix @ constant_like(words.T, matrix))
-
-
-@cache
-def _flat_words(n_wires: int) -> np.ndarray:
-    return reduce(np.kron, [_PAULIS] * n_wires).reshape(4**n_wires, -1)
 
 
 def from_folded(matrices: TensorLike) -> TensorLike:
