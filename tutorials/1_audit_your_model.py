@@ -62,8 +62,10 @@ print(audit)
 # Memorizing depends on the number of samples
 # -------------------------------------------
 # The same network can fit shuffled labels when there are few enough of them. The randomization test
-# shows that in more detail. Its figure gives the *gap*, the test error minus the training error. On
-# noise, a gap at the dashed line is pure memorization.
+# shows that in more detail. Its figure gives the *gap*, the distance between the test error and the
+# training error. On random labels, a gap at the dashed line is pure memorization: every training
+# label is fitted, and new ones are only guessed. "Random states" keeps the labels and replaces the
+# inputs by random numbers.
 
 report = qg.randomization_test(clf, (X, y), n_train=[8, 16, 32, 64, 128], repeats=3)
 report.plot()

@@ -2,15 +2,18 @@
 Classify quantum phases with a QCNN
 ===================================
 
-The cluster chain, H = Σ (Z − j₁ XX − j₂ XZX), has four phases. We train a quantum convolutional
-neural network (QCNN) to name the phase of a ground state, from 40 examples.
+The cluster chain is a line of qubits with the Hamiltonian H = Σ (Z − j₁ XX − j₂ XZX), where each
+term acts on neighbouring qubits. Its two *couplings*, j₁ and j₂, decide which of four phases it is
+in. We train a quantum convolutional neural network (QCNN) to name the phase of a ground state, from
+40 examples.
 """
 
 # %%
 # The data
 # --------
 # A *task* draws labelled samples. These are exact ground states at random couplings. The trivial
-# phase covers only 6% of them, so we ask for a balanced training set.
+# phase covers only 6% of the couplings, so we ask for a *balanced* training set, with equally many
+# states of each phase.
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -25,7 +28,8 @@ print(states, dict(zip(task.class_names, np.bincount(labels).tolist(), strict=Tr
 # The model
 # ---------
 # A model is a torch module. This one gives the probabilities of the four outcomes of two qubits,
-# and the *least* likely outcome is its prediction.
+# one for each phase. As in the paper of Gil-Fuster et al., the *least* likely outcome is its
+# prediction.
 
 model = qg.models.PhaseQCNN(n_qubits=8)
 print(f"{len(model.weights)} weights")
@@ -34,7 +38,8 @@ print(model(states[:2]))
 # %%
 # Training
 # --------
-# A classifier is a scikit-learn estimator. It trains a copy of the model, ``clf.model_``.
+# A classifier adds ``fit``, ``predict`` and ``score``, as in scikit-learn. It trains a copy of the
+# model, ``clf.model_``.
 
 clf = qg.Classifier(model, seed=0).fit(states, labels)
 print(f"Training accuracy: {clf.score(states, labels):.1%}")
@@ -47,7 +52,8 @@ plt.show()
 # %%
 # Where it goes wrong
 # -------------------
-# Mistakes gather along the phase boundaries, which eight qubits blur.
+# Mistakes gather along the phase boundaries. The labels are those of an infinite chain, and on
+# eight qubits the state changes only gradually across a boundary.
 
 qg.experiments.plot_phase_diagram(clf, task)
 plt.show()

@@ -2,15 +2,19 @@
 Build a circuit from the templates
 ==================================
 
-The templates, heads and losses work in any QNode, with no torch. We stack a small QCNN by hand and
-train it with one of PennyLane's own optimizers.
+Our *templates* (pieces of circuits), *heads* (ways to read a class from a measurement) and losses
+work in any QNode, with no torch. We stack a small quantum convolutional neural network (QCNN) by
+hand, and train it with one of PennyLane's own optimizers.
 """
 
 # %%
 # The circuit
 # -----------
-# Six wires are convolved and pooled to three, and then convolved again. The input is the ground
-# state of a transverse-field Ising chain, and the class is whether the field is above 1.
+# A *convolution* applies the same two-qubit gates to each pair of neighbours, and *pooling* leaves
+# half of the wires in use. Here six wires are convolved and pooled to three, and then convolved
+# again. The head measures wire 3, and predicts its more likely outcome. The input is the ground
+# state of a transverse-field Ising chain, and the class is whether the field h is above 1, where
+# the chain changes its phase.
 
 import matplotlib.pyplot as plt
 import numpy as np

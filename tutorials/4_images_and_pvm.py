@@ -2,15 +2,18 @@
 Classify images with a PVM head
 ===============================
 
-A Pauli-Z head needs a wire for each class. A projection-valued measure (PVM) reads a class from
-each *outcome*, so four wires serve ten classes. Six outcomes are then left over, and the paper adds
-a regularizer that keeps probability off them. We measure what it does.
+A model's *head* reads a class from a measurement. The usual one scores each class by ⟨Z⟩ on a wire
+of its own. A projection-valued measure (PVM) head gives each class one *outcome*, a string of
+measured bits, so four wires serve ten classes. Six outcomes are then left over. The paper of Yun et
+al. adds a *regularizer*, a term in the loss that keeps probability off them. We measure what it
+does.
 """
 
 # %%
 # The data
 # --------
-# Fashion-MNIST is downloaded once. Pass ``root=`` if you have it already. A tenth is enough here.
+# Fashion-MNIST is downloaded once. Pass ``root=`` if you have it already. A tenth of its training
+# images is enough here.
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -24,8 +27,8 @@ test = qg.datasets.load_images("fashion-mnist", "test")
 # %%
 # The paper's model, with and without the regularizer
 # ---------------------------------------------------
-# Two quanvolution layers feed one four-wire circuit. The loss ``"paper"`` is ``"bce"`` plus the
-# regularizer.
+# A *quanvolution* is a convolution whose filter is a circuit. Two such layers feed one four-wire
+# circuit. The loss ``"bce"`` is binary cross-entropy, and ``"paper"`` is that plus the regularizer.
 
 model = qg.models.QuanvNet(input_shape=(1, 28, 28), n_classes=10, layout="paper")
 optimizer = qg.Adam(epochs=8, batch_size=128, learning_rate=0.02)
@@ -47,8 +50,9 @@ plt.show()
 #
 # A larger model
 # --------------
-# The default layout has more circuits of the same size, and a trainable scale on every encoding
-# angle. The zoo holds one that ``qgen train fashion-mnist`` trained.
+# Our default architecture, or *layout*, has more circuits of the same size, and a trainable scale
+# on every angle that encodes an input. The *zoo*, our set of trained models, holds one for
+# Fashion-MNIST. Its *card* says how it was trained.
 
 clf = qg.zoo.load("quanv-fashion-mnist")
 print(clf.card)

@@ -2,14 +2,18 @@
 Memorize any labels with the three theorems
 ===========================================
 
-Training shows that a circuit *can* fit noise. These constructions prove it: they write down an
-observable that takes any values you like on a set of states. The last part needs the ``sdp`` extra.
+Training shows that a circuit *can* fit random labels. Three theorems of Gil-Fuster et al. prove it:
+they write down an observable that takes any values you like on a set of states. The last part needs
+the ``sdp`` extra.
 """
 
 # %%
 # Theorem 1: SWAP tests
 # ---------------------
-# Solve W z = y for the Gram matrix W of the states. The observable is Σ z_k ρ_k.
+# Take states ρ_k, and the values y_k that you want on them. Let W be the matrix of their overlaps,
+# W_ik = tr(ρ_i ρ_k), and solve W z = y for the weights z. The observable Σ z_k ρ_k then has the
+# expectation value y_i on ρ_i. A *SWAP test*, a circuit that measures the overlap of two states,
+# measures each of its terms.
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -26,8 +30,9 @@ print(observable)
 print(observable.predict(states))
 
 # %%
-# A shot gives ±‖z‖₁, so the error falls as ‖z‖₁ / √shots. That is the price of memorizing, and it
-# climbs steeply as states crowd together.
+# One run of the circuit, a *shot*, gives ±‖z‖₁, where ‖z‖₁ is the sum of the weights' absolute
+# values. So the error falls as ‖z‖₁ / √shots. That is the price of memorizing, and it climbs
+# steeply with the number of states, because they become more alike.
 
 shots = np.logspace(2, 7, 11).astype(int)
 errors = [np.std(observable.predict(states, shots=n, seed=n) - targets) for n in shots]
@@ -47,7 +52,8 @@ plt.show()
 # Theorem 2: one circuit
 # ----------------------
 # SWAP tests use up copies of the training states. A circuit that prepares *approximations* of them
-# does without. Here they have a bond of 2, and the circuit really runs, on ``default.qubit``.
+# needs no copies. Here each approximation is a matrix product state with a bond of 2, which a row
+# of two-qubit gates can prepare. The circuit really runs, on ``default.qubit``.
 
 circuit = memorize(states, targets, method="pqc", approximation=MPSCircuit(max_bond=2))
 print(f"{circuit.n_wires} wires:", circuit.predict(states, qdevice="default.qubit"))
@@ -55,8 +61,9 @@ print(f"{circuit.n_wires} wires:", circuit.predict(states, qdevice="default.qubi
 # %%
 # Theorem 3: mixing approximations
 # --------------------------------
-# A semidefinite program looks for mixtures of several approximations whose matrix has no singular
-# value below κ. "Infeasible" is an answer: these approximations can't reach that κ.
+# If the approximations are too alike, W can't be inverted safely. So a convex solver mixes several
+# approximations of each state, until W has no singular value below a number κ that you choose.
+# "Infeasible" is an answer too: these approximations can't reach that κ.
 
 protocols = [MPSCircuit(max_bond=1), MPSCircuit(max_bond=2), BrickworkSnapshots(n_snapshots=2)]
 for kappa in (1.0, 0.03):

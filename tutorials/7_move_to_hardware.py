@@ -2,9 +2,10 @@
 Move a zoo model to hardware
 ============================
 
-We run a trained QCNN on one of IBM's offline fake backends, which has a real chip's coupling map
-and noise. For the chip itself, get ``backend`` from ``QiskitRuntimeService`` and change nothing
-else. This needs the ``qiskit`` extra.
+We run a quantum convolutional neural network (QCNN) from the *zoo*, our set of trained models, on
+one of IBM's *fake backends*. That is an offline simulation with a real chip's connections and
+noise. For the chip itself, get ``backend`` from ``QiskitRuntimeService`` and change nothing else.
+This needs the ``qiskit`` extra.
 """
 
 # %%
@@ -42,7 +43,7 @@ print(noisy.model_.cost(states))
 # A rehearsal on a simulator
 # --------------------------
 # ``chip_noise`` makes a noise model from the error rates that the backend reports for these qubits.
-# A model with that noise runs on your own computer, and can be trained there. The zoo's model was.
+# A model with that noise runs on your own computer, and can be trained there, as this model was.
 
 rehearsal = ideal.on_device(noise=qg.devices.chip_noise(backend, qubits))
 print(rehearsal.outputs(states).round(2))
@@ -72,7 +73,8 @@ plt.show()
 # %%
 # Training on the device
 # ----------------------
-# A fit that could send more circuits than its budget stops before the first one.
+# A fit has a *budget* for paid devices, 10,000 circuits by default. If it could send more, it stops
+# before the first one.
 
 try:
     noisy.fit(*task.sample(20, seed=0))
