@@ -42,7 +42,7 @@ def is_dark(pixels: np.ndarray, darkest_byte: int = 1) -> bool:
 
 
 def check_brightness(pixels: np.ndarray, darkest_byte: int = 1) -> None:
-    """Refuse a dark data set. This is not for a prediction, since any one image may be dark."""
+    """Refuse images that are all so dark that their type is probably a mistake."""
     if is_dark(pixels, darkest_byte) and pixels.any():
         raise ValueError(
             f"{pixels.dtype} images run from 0 to {white_level(pixels.dtype)}, but these span only "

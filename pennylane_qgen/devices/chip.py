@@ -38,7 +38,8 @@ def chip_noise(backend: Any, qubits: Sequence[int] | Mapping[Hashable, int]) -> 
 
     Each gate is followed by the depolarizing and relaxation of the chip's own gates that it takes,
     and measurements by readout errors. A gate between qubits that aren't coupled also pays for the
-    SWAPs that bring them together. As in Qiskit Aer, idle qubits and crosstalk are left out.
+    SWAPs that bring them together, and a state that is given by its amplitudes for the gates that
+    prepare it. As in Qiskit Aer, idle qubits and crosstalk are left out.
 
     Args:
         backend: A Qiskit backend, real or fake. Nothing is sent to it.
@@ -66,7 +67,7 @@ def chip_noise(backend: Any, qubits: Sequence[int] | Mapping[Hashable, int]) -> 
     chip = _Chip(Calibration.of_backend(backend), layout)
     on_gates = {qml.BooleanFn(_is_gate, "AnyGate"): chip.add_gate_noise}
     on_measurements = {qml.BooleanFn(is_readout, "AnyReadout"): chip.add_readout_errors}
-    return qml.NoiseModel(on_gates, on_measurements)
+    return qml.NoiseModel(on_gates, on_measurements, loads_by_gates=True)
 
 
 @dataclass(frozen=True)

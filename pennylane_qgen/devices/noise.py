@@ -56,7 +56,8 @@ def _noisy(op: Operator, terms: list[Term], metadata: dict[str, Any]) -> list[Op
     matches = [not _is_template(op) and condition(op) for condition, _ in terms]
     gates = None
     others = [term for term, is_match in zip(terms, matches, strict=True) if not is_match]
-    if others and op.has_decomposition and not is_hardware_gate(op):
+    is_loaded_by_gates = op.name == "StatePrep" and metadata.get("loads_by_gates")
+    if others and op.has_decomposition and (is_loaded_by_gates or not is_hardware_gate(op)):
         inner = loading_gates(op) if isinstance(op, PrepareStates) else op.decomposition()
         parts = [_noisy(gate, others, metadata) for gate in inner]
         if any(parts):

@@ -53,6 +53,7 @@ class PauliLinearClassifier(OnStates):
         shots: Random Pauli measurements a state, or None for exact values.
         C: The inverse strength of the penalty on the weights.
         seed: For the measurements.
+        class_weight: ``"balanced"`` gives each class the same weight, however rare it is.
 
     >>> task = qg.datasets.ClusterPhases(6)
     >>> baseline = qg.generalization.PauliLinearClassifier().fit(*task.sample(40, seed=0))
@@ -61,12 +62,18 @@ class PauliLinearClassifier(OnStates):
     """
 
     def __init__(
-        self, locality: int = 3, shots: int | None = None, C: float = 100.0, seed: int | None = 0
+        self,
+        locality: int = 3,
+        shots: int | None = None,
+        C: float = 100.0,
+        seed: int | None = 0,
+        class_weight: str | None = None,
     ) -> None:
+        self.class_weight = class_weight
         self.locality, self.shots, self.C, self.seed = locality, shots, C, seed
 
     def _model(self) -> Any:
-        return LogisticRegression(C=self.C, max_iter=2000)
+        return LogisticRegression(C=self.C, class_weight=self.class_weight, max_iter=2000)
 
     def _features(self, states: States) -> np.ndarray:
         # Tying the seed to the data keeps a test set's shot noise apart from the training set's.
@@ -80,6 +87,7 @@ class FidelitySVM(OnStates):
 
     Args:
         C: The inverse strength of the penalty on the weights.
+        class_weight: As for :class:`PauliLinearClassifier`.
 
     >>> task = qg.datasets.ClusterPhases(6)
     >>> baseline = qg.generalization.FidelitySVM().fit(*task.sample(40, seed=0))
@@ -87,11 +95,11 @@ class FidelitySVM(OnStates):
     True
     """
 
-    def __init__(self, C: float = 100.0) -> None:
-        self.C = C
+    def __init__(self, C: float = 100.0, class_weight: str | None = None) -> None:
+        self.C, self.class_weight = C, class_weight
 
     def _model(self) -> Any:
-        return SVC(C=self.C, kernel="precomputed")
+        return SVC(C=self.C, class_weight=self.class_weight, kernel="precomputed")
 
     def _features(self, states: States) -> np.ndarray:
         return states.fidelities(self.states_)

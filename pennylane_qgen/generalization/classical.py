@@ -34,12 +34,15 @@ def default_baselines(kind: str, scoring: Scoring = None) -> dict[str, Any]:
     >>> list(qg.generalization.default_baselines("table"))
     ['logistic regression', 'RBF SVM', 'boosted trees']
     """
+    balanced: dict[str, Any] = {"class_weight": "balanced"}
     if kind == "states":
-        return {"Pauli regression": PauliLinearClassifier(), "fidelity SVM": FidelitySVM()}
+        return {
+            "Pauli regression": PauliLinearClassifier(**balanced),
+            "fidelity SVM": FidelitySVM(**balanced),
+        }
     if kind not in ("table", "images"):
         return {}
     encoder = TableEncoder() if kind == "table" else ImageEncoder()
-    balanced: dict[str, Any] = {"class_weight": "balanced"}
     trees = HistGradientBoostingClassifier(
         learning_rate=0.15, max_iter=60, max_bins=64, early_stopping=False, **balanced
     )

@@ -129,7 +129,7 @@ class QuantumKernel(BaseEstimator):
             left = self._of_rows(backend, X, paulis)
             right = left if Y is None else self._of_rows(backend, Y, paulis)
             return np.exp(-self.gamma / 2 * cdist(left, right, "sqeuclidean"))
-        gives_states = self.noise is None and backend.profile(self.n_wires).growth == 2
+        gives_states = backend.noise is None and backend.profile(self.n_wires).growth == 2
         if not gives_states or backend.shots_taken(self.n_wires):
             return self._of_pairs(backend, X, Y)
         n_states = len(X) + (0 if Y is None else len(Y))
@@ -143,8 +143,9 @@ class QuantumKernel(BaseEstimator):
         return np.concatenate(tables)
 
     def _of_pairs(self, backend: Backend, X: np.ndarray, Y: np.ndarray | None) -> np.ndarray:
-        matrix = np.ones((len(X), len(X if Y is None else Y)))
-        i, j = np.triu_indices(len(X), 1) if Y is None else np.indices(matrix.shape).reshape(2, -1)
+        # Noise lowers the diagonal too. Left at 1, it would let a model recognize its own rows.
+        matrix = np.empty((len(X), len(X if Y is None else Y)))
+        i, j = np.triu_indices(len(X)) if Y is None else np.indices(matrix.shape).reshape(2, -1)
         values, probs = [np.zeros(0)], [qml.probs(range(self.n_wires))]
         for gates, n in self._circuits(X[i], (X if Y is None else Y)[j]):
             values.append(self._run(backend, gates, probs, n)[:, 0].copy())

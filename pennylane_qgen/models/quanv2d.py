@@ -127,7 +127,7 @@ class Quanv2d(torch.nn.Module):
         self.output_size(shape[-2:])
         if images.numel() and images.grad_fn is None:
             _check_values(images)
-            if self.training and not images.is_floating_point():
+            if not images.is_floating_point():
                 self._check_brightness(to_numpy(images))
         return self.convolve(as_fractions(images, self.circuits.weights))
 
@@ -147,12 +147,15 @@ class Quanv2d(torch.nn.Module):
         return torch.cat([z_expectations(each) for each in probs], -1).movedim(-1, -3).contiguous()
 
     def _check_brightness(self, pixels: np.ndarray) -> None:
-        if self._n_dark is None or not is_dark(pixels, DIGITS_WHITE):
+        if not self.training:
+            if pixels.ndim == 4 and len(pixels) >= _IMAGES_TO_JUDGE:
+                check_brightness(pixels)
+        elif self._n_dark is None or not is_dark(pixels, DIGITS_WHITE):
             self._n_dark = None
-            return
-        self._n_dark += int(pixels.any((-3, -2, -1)).sum())
-        if self._n_dark >= _IMAGES_TO_JUDGE:
-            check_brightness(pixels, DIGITS_WHITE)
+        else:
+            self._n_dark += int(pixels.any((-3, -2, -1)).sum())
+            if self._n_dark >= _IMAGES_TO_JUDGE:
+                check_brightness(pixels, DIGITS_WHITE)
 
     def _patches(self, images: torch.Tensor) -> torch.Tensor:
         """From (..., C, H, W) to (..., rows, columns, the values of a patch)."""

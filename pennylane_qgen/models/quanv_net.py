@@ -8,7 +8,7 @@ import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, to_numpy
-from ..datasets.pixels import DIGITS_WHITE, check_brightness, check_pixels
+from ..datasets.pixels import DIGITS_WHITE, check_brightness, check_pixels, is_dark
 from ..devices.backend import Backend
 from ..devices.profiles import QDevice
 from .augmentation import moved_at_random
@@ -130,7 +130,7 @@ class QuanvNet(CircuitModel):
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.register_buffer("background", torch.zeros(()))
         self.register_buffer("gain", torch.ones(()))
-        self._share_moved = 1.0
+        self._share_moved, self._knows_dark_images = 1.0, False
         self.reset_parameters(seed)
 
     def reset_parameters(self, seed: Seed = 0) -> None:
@@ -140,6 +140,7 @@ class QuanvNet(CircuitModel):
         self._share_moved = min(1.0, _MOST_MOVED / len(batch))
         has_scales = bool(self.layout.layers) and self.layout.layers[0].scale is not None
         check_brightness(to_numpy(batch), 1 if has_scales else DIGITS_WHITE)
+        self._knows_dark_images = any(is_dark(each) and each.any() for each in to_numpy(batch))
         if has_scales:
             pixels = as_fractions(batch[:: math.ceil(batch.numel() / _CHUNK_PIXELS)], self.like)
             self.background.copy_(pixels.median())
@@ -179,8 +180,8 @@ class QuanvNet(CircuitModel):
                 f"{tuple(images.shape)}.{hint}"
             )
         check_pixels(to_numpy(images))
-        # A fit has judged its whole data set in `adapt`, and after that any image may be dark.
-        if self.training and not self.outcome_of and len(images) > 1:
+        # Masks and 8-bit numbers in 16 bits look like dark images, so those must be known to occur.
+        if not (self._knows_dark_images or images.is_floating_point()):
             check_brightness(to_numpy(images))
         return images
 

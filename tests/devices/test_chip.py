@@ -10,8 +10,10 @@ from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2
+from support import random_vectors
 
 import pennylane_qgen as qg
+from pennylane_qgen.devices.noise import with_noise
 from pennylane_qgen.sweeps import fingerprint
 
 MANILA = FakeManilaV2()
@@ -94,3 +96,20 @@ def test_bad_input_is_named():
         qg.devices.chip_noise(AerSimulator(), [0])
     with pytest.raises(ValueError, match="uses wire 1"):
         on_default_mixed([qml.X(1)], qml.probs(1), qg.devices.chip_noise(MANILA, [0]))
+
+
+def test_a_state_from_amplitudes_pays_for_the_gates_that_prepare_it():
+    vectors, noise = random_vectors(2, 3), qg.devices.chip_noise(MANILA, [0, 1, 2])
+    model = qg.models.PhaseQCNN(3, noise=noise)
+
+    def after(*preparation, noise=noise):
+        gates = [*preparation, qg.templates.QCNN(model.flat_weights(), range(3))]
+        tapes, join = with_noise(qml.tape.QuantumScript(gates, [model.head.measure()]), noise)
+        return join(qml.execute(tapes, qml.device("default.mixed", 3)))
+
+    for vector, ours in zip(vectors, model(vectors).detach().numpy(), strict=True):
+        by_gates = after(*qml.MottonenStatePreparation(vector, range(3)).decomposition())
+        exact = after(
+            qml.StatePrep(vector, range(3)), noise=qml.NoiseModel(noise.model_map, noise.meas_map)
+        )
+        assert np.abs(ours - by_gates).max() < 1e-4 < np.abs(ours - exact).max() / 10

@@ -258,3 +258,11 @@ def test_quanv2d_follows_torchs_generator_and_quanvnet_leaves_it_alone():
     small_net()
     assert torch.equal(Quanv2d(1, 2, 2).circuits.weights, first) and not torch.equal(first, second)
     own_model().reset_parameters(0)
+
+
+@pytest.mark.parametrize(("build", "n_masks"), [(own_model, 10), (small_net, 1)])
+def test_a_model_of_bool_masks_refuses_them_as_bytes(build, n_masks):
+    masks = RNG.random((12, 1, 4, 4)) > 0.5
+    clf = qg.Classifier(build(), qg.Adam(epochs=1), seed=0).fit(masks, [0, 1] * 6)
+    with pytest.raises(ValueError, match="read as black"):
+        clf.predict(masks[:n_masks].astype(np.uint8))

@@ -87,6 +87,12 @@ def test_shots_are_seeded_and_give_a_symmetric_matrix():
     assert np.array_equal(first, first.T) and np.allclose(first, fidelities(iqp, X, X), atol=0.04)
 
 
+def test_total_noise_leaves_nothing_to_tell_a_row_from_the_others():
+    rows = np.random.default_rng(0).normal(size=(4, 3))
+    matrix = QuantumKernel(iqp, 3, noise=qg.devices.depolarizing_noise(1.0))(rows)
+    assert np.allclose(matrix, 1 / 8)
+
+
 def test_noise_reaches_the_pair_circuits():
     noise = qml.NoiseModel({qml.noise.op_eq("RX"): qml.noise.partial_wires(qml.BitFlip, 0.5)})
     assert QuantumKernel(lambda x: qml.RX(x[0], 0), 1, noise=noise)([0], [0.1]) == pytest.approx(
@@ -100,11 +106,11 @@ def test_a_paid_device_gets_nothing_beyond_the_budget():
 
     device, rows = Paid(3), np.random.default_rng(1).normal(size=(6, 3))
     with qml.Tracker(device) as tracker:
-        with pytest.raises(qg.devices.BudgetError, match="15 circuits"):
-            QuantumKernel(iqp, 3, device, shots=10, max_circuits=14)(rows)
+        with pytest.raises(qg.devices.BudgetError, match="21 circuits"):
+            QuantumKernel(iqp, 3, device, shots=10, max_circuits=20)(rows)
         assert not tracker.totals
-        QuantumKernel(iqp, 3, device, shots=10, max_circuits=15)(rows)
-    assert tracker.totals["executions"] == 15
+        QuantumKernel(iqp, 3, device, shots=10, max_circuits=21)(rows)
+    assert tracker.totals["executions"] == 21
 
 
 def test_it_is_searched_copied_and_pickled_inside_an_svc():
