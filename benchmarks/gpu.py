@@ -1,5 +1,6 @@
 """A loss and its gradient on a CUDA device, beside the CPU, default.qubit and lightning.gpu."""
 
+from contextlib import nullcontext
 from functools import partial
 from importlib.util import find_spec
 
@@ -23,8 +24,11 @@ def layers(inputs, weights):
 
 
 def circuit_step(qnode, inputs, weights):
+    # default.qubit makes its first state on torch's default device.
+    with nullcontext() if qnode.device.name == "qgen.statevector" else inputs.device:
+        loss = qnode(inputs, weights).square().mean()
     # Reading the gradient waits for the GPU.
-    return torch.autograd.grad(qnode(inputs, weights).square().mean(), weights)[0].cpu()
+    return torch.autograd.grad(loss, weights)[0].cpu()
 
 
 def compare_circuits(n_wires, n_samples):
@@ -92,7 +96,7 @@ def main():
         return
     print(torch.cuda.get_device_name())
     print_machine()
-    for size in [(4, 32), (4, 100_000), (8, 4096), (12, 256), (16, 32), (20, 4), (24, 1)]:
+    for size in [(4, 32), (4, 100_000), (8, 4096), (12, 256), (16, 32), (20, 4)]:
         compare_circuits(*size)
     for n_qubits in (8, 16):
         compare_qcnns(n_qubits)

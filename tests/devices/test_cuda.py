@@ -65,6 +65,9 @@ def fitted(model, inputs, labels, optimizer=None, **options):
 def test_a_model_on_the_gpu_matches_the_cpu(case, monkeypatch):
     model, inputs, _ = CASES[case]()
     expected = output_and_gradient(model.double(), inputs)
+    # The kernels' own check needs the reference. After that, nothing may fall back on it.
+    for dtype in torch.float32, torch.float64:
+        assert bridge.checked_kernels(torch.device("cuda:0"), dtype)
     monkeypatch.delattr(DenseCore, "reference")
     assert model.to("cuda")(inputs).is_cuda
     for result, exact in zip(output_and_gradient(model, inputs), expected, strict=True):
@@ -77,7 +80,11 @@ def test_a_model_on_the_gpu_matches_the_cpu(case, monkeypatch):
 @pytest.mark.parametrize("case", CASES)
 def test_a_fit_on_the_gpu_matches_the_cpu(case):
     model, inputs, labels = CASES[case]()
-    on_cpu, on_gpu = (fitted(model.double().to(each), inputs, labels) for each in ("cpu", "cuda"))
+    # torch's own layers draw their starting weights from another generator on a GPU.
+    options = {"warm_start": case == "torch layer"}
+    on_cpu, on_gpu = (
+        fitted(model.double().to(each), inputs, labels, **options) for each in ("cpu", "cuda")
+    )
     assert on_gpu.model_.like.is_cuda
     assert np.allclose(on_gpu.outputs(inputs), on_cpu.outputs(inputs), atol=1e-4)
 
