@@ -56,8 +56,8 @@ audit = qg.audit(clf, (X, y))
 print(audit)
 
 # %%
-# The accuracy was real: the model learns. But classical models do as well on these two moons, and
-# so does the twin. The accuracy alone would have suggested more than the circuit has earned.
+# The accuracy was real: the model learns. But nothing shows that it beats classical models on these
+# two moons, or that it beats its twin. The accuracy alone would have suggested more than that.
 #
 # Memorizing depends on the number of samples
 # -------------------------------------------

@@ -43,7 +43,7 @@ class Cost:
         total = Cost()
         known: dict[tuple, tuple[Cost, int]] = {}
         for tape, device, circuits, batches in entries:
-            layout = tape.shots, *((op.name, op.wires) for op in tape.operations)
+            layout = tape.shots, *map(_form, tape.operations)
             if layout not in known:
                 gates = map_parameters(tape, as_array).operations
                 first = tape.copy(operations=[one_sample(op, 0) for op in gates])
@@ -92,6 +92,11 @@ class Cost:
         if self.routed_depth is None:
             return f"{text}."
         return f"{text} ({self.routed_two_qubit_gates:,} and {self.routed_depth:,} once routed)."
+
+
+def _form(op: qml.operation.Operator) -> tuple:
+    """A template's gates depend on its options, and on the shapes of its parameters."""
+    return op.name, op.wires, repr(op.hyperparameters), *(tuple(qml.math.shape(p)) for p in op.data)
 
 
 def _is_elementary(op: qml.operation.Operator) -> bool:

@@ -32,9 +32,9 @@ _CHUNK_AMPLITUDES = 2**22
 
 
 class QuantumKernel(BaseEstimator):
-    """The similarity of rows, by the states |ψ(x)⟩ that a feature map prepares from them.
+    """The similarity of rows, by the states ψ(x) that a feature map prepares from them.
 
-    The fidelity kernel is k(x, y) = |⟨ψ(x)|ψ(y)⟩|² (Havlíček et al., arXiv:1804.11326). An exact
+    The fidelity kernel is k(x, y) = ``|⟨ψ(x)|ψ(y)⟩|²`` (Havlíček et al., arXiv:1804.11326). An exact
     simulator prepares each row's state once. With shots, with noise or on hardware, each pair has
     a circuit, which applies the map of x and undoes that of y.
 

@@ -266,3 +266,9 @@ def test_a_model_of_bool_masks_refuses_them_as_bytes(build, n_masks):
     clf = qg.Classifier(build(), qg.Adam(epochs=1), seed=0).fit(masks, [0, 1] * 6)
     with pytest.raises(ValueError, match="read as black"):
         clf.predict(masks[:n_masks].astype(np.uint8))
+
+
+def test_the_cost_names_the_largest_circuit_of_any_layer():
+    """The second layer reads 3·3·12 values, four at a time, with eight CNOTs in between."""
+    cost = QuanvNet((1, 28, 28), 10, shots=10).cost(np.zeros((1, 1, 28, 28)))
+    assert (cost.circuits, cost.two_qubit_gates) == (49 * 3 + 9 * 4 + 12, 27 * 8)
