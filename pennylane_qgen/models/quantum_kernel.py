@@ -34,9 +34,9 @@ _CHUNK_AMPLITUDES = 2**22
 class QuantumKernel(BaseEstimator):
     """The similarity of rows, by the states ψ(x) that a feature map prepares from them.
 
-    The fidelity kernel is k(x, y) = ``|⟨ψ(x)|ψ(y)⟩|²`` (Havlíček et al., arXiv:1804.11326). An exact
-    simulator prepares each row's state once. With shots, with noise or on hardware, each pair has
-    a circuit, which applies the map of x and undoes that of y.
+    The fidelity kernel is k(x, y) = ``|⟨ψ(x)|ψ(y)⟩|²`` (Havlíček et al., arXiv:1804.11326). An
+    exact simulator prepares each row's state once. With shots, with noise or on hardware, each pair
+    has a circuit, which applies the map of x and undoes that of y.
 
     The projected kernel is k(x, y) = exp(−γ Σ ‖ρₖ(x) − ρₖ(y)‖²), where ρₖ is the density matrix of
     wire k and the norm is Frobenius's (Huang et al., arXiv:2011.01938). It measures each row alone
