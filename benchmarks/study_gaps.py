@@ -1,6 +1,6 @@
 """Fig. 3 (a) of the generalization paper by its own recipe, beside our default one.
 
-It takes about an hour on two cores, and resumes. Name runs, as in "paper-16", to do only those.
+It takes about an hour of one core, and resumes. Name runs, as in "paper-16", to do only those.
 """
 
 import sys
@@ -16,16 +16,16 @@ from pennylane_qgen.generalization.figures import COLOURS, new_figure, save_figu
 
 OUT = Path("runs/gaps")
 CONDITIONS = {"real": "Real labels", "random_labels": "Random labels"}
-REPEATS = {
-    "default": {8: 5, 16: 3, 32: 3},
-    "paper": {8: 5, 16: 3, 32: 1},
+# The repeats and the test states. Long chains are slow to fit and to test, so they get fewer.
+EFFORT = {
+    "default": {8: (5, 1000), 16: (3, 300), 32: (1, 1000)},
+    "paper": {8: (5, 1000), 16: (3, 300), 32: (1, 300)},
 }
 
 
 def run(recipe, n_qubits):
-    # Long chains are slow to test, so they get fewer test states.
-    sizes, n_test = (5, 10, 20), 1000 if n_qubits == 8 else 300
-    settings = {"n_test": n_test, "repeats": REPEATS[recipe][n_qubits], "out": OUT}
+    sizes, (repeats, n_test) = (5, 10, 20), EFFORT[recipe][n_qubits]
+    settings = {"n_test": n_test, "repeats": repeats, "out": OUT}
     if recipe == "paper":
         return paper_gaps(n_qubits, list(CONDITIONS), "open", sizes, **settings)
     clf, task = qg.Classifier(qg.models.PhaseQCNN(n_qubits)), qg.datasets.ClusterPhases(n_qubits)
@@ -59,7 +59,7 @@ def draw(tables):
 
 def main(names):
     tables = {}
-    for recipe, n_qubits in product(REPEATS, (8, 16, 32)):
+    for recipe, n_qubits in product(EFFORT, (8, 16, 32)):
         path = OUT / f"{recipe}-{n_qubits}.csv"
         if not names or path.stem in names:
             run(recipe, n_qubits).to_csv(path, index=False)
