@@ -12,7 +12,7 @@ import scipy.stats
 
 import pennylane_qgen as qg
 from pennylane_qgen.experiments.gaps import paper_gaps
-from pennylane_qgen.generalization.figures import COLOURS, new_figure, save_figure
+from pennylane_qgen.generalization.figures import COLOURS, new_figure
 
 OUT = Path("runs/gaps")
 CONDITIONS = {"real": "Real labels", "random_labels": "Random labels"}
@@ -54,7 +54,7 @@ def draw(tables):
         ax.set_xticks(rows.index)
     axes[0].set_ylabel("Generalization gap")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    save_figure(figure, OUT / "fig3a.png")
+    figure.savefig(OUT / "fig3a.png", dpi=130)
 
 
 def main(names):

@@ -83,7 +83,8 @@ def adjoint(
     for position in positions:
         marked = qml.numpy.array(operations[position].data[0], requires_grad=True)
         operations[position] = qml.ops.functions.bind_new_parameters(operations[position], [marked])
-    samples, _ = device.preprocess_transforms(config)(by_sample(tape.copy(operations=operations)))
+    samples, _ = by_sample(tape.copy(operations=operations))
+    samples, _ = device.preprocess_transforms(config)(samples)
     for sample in samples:
         sample.trainable_params = qml.math.get_trainable_indices(sample.get_parameters(False))
     cotangents = [tuple(row) if len(row) > 1 else row[0] for row in (d_table @ matrix.T).tolist()]

@@ -1,6 +1,6 @@
 """Rewriting a model's circuit into one that a given device runs correctly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pennylane as qml
@@ -10,7 +10,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 from pennylane.typing import TensorLike
 
-from .._operators import rebound
+from .._operators import rebound, recount_batch
 from ..templates import PrepareStates
 from ..templates.template import Template
 
@@ -114,9 +114,10 @@ def one_sample(op: Operator, row: int) -> Operator:
     return rebound(op, data)
 
 
-def by_sample(tape: QuantumScript) -> list[QuantumScript]:
-    """A tape for each sample. Those of ``broadcast_expand`` may still report the old batch size."""
-    if tape.batch_size is None:
-        return [tape]
-    rows = range(tape.batch_size)
-    return [tape.copy(operations=[one_sample(op, k) for op in tape.operations]) for k in rows]
+def by_sample(tape: QuantumScript) -> tuple[Sequence[QuantumScript], Callable]:
+    """``broadcast_expand``, with tapes that no longer report the old batch size."""
+    tapes, join = qml.transforms.broadcast_expand(tape)
+    for position in (k for k, op in enumerate(tape.operations) if op.batch_size):
+        for each in tapes:
+            recount_batch(each.operations[position])
+    return tapes, join

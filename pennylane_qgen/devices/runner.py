@@ -62,7 +62,7 @@ def _by_pennylane(tape: QuantumScript, device: Device, method: Any, qnode: qml.Q
         device = Gateway(device)
     # The adjoint method misplaces the gradients of observables, and no shift rule takes a batch.
     method = "parameter-shift" if method == "adjoint" else method
-    tapes, join = rewriting.by_sample(tape), qml.transforms.broadcast_expand(tape)[1]
+    tapes, join = rewriting.by_sample(tape)
     for each in tapes:
         each.trainable_params = qml.math.get_trainable_indices(each.get_parameters(False))
     return join(qml.execute(tapes, device, method, **_options(qnode)))

@@ -16,7 +16,7 @@ from .paper_recipe import paper_classifier
 # As published: an open chain for the labels, and a ring for the random states.
 _LABELS = ["real", "random_labels"], "open"
 _STATES = ["random_states"], "periodic"
-SIZES = 5, 8, 10, 14, 20
+_SIZES = 5, 8, 10, 14, 20
 # The published code restarts until it reaches a chosen accuracy, which is 75 to 80% at N = 20.
 _TARGET_ERRORS = {14: 0.1, 20: 0.2}
 
@@ -49,7 +49,7 @@ def fig3a(
     check_folder(out, command)
     runs = [(n, *_LABELS) for n in ((8, 18) if quick else (8, 16, 32))]
     runs += [(n, *_STATES) for n in ((8,) if quick else (8, 10, 12))]
-    sizes, n_test = ((2, 4), 6) if quick else (SIZES, 1000)
+    sizes, n_test = ((2, 4), 6) if quick else (_SIZES, 1000)
     settings: dict[str, Any] = {"optimizer": optimizer, "quick": quick, "n_test": n_test}
     settings |= {"repeats": repeats, "seed": seed, "executor": executor, "out": out}
     table = pd.concat([paper_gaps(*run, sizes, **settings) for run in runs], ignore_index=True)

@@ -9,8 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .._files import PathLike, atomic_path
-
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _STYLES = {
@@ -28,12 +26,6 @@ def new_figure(n_panels: int = 1, size: tuple[float, float] = (5.6, 4.2)) -> tup
     for ax in axes[0]:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes[0]
-
-
-def save_figure(figure: Figure, path: PathLike) -> None:
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, format="png", dpi=130)
-    plt.close(figure)
 
 
 def plain(text: object) -> str:
