@@ -148,20 +148,21 @@ def failing_after(n_calls, monkeypatch):
 )
 def test_an_interrupted_fit_resumes_exactly(optimizer, monkeypatch, tmp_path):
     shots = 100 if isinstance(optimizer, qg.SPSA) else None
-    labels, path = LABELS[::-1], tmp_path / "checkpoint"
+    # One state has two labels, so no seed is lucky enough to finish before the failure.
+    states, labels, path = STATES[[0, *range(7)]], np.arange(8) % 4, tmp_path / "checkpoint"
     clf = qg.Classifier(PhaseQCNN(4, shots=shots), optimizer, checkpoint=path)
     with monkeypatch.context() as patch, pytest.raises(ConnectionError):
         failing_after(7, patch)
-        clf.fit(STATES, labels)
+        clf.fit(states, labels)
     assert path.exists()
-    clf.fit(STATES, labels)
-    whole = qg.Classifier(clf.model, optimizer, seed=clf.seed_).fit(STATES, labels)
+    clf.fit(states, labels)
+    whole = qg.Classifier(clf.model, optimizer, seed=clf.seed_).fit(states, labels)
     assert torch.equal(clf.model_.weights, whole.model_.weights)
     pd.testing.assert_frame_equal(clf.history_.iloc[:, :-1], whole.history_.iloc[:, :-1])
     failing_after(0, monkeypatch)
-    assert torch.equal(clf.fit(STATES, labels).model_.weights, whole.model_.weights)
+    assert torch.equal(clf.fit(states, labels).model_.weights, whole.model_.weights)
     with pytest.raises(ValueError, match="other settings or data"):
-        clf.fit(STATES, LABELS)
+        clf.fit(states, LABELS)
 
 
 def test_a_remote_fit_over_budget_sends_nothing(monkeypatch):
