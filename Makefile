@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs wheel-check zoo-check lowest-check newest-check benchmarks
+.PHONY: demo test thorough lint docs wheel-check zoo-check lowest-check newest-check benchmarks
 
 demo: $(VENV)/.core
 	$(BIN)/qgen audit cluster --qubits 8
 
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+
+thorough: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal -m thorough tests
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

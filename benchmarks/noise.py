@@ -26,7 +26,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import pauli_error
 
 import pennylane_qgen as qg
-from pennylane_qgen.devices.noise import with_noise
+from pennylane_qgen.devices.noise.insertion import with_noise
 
 STRENGTH = 0.01
 # default.mixed keeps about 500 MB a state for its backward pass, so it gets them a few at a time.

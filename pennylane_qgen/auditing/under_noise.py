@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pennylane as qml
 
-from ..devices.backend import Backend
+from ..devices.running.backend import Backend
 from ..devices.scope import Imposed, scoped
 from ..generalization.building import Builder
 from .wrapping import Wrapper, forgetting_traces

@@ -14,8 +14,8 @@ from pennylane.tape import QuantumScript
 
 if TYPE_CHECKING:
     from ..simulators.tracing.traces import Traces
-    from .backend import Backend
-    from .ledger import Ledger
+    from .hardware.ledger import Ledger
+    from .running.backend import Backend
 
 
 @dataclass
@@ -89,14 +89,14 @@ _lock, _n_open = Lock(), 0
 def _routed_call(qnode: qml.QNode, *args: Any, **kwargs: Any) -> Any:
     if current() is OUTSIDE and not open_allowances:
         return plain_call(qnode, *args, **kwargs)
-    from .qnodes import call_qnode
+    from .running.qnodes import call_qnode
 
     return call_qnode(qnode, args, kwargs)
 
 
 @wraps(plain_execute)
 def _routed_execute(tapes: Any, device: Any, *args: Any, **kwargs: Any) -> Any:
-    from .qnodes import guarded
+    from .running.qnodes import guarded
 
     is_budgeted = current() is not OUTSIDE or open_allowances
     return plain_execute(tapes, guarded(device) if is_budgeted else device, *args, **kwargs)

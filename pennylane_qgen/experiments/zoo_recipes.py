@@ -11,7 +11,7 @@ from .. import zoo
 from .._checks import check_choice, import_extra
 from .._files import PathLike
 from ..datasets import ANNNIPhases, ClusterPhases, PhaseTask, SPTPhases
-from ..devices.chip import chip_noise
+from ..devices.noise.chip import chip_noise
 from ..models import PhaseQCNN
 from ..sweeps import save_results
 from ..training import LBFGS, Adam, Classifier, save

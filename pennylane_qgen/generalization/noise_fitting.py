@@ -11,7 +11,7 @@ import scipy.special
 from .._checks import check_count
 from .._files import PathLike
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
-from ..devices.ledger import Mode, mode, within_budget
+from ..devices.hardware.ledger import Mode, mode, within_budget
 from ..sweeps import Workers
 from .building import Builder, derive_seed
 from .controls import Control, Samples

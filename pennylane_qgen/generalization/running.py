@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from .._files import PathLike
-from ..devices.ledger import Mode, forget_jitted_circuits, mode, watched, within_budget
+from ..devices.hardware.ledger import Mode, forget_jitted_circuits, mode, watched, within_budget
 from ..sweeps import Failure, Job, Workers, run_jobs, successes, unfinished
 from .fits import Fit, Outcome
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Seed, TooLargeError, check_choice, check_positive, real_array
-from ..devices.profiles import QDevice
+from ..devices.plugins.profiles import QDevice
 from ..states import States
 from .conditioning import Mixtures
 from .gram import AnyStates, as_any_states, gram_matrix

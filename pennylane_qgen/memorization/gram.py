@@ -8,9 +8,9 @@ import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, finite_array
-from ..devices.backend import Backend
-from ..devices.ledger import within_budget
-from ..devices.profiles import QDevice
+from ..devices.hardware.ledger import within_budget
+from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import Backend
 from ..states import States, as_states
 from ..states.batch import NORM_TOLERANCE
 from ..templates import PrepareStates, SwapTest

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._checks import Seed, check_count, check_memory, check_positive
-from ..devices.backend import Backend
-from ..devices.ledger import within_budget
-from ..devices.profiles import QDevice
+from ..devices.hardware.ledger import within_budget
+from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import Backend
 from ..states import States
 from ..templates import MemorizingCircuit
 from .gram import AnyStates, as_any_states, gram_matrix, load_state, n_qubits_of, run_for_probs

@@ -9,8 +9,8 @@ import torch
 from pennylane.tape import QuantumScript
 
 from .._operators import rebound
-from ..devices.qnodes import call_on_rows
 from ..devices.rewriting import without_mid_measurements
+from ..devices.running.qnodes import call_on_rows
 from ..devices.scope import scoped
 from .inspection import Habits
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from .._checks import Seed, check_count, check_positive
-from ..devices.backend import Backend
+from ..devices.running.backend import Backend
 from ..templates import DataReuploading
 from .gate_counts import gate_uses
 from .tensors import fill

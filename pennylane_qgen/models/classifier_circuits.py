@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from .._checks import check_choice, check_count
-from ..devices.backend import Backend
+from ..devices.running.backend import Backend
 from ..templates import Head, PauliZHead, PVMHead
 from ..templates.outcomes import z_expectations
 from .circuit_bank import MOST_WIRES, CircuitBank, share_out

@@ -11,12 +11,12 @@ import pennylane as qml
 import torch
 
 from .._checks import Seed
-from ..devices.backend import UNCHANGED, Backend, Unchanged
-from ..devices.cost import Cost
-from ..devices.ledger import Entry, dry_run, within_budget
-from ..devices.profiles import QDevice
+from ..devices.hardware.cost import Cost
+from ..devices.hardware.ledger import Entry, dry_run, within_budget
+from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import UNCHANGED, Backend, Unchanged
+from ..devices.running.seeding import seeded
 from ..devices.scope import scoped
-from ..devices.seeding import seeded
 from ..templates import Head
 from .copying import copy_module
 from .tensors import as_reals, fill

@@ -9,9 +9,9 @@ import torch
 
 from .._checks import Seed, TooLargeError, check_choice, check_count
 from ..datasets.phases import MOST_QUBITS
-from ..devices.backend import Backend
-from ..devices.mps import MPSDevice
-from ..devices.profiles import QDevice
+from ..devices.plugins.mps import MPSDevice
+from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import Backend
 from ..simulators.mps.measuring import MOST_MEASURED_WIRES
 from ..states import States, as_states
 from ..templates import QCNN, LeastLikelyHead, PrepareStates

@@ -10,7 +10,7 @@ import torch
 from pennylane.measurements import ExpectationMP, ProbabilityMP
 
 from .._checks import Seed, check_count
-from ..devices.ledger import dry_run
+from ..devices.hardware.ledger import dry_run
 from ..templates import Head
 from .broadcasting import Broadcaster
 from .model import Model

@@ -21,11 +21,11 @@ from .._checks import (
     finite_array,
     to_numpy,
 )
-from ..devices import profiles
-from ..devices.backend import Backend
-from ..devices.ledger import within_budget
-from ..devices.profiles import QDevice
+from ..devices.hardware.ledger import within_budget
+from ..devices.plugins import profiles
+from ..devices.plugins.profiles import QDevice
 from ..devices.rewriting import one_sample
+from ..devices.running.backend import Backend
 
 # One call of the device holds at most this many amplitudes.
 _CHUNK_AMPLITUDES = 2**22

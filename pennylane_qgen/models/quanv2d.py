@@ -16,8 +16,8 @@ from ..datasets.pixels import (
     is_dark,
     white_level,
 )
-from ..devices.backend import Backend
-from ..devices.profiles import QDevice
+from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import Backend
 from ..templates.outcomes import z_expectations
 from .circuit_bank import CircuitBank, initialize_banks, share_out
 from .layouts import Pair

@@ -9,8 +9,8 @@ import torch
 
 from .._checks import Seed, check_count, to_numpy
 from ..datasets.pixels import DIGITS_WHITE, check_brightness, check_pixels, is_dark
-from ..devices.backend import Backend
-from ..devices.profiles import QDevice
+from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import Backend
 from .augmentation import moved_at_random
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits

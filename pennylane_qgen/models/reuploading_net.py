@@ -6,8 +6,8 @@ import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count
-from ..devices.backend import Backend
-from ..devices.profiles import QDevice
+from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import Backend
 from .circuit_bank import count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
 from .model import CircuitModel

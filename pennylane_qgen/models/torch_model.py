@@ -13,8 +13,8 @@ import torch
 from torch.nn.parameter import is_lazy
 
 from .._checks import Seed, check_count
-from ..devices.ledger import dry_run
-from ..devices.seeding import seeded
+from ..devices.hardware.ledger import dry_run
+from ..devices.running.seeding import seeded
 from .broadcasting import Broadcaster
 from .model import Model, Recipe
 from .plain_heads import SoftmaxHead

@@ -11,10 +11,10 @@ import torch
 
 from .._digest import digest
 from .._files import read_arrays, write_arrays
-from ..devices.ledger import dry_run
-from ..devices.profiles import own_noise
+from ..devices.hardware.ledger import dry_run
+from ..devices.plugins.profiles import own_noise
 from ..devices.rewriting import with_rotations_only
-from ..devices.seeding import seeded
+from ..devices.running.seeding import seeded
 from ..losses import Loss
 from ..models import Model
 from ..models.tensors import as_reals, fill

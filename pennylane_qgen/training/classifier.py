@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_choice, check_count, label_array
 from .._files import PathLike
-from ..devices.cost import Cost
-from ..devices.ledger import MAX_CIRCUITS, within_budget
+from ..devices.hardware.cost import Cost
+from ..devices.hardware.ledger import MAX_CIRCUITS, within_budget
 from ..devices.scope import current, scoped
 from ..losses import Loss, named_loss
 from ..models import CircuitModel, Model

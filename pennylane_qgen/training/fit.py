@@ -10,8 +10,8 @@ import torch
 
 from .._checks import check_count, check_fraction
 from .._digest import digest
-from ..devices.ledger import Entry
-from ..devices.profiles import profile_of
+from ..devices.hardware.ledger import Entry
+from ..devices.plugins.profiles import profile_of
 from ..devices.scope import current
 from ..models import Model
 from .checkpoint import Checkpoint, behaviour

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import label_array, to_numpy
 from ..datasets.rows import count_rows
-from ..devices.ledger import MAX_CIRCUITS, forget_jitted_circuits, within_budget
+from ..devices.hardware.ledger import MAX_CIRCUITS, forget_jitted_circuits, within_budget
+from ..devices.running.seeding import seeded
 from ..devices.scope import current
-from ..devices.seeding import seeded
 
 
 class FunctionClassifier(ClassifierMixin, BaseEstimator):

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Seed
 from .._files import PathLike, read_arrays, write_arrays
-from ..devices.profiles import QDevice
+from ..devices.plugins.profiles import QDevice
 from ..models import Model
 from ..models.storage import describe, holds_own_code, restore
 from .classifier import Classifier

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from .._progress import progress_bar
+from ..devices.running.seeding import seeded
 from ..devices.scope import Slack, current, scoped
-from ..devices.seeding import seeded
-from ..devices.tracing import tracing
+from ..devices.tracing.policy import tracing
 from ..models import Model
 from ..models.tensors import fill
 from .checkpoint import Checkpoint

@@ -8,7 +8,7 @@ from .._checks import check_choice
 from .._files import read_arrays
 
 if TYPE_CHECKING:
-    from ..devices.profiles import QDevice
+    from ..devices.plugins.profiles import QDevice
     from ..training import Classifier
 
 FOLDER = Path(__file__).parent / "weights"

@@ -13,7 +13,7 @@ from qiskit_aer import AerSimulator
 from support import output_and_gradient, qcnn_with, random_vectors
 
 import pennylane_qgen as qg
-from pennylane_qgen.devices import profiles
+from pennylane_qgen.devices.plugins import profiles
 from pennylane_qgen.models import Layout, PhaseQCNN, QuanvNet, QuanvSpec, ReuploadingNet
 
 RNG = np.random.default_rng(0)

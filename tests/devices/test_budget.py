@@ -19,7 +19,7 @@ X, Y = np.random.default_rng(0).uniform(-1, 1, (4, 2)), np.array([0, 1, 0, 1])
 
 @pytest.fixture(autouse=True)
 def _rehearsals_run_to_their_end(monkeypatch):
-    monkeypatch.setattr("pennylane_qgen.devices.ledger._PATIENCE_SECONDS", np.inf)
+    monkeypatch.setattr("pennylane_qgen.devices.hardware.ledger._PATIENCE_SECONDS", np.inf)
 
 
 class Paid(qml.devices.DefaultQubit):
@@ -169,7 +169,7 @@ def test_an_audit_and_a_search_for_capacity_are_priced_whole():
 
 
 def test_an_endless_loop_is_refused_too(monkeypatch):
-    monkeypatch.setattr("pennylane_qgen.devices.ledger._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("pennylane_qgen.devices.hardware.ledger._PATIENCE_SECONDS", 0)
     circuit = qnode(device := Paid(wires=1))
 
     def train(X, y):

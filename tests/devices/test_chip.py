@@ -13,7 +13,7 @@ from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2
 from support import random_vectors
 
 import pennylane_qgen as qg
-from pennylane_qgen.devices.noise import with_noise
+from pennylane_qgen.devices.noise.insertion import with_noise
 from pennylane_qgen.sweeps import fingerprint
 
 MANILA = FakeManilaV2()

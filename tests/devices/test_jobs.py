@@ -15,9 +15,9 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import pennylane_qgen as qg
 from pennylane_qgen._files import cache_folder
-from pennylane_qgen.devices import profiles
-from pennylane_qgen.devices.job_limits import JobLimits
-from pennylane_qgen.devices.journal import Journal
+from pennylane_qgen.devices.hardware.journal import Journal
+from pennylane_qgen.devices.plugins import profiles
+from pennylane_qgen.devices.plugins.job_limits import JobLimits
 
 ANGLES = np.linspace(0, np.pi, 100)[:, None]
 
@@ -131,7 +131,7 @@ def test_kept_results_serve_only_the_same_circuit_on_the_same_device(queue, smal
 
 def test_the_results_of_a_killed_process_are_found_and_those_of_a_living_one_are_left():
     code = (
-        "import os; from pennylane_qgen.devices.journal import Journal; "
+        "import os; from pennylane_qgen.devices.hardware.journal import Journal; "
         "Journal().keep('a', ({'01': 3}, 0.5, [[1j]])); print(flush=True); input(); os._exit(1)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

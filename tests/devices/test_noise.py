@@ -8,9 +8,10 @@ from qiskit_aer.noise import depolarizing_error
 from support import output_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.devices import Backend, backend, depolarizing_noise
-from pennylane_qgen.devices.noise import with_noise
-from pennylane_qgen.devices.tracing import tracing
+from pennylane_qgen.devices import Backend, depolarizing_noise
+from pennylane_qgen.devices.noise.insertion import with_noise
+from pennylane_qgen.devices.running import backend
+from pennylane_qgen.devices.tracing.policy import tracing
 
 TASK = qg.datasets.ClusterPhases(4)
 STATES, LABELS = TASK.sample(6, seed=0)

@@ -13,7 +13,7 @@ from support import (
 
 import pennylane_qgen as qg
 from pennylane_qgen.devices import BondLimitError
-from pennylane_qgen.devices.mps import MPSDevice
+from pennylane_qgen.devices.plugins.mps import MPSDevice
 from pennylane_qgen.simulators.mps import accuracy, gates
 from pennylane_qgen.templates import QCNN, Block, ClusterGroundState, ConvLayer, PoolLayer
 

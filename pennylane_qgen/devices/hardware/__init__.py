@@ -1,0 +1,1 @@
+"""Paid devices: the budget, the jobs, and what a run would cost."""

@@ -1,0 +1,105 @@
+"""What a run would cost on a gate-based device."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pennylane as qml
+from pennylane.devices import Device
+from pennylane.tape import QuantumScript
+
+from ..plugins.job_limits import JobLimits
+from ..plugins.profiles import device_name, profile_of
+from ..rewriting import as_array, expand, is_hardware_gate, map_parameters, one_sample
+from .ledger import Entry
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Totals of circuits, shots and jobs, and the size of the largest circuit.
+
+    Sizes count CNOTs and one-qubit gates, with state preparation. The routed sizes are after the
+    backend's own compilation, and are None where there is no backend. A job is one wait in a
+    provider's queue. It holds a whole batch, or as much of one as the provider allows.
+
+    >>> model = qg.models.ReuploadingNet(n_features=4, n_classes=2, shots=100)
+    >>> cost = model.cost(np.zeros((5, 4)))
+    >>> cost.circuits, cost.shots
+    (5, 500)
+    """
+
+    circuits: int = 0
+    shots: int = 0
+    two_qubit_gates: int = 0
+    depth: int = 0
+    routed_two_qubit_gates: int | None = None
+    routed_depth: int | None = None
+    jobs: int = 0
+
+    @classmethod
+    def of_entries(cls, entries: Iterable[Entry]) -> "Cost":
+        """The total of a dry run."""
+        total = Cost()
+        known: dict[tuple, tuple[Cost, int]] = {}
+        for tape, device, circuits, batches in entries:
+            layout = tape.shots, *map(_form, tape.operations)
+            if layout not in known:
+                gates = map_parameters(tape, as_array).operations
+                first = tape.copy(operations=[one_sample(op, 0) for op in gates])
+                known[layout] = cls._measured(first, device)
+            one, n_gates = known[layout]
+            limits = profile_of(device).job_limits or JobLimits()
+            a_job = limits.circuits_per_job(tape.shots.total_shots, n_gates)
+            jobs = batches * math.ceil(circuits / batches / a_job) if circuits else 0
+            total += replace(one * circuits, jobs=jobs)
+        return total
+
+    @classmethod
+    def _measured(cls, tape: QuantumScript, device: Device) -> tuple[Self, int]:
+        """One run of an unbatched circuit, and its number of gates."""
+        gates = expand(tape, _is_elementary)
+        gates = gates.copy(operations=[op for op in gates.operations if op.name != "GlobalPhase"])
+        two_qubit_gates = sum(len(op.wires) == 2 for op in gates.operations)
+        cost = cls(1, tape.shots.total_shots or 0, two_qubit_gates, gates.graph.get_depth())
+        if device_name(device) != "qiskit.remote":
+            return cost, len(gates.operations) + 2 * gates.num_wires
+        from pennylane_qiskit.converter import circuit_to_qiskit
+
+        native = expand(tape, device.stopping_condition)
+        (routed,) = device.compile_circuits([circuit_to_qiskit(native, len(device.wires))])
+        count = routed.size(lambda gate: len(gate.qubits) == 2 and gate.name != "barrier")
+        return replace(
+            cost, routed_two_qubit_gates=count, routed_depth=routed.depth()
+        ), routed.size()
+
+    def __mul__(self, runs: int) -> Self:
+        return replace(
+            self, circuits=self.circuits * runs, shots=self.shots * runs, jobs=self.jobs * runs
+        )
+
+    def __add__(self, other: "Cost") -> "Cost":
+        largest = max(self, other, key=lambda cost: (cost.two_qubit_gates, cost.depth))
+        circuits, shots = self.circuits + other.circuits, self.shots + other.shots
+        return replace(largest, circuits=circuits, shots=shots, jobs=self.jobs + other.jobs)
+
+    def __str__(self) -> str:
+        text = (
+            f"{self.circuits:,} circuits and {self.shots:,} shots, in {self.jobs:,} "
+            f"job{'s' * (self.jobs != 1)}. The largest circuit has {self.two_qubit_gates:,} "
+            f"two-qubit gates and depth {self.depth:,}"
+        )
+        if self.routed_depth is None:
+            return f"{text}."
+        return f"{text} ({self.routed_two_qubit_gates:,} and {self.routed_depth:,} once routed)."
+
+
+def _form(op: qml.operation.Operator) -> tuple:
+    """A template's gates depend on its options, and on the shapes of its parameters."""
+    return op.name, op.wires, repr(op.hyperparameters), *(tuple(qml.math.shape(p)) for p in op.data)
+
+
+def _is_elementary(op: qml.operation.Operator) -> bool:
+    return isinstance(op, qml.operation.Channel) or (
+        is_hardware_gate(op) and op.name != "StatePrep"
+    )

@@ -1,0 +1,62 @@
+"""The one door to a paid device."""
+
+from typing import Any
+
+import pennylane as qml
+from pennylane.devices import DefaultQubit, Device, ExecutionConfig, NullQubit
+from pennylane.tape import QuantumScript
+
+from ..scope import current, scoped
+from . import jobs
+from .ledger import Entry, listed_entries, stop_if_unpriced, within_budget
+
+# A rehearsal gets real results where they are cheap, so that it takes the turns of the real run.
+_MOST_SIMULATED_WIRES = 16
+
+
+class Gateway(Device):
+    """Stands for `device`, and counts each circuit against the budget before it is sent.
+
+    It offers no derivatives of its own, so the circuits of a gradient pass through it too.
+    """
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(wires=device.wires)
+        self.device, self._scope = device, current()
+
+    def setup_execution_config(
+        self, config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
+    ) -> ExecutionConfig:
+        return self.device.setup_execution_config(config, circuit)
+
+    def preprocess_transforms(
+        self, execution_config: ExecutionConfig | None = None
+    ) -> qml.CompilePipeline:
+        return self.device.preprocess_transforms(execution_config)
+
+    def execute(self, circuits: Any, execution_config: ExecutionConfig | None = None) -> Any:
+        def price() -> int:
+            if (entries := listed_entries()) is not None:
+                for shots in dict.fromkeys(tape.shots for tape in circuits):
+                    alike = [tape for tape in circuits if tape.shots == shots]
+                    entries.append(Entry(max(alike, key=len), self.device, jobs.count(alike)))
+            return jobs.count(circuits)
+
+        def send() -> Any:
+            stop_if_unpriced()
+            return jobs.send(self.device, circuits, execution_config)
+
+        def simulate() -> Any:
+            is_cheap = all(map(_is_cheap, circuits))
+            return qml.execute(circuits, DefaultQubit(seed=0) if is_cheap else NullQubit())
+
+        # Under jax.jit this runs on a thread that has no scope of its own.
+        ledger = self._scope.ledger
+        scope = self._scope if ledger and ledger.is_open else current()
+        with scoped(ledger=scope.ledger):
+            return within_budget(send, "this batch", price=price, stand_in=simulate)
+
+
+def _is_cheap(tape: QuantumScript) -> bool:
+    has_channels = any(isinstance(op, qml.operation.Channel) for op in tape.operations)
+    return tape.num_wires <= _MOST_SIMULATED_WIRES and not has_channels

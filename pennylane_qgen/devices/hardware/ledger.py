@@ -1,0 +1,231 @@
+"""The budget for paid devices.
+
+A call first runs as if it were free. If it reaches a paid device, it is stopped before anything is
+sent, and priced whole. Then it is refused, or run again from its start with every circuit counted.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple, TypeVar
+
+from pennylane.devices import Device, LegacyDevice
+from pennylane.tape import QuantumScript
+
+from ..._checks import check_count
+from ..scope import current, open_allowances, scoped
+from .journal import Journal
+
+Result = TypeVar("Result")
+
+MAX_CIRCUITS = 10_000
+_FREE_PACKAGES = {"pennylane", "pennylane_lightning", "pennylane_qgen"}
+# A rehearsal that is over its budget goes on this long, in the hope of naming the full price.
+_PATIENCE_SECONDS = 3
+
+Mode = Enum("Mode", ["WATCHING", "REHEARSING", "SPENDING"])
+
+
+class BudgetError(ValueError):
+    """A call would send a paid device more circuits than its ``max_circuits``."""
+
+
+# These two are not `Exception`s, so that no ``except`` in a user's estimator swallows them.
+class UnpricedCircuit(BaseException):
+    """A call that has not been priced yet reached a paid device."""
+
+    #: The budget of an inner call, such as a classifier's, for an outer one that has none.
+    max_circuits: int | None = None
+
+
+class _RehearsalCut(BaseException):
+    pass
+
+
+class Entry(NamedTuple):
+    """A tape that a dry run would have sent, and as how many circuits."""
+
+    tape: QuantumScript
+    device: Device
+    circuits: int
+    #: How many separate batches those circuits are sent in.
+    batches: int = 1
+
+
+@dataclass(eq=False)
+class Ledger:
+    """The circuits of one call."""
+
+    mode: Mode
+    limit: float = float("inf")
+    spent: int = 0
+    is_open: bool = True
+    #: A dry run lists what every device would get, and not only what the paid ones would.
+    entries: list[Entry] | None = None
+    #: Keeps the results that have been paid for, in case the call fails.
+    journal: Journal | None = None
+    began: float = field(default_factory=time.monotonic)
+
+    def rehearse(self, circuits: int) -> None:
+        self.spent += circuits
+        if self.spent > self.limit and time.monotonic() > self.began + _PATIENCE_SECONDS:
+            raise _RehearsalCut
+
+
+@contextmanager
+def accounting(ledger: Ledger) -> Iterator[Ledger]:
+    try:
+        with scoped(ledger=ledger):
+            yield ledger
+    finally:
+        ledger.is_open = False
+
+
+@contextmanager
+def dry_run() -> Iterator[list[Entry]]:
+    """List the circuits of the block, and answer them with stand-ins instead of running them."""
+    entries: list[Entry] = []
+    with accounting(Ledger(Mode.REHEARSING, entries=entries)):
+        yield entries
+
+
+@contextmanager
+def budget(max_circuits: int) -> Iterator[Ledger]:
+    """Let the calls inside the block send paid devices this many circuits in all.
+
+    It serves calls that have no ``max_circuits`` of their own, such as a model in your own training
+    loop. Outside such a block, each of those may send 10,000.
+
+    Yields:
+        An object whose ``spent`` is the number of circuits sent so far.
+
+    >>> with qg.devices.budget(50) as account:
+    ...     _ = qg.models.PhaseQCNN(2)(np.eye(4))  # Simulators are free.
+    >>> account.spent
+    0
+    """
+    allowance = Ledger(Mode.SPENDING, check_count("max_circuits", max_circuits, 0))
+    forget_jitted_circuits()
+    open_allowances.append(allowance)
+    try:
+        with scoped():
+            yield allowance
+    finally:
+        open_allowances.remove(allowance)
+
+
+def forget_jitted_circuits() -> None:
+    """A function that JAX compiled earlier would call its device without passing the budget.
+
+    Compiling again is slow, so this waits until some other package's device class has been loaded.
+    """
+    kinds = [Device, LegacyDevice]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    packages = {kind.__module__.partition(".")[0] for kind in kinds}
+    if (jax := sys.modules.get("jax")) and packages - _FREE_PACKAGES:
+        jax.clear_caches()
+
+
+def mode() -> Mode | None:
+    """How the call that is under way treats paid circuits, if there is one."""
+    return ledger.mode if (ledger := current().ledger) else None
+
+
+def listed_entries() -> list[Entry] | None:
+    """The list of the dry run that is under way, if there is one."""
+    return ledger.entries if (ledger := current().ledger) else None
+
+
+def within_budget(
+    work: Callable[[], Result],
+    what: str,
+    max_circuits: int | None = None,
+    *,
+    price: Callable[[], int] | None = None,
+    stand_in: Callable[[], Result] | None = None,
+) -> Result:
+    """The result of `work`, which must be safe to start twice, or a `BudgetError`.
+
+    Without a `price`, it is priced by a rehearsal. Inside another call it belongs to that one's
+    budget, and in that one's rehearsal it counts its `price` and returns its `stand_in`.
+    """
+    if outer := current().ledger:
+        if outer.mode is Mode.REHEARSING and price and stand_in:
+            outer.rehearse(price())
+            return stand_in()
+        try:
+            return work()
+        except UnpricedCircuit as unpriced:
+            if max_circuits is not None:
+                unpriced.max_circuits = max_circuits
+            raise
+    try:
+        return watched(work)
+    except UnpricedCircuit as unpriced:
+        max_circuits = unpriced.max_circuits if max_circuits is None else max_circuits
+    limit = _limit(max_circuits)
+    circuits, is_whole = (price(), True) if price else _rehearse(work, limit)
+    if circuits > limit:
+        if max_circuits == limit:
+            way_out = f"max_circuits={circuits}" if is_whole else "max_circuits="
+        else:
+            way_out = f"`with qg.devices.budget(max_circuits={circuits if is_whole else '...'}):`"
+        raise BudgetError(
+            f"{what} could send {'' if is_whole else 'over '}{circuits:,} circuits to a paid "
+            f"device, and the budget is {limit:,}. Nothing was sent. Raise it with {way_out}, or "
+            "do the work on a simulator. For training, qg.SPSA sends the fewest circuits."
+        )
+    with Journal() as journal, accounting(Ledger(Mode.SPENDING, limit, journal=journal)):
+        return work()
+
+
+def watched(work: Callable[[], Result]) -> Result:
+    """The result of `work` if it is free, and otherwise an `UnpricedCircuit`."""
+    with accounting(Ledger(Mode.WATCHING)):
+        return work()
+
+
+def stop_if_unpriced() -> None:
+    if mode() is Mode.WATCHING:
+        raise UnpricedCircuit
+
+
+def charge(circuits: int) -> None:
+    """Count circuits that are about to be sent. A price can't foresee every loop of a user's."""
+    stop_if_unpriced()
+    accounts = [account for account in (current().ledger, *open_allowances) if account]
+    for account in accounts:
+        if account.spent + circuits > account.limit:
+            raise BudgetError(
+                f"{account.spent:,} circuits have gone to a paid device, and the next {circuits:,} "
+                f"would pass the budget of {account.limit:,}. Raise max_circuits."
+            )
+    for account in accounts:
+        account.spent += circuits
+
+
+def _limit(max_circuits: int | None) -> int:
+    limits = [] if max_circuits is None else [check_count("max_circuits", max_circuits, 0)]
+    limits += [int(allowance.limit) - allowance.spent for allowance in open_allowances]
+    return min(limits, default=MAX_CIRCUITS)
+
+
+def _rehearse(work: Callable[[], object], limit: int) -> tuple[int, bool]:
+    """The circuits that `work` would send, and whether it was followed to its end."""
+    with accounting(Ledger(Mode.REHEARSING, limit)) as ledger:
+        try:
+            work()
+        except (_RehearsalCut, Exception):
+            # JAX turns whatever a callback raises into an error of its own.
+            if ledger.spent <= limit:
+                raise
+            return ledger.spent, False
+        finally:
+            # A function that was jitted during the rehearsal would keep its stand-in device.
+            if jax := sys.modules.get("jax"):
+                jax.clear_caches()
+    return ledger.spent, True

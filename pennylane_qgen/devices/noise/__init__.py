@@ -1,0 +1,1 @@
+"""Noise models, and putting their channels into circuits."""

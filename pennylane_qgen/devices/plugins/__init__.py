@@ -1,0 +1,1 @@
+"""The device classes of this plugin, and what we know about those of others."""

@@ -1,0 +1,280 @@
+"""What we know about each device, and how to choose, open and check one."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import pennylane as qml
+from pennylane.devices import Device
+from pennylane.tape import QuantumScript
+
+from ..._checks import check_memory, missing_extra
+from .job_limits import JobLimits
+from .mps import MPSDevice
+
+QDevice: TypeAlias = str | Device | Callable[[int], Device] | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The defaults describe hardware, which is the safe guess for an unknown device."""
+
+    # The fastest right gradient of an exact simulation.
+    gradient: str = "parameter-shift"
+    # How to get outcome probabilities: "probs", "density-matrix" or "z-strings".
+    readout: str = "probs"
+    # How states are loaded: "whole", "amplitudes", or "gates" where a short circuit is known.
+    loading: str = "gates"
+    is_remote: bool = True
+    has_shots: bool = True
+    has_channels: bool = True
+    # Whether its own gradient also serves with shots, in place of parameter-shift.
+    has_one_gradient: bool = False
+    # Whether a batch of weights takes less time than its rows one by one.
+    batches_weights: bool = True
+    # The bytes of one sample's state are 16 times this to the power of the wires. 1 is no limit.
+    growth: int = 1
+    can_be_exact: bool = True
+    # Whether it runs ``StatePrep``, or breaks it into gates by itself.
+    takes_amplitudes: bool = True
+    # None leaves it to the plugin, because we don't know what a job is there.
+    job_limits: JobLimits | None = None
+    # Whether its plugin makes a job of each circuit, so that we submit the jobs ourselves.
+    sends_circuits_singly: bool = False
+
+
+_SIMULATOR = partial(Profile, loading="amplitudes", is_remote=False, has_channels=False)
+_OTHER_SIMULATOR = _SIMULATOR(loading="gates")
+_CIRQ = _SIMULATOR(loading="gates", takes_amplitudes=False, growth=2)
+_IONQ = Profile(
+    has_channels=False,
+    can_be_exact=False,
+    takes_amplitudes=False,
+    job_limits=JobLimits(circuits=5000, gates=150_000),
+)
+_PROFILES = {
+    "qgen.statevector": _SIMULATOR("backprop", loading="whole", growth=2),
+    # Where a batch shares its weights, the gates are applied only to the observables.
+    "qgen.mixed": _SIMULATOR("backprop", loading="whole", has_channels=True, batches_weights=False),
+    "qgen.mps": _SIMULATOR(
+        "backprop", loading="whole", has_channels=True, has_one_gradient=True, batches_weights=False
+    ),
+    "default.qubit": _SIMULATOR("backprop", growth=2),
+    # Backprop through its probabilities gives NaN at an outcome of probability 0.
+    "default.mixed": _SIMULATOR("backprop", readout="density-matrix", has_channels=True, growth=4),
+    "default.tensor": _SIMULATOR(readout="z-strings", loading="gates", has_shots=False),
+    "lightning.qubit": _SIMULATOR("adjoint", growth=2),
+    "lightning.gpu": _SIMULATOR("adjoint"),
+    "lightning.kokkos": _SIMULATOR("adjoint"),
+    "qiskit.aer": Profile(is_remote=False, has_channels=False),
+    # IBM allows 10 million shots a job, and 26.8 million instructions a qubit, a few for each gate.
+    "qiskit.remote": Profile(
+        has_channels=False,
+        can_be_exact=False,
+        job_limits=JobLimits(shots=10**7, gates=2 * 10**6),
+        sends_circuits_singly=True,
+    ),
+    "ionq.simulator": _IONQ,
+    "ionq.qpu": _IONQ,
+    "braket.aws.qubit": Profile(has_channels=False),
+    "braket.local.qubit": _OTHER_SIMULATOR,
+    **dict.fromkeys(["cirq.simulator", "cirq.pasqal", "cirq.qsim", "cirq.qsimh"], _CIRQ),
+    "cirq.mixedsimulator": replace(_CIRQ, has_channels=True, growth=4),
+    "lightning.amdgpu": _SIMULATOR("adjoint"),
+    **dict.fromkeys(
+        [
+            *("reference.qubit", "null.qubit", "default.clifford", "default.gaussian"),
+            *("default.qutrit", "lightning.tensor", "qiskit.basicsim", "qulacs.simulator"),
+            "qrack.simulator",
+        ],
+        _OTHER_SIMULATOR,
+    ),
+    "default.qutrit.mixed": _SIMULATOR(loading="gates", has_channels=True),
+}
+# The values of a QNode's diff_method that leave the choice to us.
+DEVICE_METHODS = ("best", "backprop", "adjoint", "device", None)
+# Up to this many wires, a dense state is faster than a chain.
+_MOST_DENSE_WIRES = 16
+_MOST_NOISY_WIRES = 12
+_BRAKET = ("braket.aws.qubit", "braket.local.qubit")
+# Where PennyLane's, IonQ's and Braket's devices keep their noise.
+_NOISE_SETTINGS = ("readout_err", "noise_model", "_noise_model")
+_EXTRAS = {"qiskit.aer": "qiskit", "qiskit.remote": "qiskit", "lightning.gpu": "gpu"}
+
+
+def device_name(device: Device) -> str:
+    return getattr(device, "short_name", device.name)
+
+
+def profile_of(device: Device) -> Profile:
+    name = device_name(device)
+    profile = _PROFILES.get(name, Profile())
+    return _braket_profile(device, profile) if name in _BRAKET else profile
+
+
+def _braket_profile(device: Any, profile: Profile) -> Profile:
+    """One name stands for many machines, and each says what it takes."""
+    profile = replace(profile, has_channels="BitFlip" in device.capabilities.operations)
+    if not profile.is_remote:
+        return profile
+    limits = JobLimits(1, side_by_side=100 if device.parallel else 1)
+    if program_set := device._max_program_set_executables:
+        limits = JobLimits(program_set)
+    return replace(profile, can_be_exact=device._device.type != "QPU", job_limits=limits)
+
+
+def destination(device: Any) -> list[Any]:
+    """What decides the results of a device that has `job_limits`, apart from its circuits."""
+    name = device_name(device)
+    if name in _BRAKET:
+        return [device.wires, device._device.arn, own_noise(device), repr(device._run_kwargs)]
+    if name.startswith("ionq."):
+        settings = "target", "gateset", "noise_model", "compilation", "error_mitigation", "sharpen"
+        return [device.wires, *(getattr(device, each) for each in settings)]
+    return [device.wires, device.backend, device._kwargs, device._transpile_args]
+
+
+def takes_noise(qdevice: QDevice) -> bool:
+    """Whether this is known to be a simulator of channels."""
+    if isinstance(qdevice, Device):
+        return device_name(qdevice) in _PROFILES and profile_of(qdevice).has_channels
+    return isinstance(qdevice, str) and qdevice in _PROFILES and _PROFILES[qdevice].has_channels
+
+
+def own_noise(device: Device) -> str:
+    """A description of the noise that a device adds by itself. It is empty for an ideal one."""
+    if not device_name(device).startswith("qiskit."):
+        settings = (getattr(device, name, None) for name in _NOISE_SETTINGS)
+        return "".join(str(each) for each in settings if each)
+    noise = getattr(device.backend.options, "noise_model", None)
+    errors = [{**error, "id": None} for error in noise.to_dict()["errors"]] if noise else []
+    return f"{device.backend.name if profile_of(device).is_remote else ''}{errors or ''}"
+
+
+def gradient_method(device: Device, has_shots: bool, diff_method: Any) -> Any:
+    profile = profile_of(device)
+    if diff_method in DEVICE_METHODS:
+        return "parameter-shift" if has_shots and not profile.has_one_gradient else profile.gradient
+    if profile.has_one_gradient:
+        raise ValueError(f"{device_name(device)!r} has no {diff_method}. Use 'qgen.statevector'.")
+    return diff_method
+
+
+def default_device(n_wires: int, has_noise: bool, tape: QuantumScript | None) -> str:
+    """The fastest simulator for this many wires, of those that take `tape`."""
+    is_long = n_wires > (_MOST_NOISY_WIRES if has_noise else _MOST_DENSE_WIRES)
+    if is_long and (tape is None or MPSDevice.takes(tape)):
+        return "qgen.mps"
+    return "qgen.mixed" if has_noise else "qgen.statevector"
+
+
+def unwrapped(device: Device, tapes: list[QuantumScript]) -> tuple[Device, Any, Callable]:
+    """Apply the transforms that wrap a device, such as ``qml.noise.insert``, to `tapes` instead.
+
+    Their noise then lands on the circuit's own gates, and not on those that we break them into.
+    """
+    if not hasattr(type(device), "original_device"):
+        return device, tapes, lambda results: results
+    transformed, join = device.preprocess_transforms()(tapes)
+    while hasattr(type(device), "original_device"):
+        device = device.original_device
+    return device, transformed, join
+
+
+def _installed_devices() -> set[str]:
+    return set(qml.plugin_devices)
+
+
+def check_installed(name: str) -> None:
+    if name not in (installed := _installed_devices()):
+        if name in _EXTRAS:
+            raise ImportError(missing_extra(f"The device {name!r}", _EXTRAS[name]))
+        raise ValueError(f"qdevice {name!r} is unknown. Installed: {', '.join(sorted(installed))}.")
+
+
+def open_device(name: str, n_wires: int, shots: int | None, single: bool) -> Device:
+    options: dict[str, Any] = {}
+    if name == "qiskit.remote":
+        raise ValueError(
+            "'qiskit.remote' needs a backend. Pass the device itself, as "
+            f"qdevice=qml.device('qiskit.remote', wires={n_wires}, backend=backend)."
+        )
+    if name == "qiskit.aer" and not shots:
+        # Its default method turns an exact request into 1,024 shots.
+        options["method"] = "statevector"
+    if name in ("qgen.statevector", "qgen.mixed") and single:
+        options["c_dtype"] = np.complex64
+    # Simulators draw their first seed from NumPy's global generator, which is the user's.
+    before = np.random.get_state()  # noqa: NPY002
+    try:
+        return qml.device(name, wires=n_wires, **options)
+    finally:
+        np.random.set_state(before)  # noqa: NPY002
+
+
+def check_device(device: Device, n_wires: int, shots: int | None, has_noise: bool) -> None:
+    """Refuse whatever `device` would get wrong, or reject with an obscure error."""
+    name, profile = device_name(device), profile_of(device)
+    what = f"A state of {n_wires} qubits on {name!r}"
+    check_memory(what, 16 * profile.growth**n_wires, "Use fewer qubits, or the default device.")
+    if device.wires and len(device.wires) < n_wires:
+        raise ValueError(
+            f"the model needs {n_wires} wires, but {name!r} has {len(device.wires)}. "
+            f"Make the device with wires={n_wires}."
+        )
+    if name == "qiskit.remote" and device.wires.tolist() != list(range(len(device.wires))):
+        raise ValueError(
+            f"'qiskit.remote' gives wrong results on wires={device.wires.tolist()}. Make it with "
+            f"wires={len(device.wires)}, and choose physical qubits with initial_layout=."
+        )
+    if shots and not profile.has_shots:
+        raise ValueError(f"{name!r} can't take shots. Pass shots=None, or use 'qgen.statevector'.")
+    check_exactness(device, bool(shots))
+    if not shots and not _is_exact(device):
+        raise ValueError(f"this {name!r} device can only sample. Give the model shots=1000, say.")
+    if has_noise and not profile.has_channels:
+        raise ValueError(f"{name!r} can't run a qml.NoiseModel. Use qdevice='qgen.mixed'.")
+
+
+def check_exactness(device: Device, has_shots: bool) -> None:
+    """With noise, Aer's state vector is one random history of errors, and not their average."""
+    is_aers_state = device_name(device) == "qiskit.aer" and not has_shots and _is_exact(device)
+    if is_aers_state and own_noise(device):
+        raise ValueError(
+            "'qiskit.aer' can't give exact results under its noise model: each run would follow "
+            "one random sequence of errors. Give it shots=1000, say. For exact results, use "
+            "noise=qg.devices.chip_noise(backend, qubits) on the default device."
+        )
+
+
+def _is_exact(device: Device) -> bool:
+    if device_name(device) == "qiskit.aer":
+        return (
+            "statevector" in device.backend_name or device.backend.options.method == "statevector"
+        )
+    return profile_of(device).can_be_exact
+
+
+def picklable(qdevice: QDevice) -> QDevice:
+    """The same device, without the native state or the jobs that it holds after a run."""
+    if not isinstance(qdevice, Device):
+        return qdevice
+    name = device_name(qdevice)
+    if name.startswith("lightning."):
+        return partial(_reopen, name, qdevice.wires, qdevice.shots, qdevice.c_dtype)
+    if name == "qiskit.aer":
+        target = copy.copy(qdevice.target_device)
+        target.reset()
+        return partial(_wrap_legacy, target)
+    return qdevice
+
+
+def _reopen(name: str, wires: Any, shots: Any, c_dtype: Any, n_wires: int) -> Device:
+    return qml.device(name, wires=wires or n_wires, shots=shots.total_shots, c_dtype=c_dtype)
+
+
+def _wrap_legacy(device: Any, n_wires: int) -> Device:
+    return qml.devices.LegacyDeviceFacade(device)

@@ -1,0 +1,1 @@
+"""The one runner, through which every tape passes."""

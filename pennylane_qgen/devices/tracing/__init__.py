@@ -1,0 +1,1 @@
+"""When a trace may stand in for the Python of a circuit."""
