@@ -1,0 +1,19 @@
+"""The ``qgen`` command. Everything heavy is imported on use, so that ``--help`` is instant."""
+
+import typer
+
+from . import audit, predict, randomize, reproduce, train, zoo
+
+app = typer.Typer(
+    help="Does a quantum model learn, or only memorize?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+app.command()(audit.audit)
+app.command()(randomize.randomize)
+app.command()(reproduce.reproduce)
+app.command()(train.train)
+app.command()(predict.predict)
+app.command()(zoo.zoo)

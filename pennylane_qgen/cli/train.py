@@ -1,0 +1,52 @@
+"""``qgen train``"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import pennylane_qgen as qg
+
+from .options import Out, Root, Seed, Shape, Size, sides
+from .running import in_folder, plain_errors
+
+
+def train(
+    data: Annotated[
+        str,
+        Argument(
+            help="A folder or a zip with a folder for each class, an .npz file, a table of pixels, "
+            "or mnist, fashion-mnist, emnist-letters or cifar10."
+        ),
+    ],
+    out: Out = None,
+    root: Root = None,
+    epochs: Annotated[int | None, Option(help="By default, the recipe's.")] = None,
+    layout: Annotated[
+        str, Option(help="default, small, or paper for the paper's recipe.")
+    ] = "default",
+    seed: Seed = 0,
+    size: Size = None,
+    label: Annotated[
+        str | None, Option(help="A table's column of labels: its name, first or last.")
+    ] = None,
+    shape: Shape = None,
+    flip: Annotated[bool, Option("--flip", help="Also train on mirror images.")] = False,
+    train_shots: Annotated[
+        int | None,
+        Option(help="Train against the noise of this many shots.", min=1),
+    ] = None,
+    torch_device: Annotated[str, Option(help="cuda trains on a GPU.")] = "cpu",
+) -> None:
+    """Train a quanvolution network on images, and save it with its figures."""
+    options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
+    options |= {"flip": flip, "train_shots": train_shots, "torch_device": torch_device}
+    options |= {"size": sides(size, "--size"), "shape": sides(shape, "--shape"), "label": label}
+    with plain_errors():
+        run = partial(qg.experiments.train_images, data, **options)
+        out, (clf, accuracy) = in_folder(out, Path(data).resolve().stem, run)
+    split = clf.card["evaluation"]["split"]
+    print(
+        f"{split.capitalize()} accuracy: {accuracy:.2%}\nWrote the model and its figures to {out}"
+    )
