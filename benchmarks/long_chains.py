@@ -25,7 +25,7 @@ from measure import (
 )
 
 import pennylane_qgen as qg
-from pennylane_qgen.datasets.dmrg import pauli_mpo
+from pennylane_qgen.datasets.phases.dmrg import pauli_mpo
 from pennylane_qgen.simulators.mps.accuracy import compressed_state
 from pennylane_qgen.templates import QCNN, ConvLayer
 

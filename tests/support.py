@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 import pennylane_qgen as qg
 from pennylane_qgen.cli import app
-from pennylane_qgen.datasets.images import data_sets_at_hand
+from pennylane_qgen.datasets.images.named import data_sets_at_hand
 from pennylane_qgen.generalization.figures import COLOURS
 
 jax.config.update("jax_enable_x64", True)

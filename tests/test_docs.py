@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from support import ROOT, qgen, write_tiny_images
 
-from pennylane_qgen.datasets.image_sources import SOURCES
+from pennylane_qgen.datasets.images.sources import SOURCES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..datasets.image_sources import SOURCES
-from ..datasets.images import check_no_options, load_images
-from ..datasets.own_images import holds_images, read_image_set
+from ..datasets.images.named import check_no_options, load_images
+from ..datasets.images.reading import holds_images, read_image_set
+from ..datasets.images.sources import SOURCES
 from ..datasets.tables.reading import find_column, pop_column, read_table
 from ..datasets.task import ArrayTask
 from ..models.layouts import LONGEST_SIDE

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._files import PathLike
-from ..datasets.cluster import ClusterPhases
+from ..datasets.phases.cluster import ClusterPhases
 from ..datasets.randomized import CorruptedLabels
 from ..generalization import randomization_test
 from ..generalization.building import derive_seed, fresh_copy

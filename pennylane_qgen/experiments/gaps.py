@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from .._files import PathLike
-from ..datasets.cluster import ClusterPhases
+from ..datasets.phases.cluster import ClusterPhases
 from ..generalization import randomization_test
 from ..generalization.figures import draw_gaps, new_figure
 from ..sweeps import Workers, check_folder, save_results

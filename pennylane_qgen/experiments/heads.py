@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from .._digest import digest
 from .._files import PathLike
-from ..datasets.image_sources import SOURCES
-from ..datasets.images import data_sets_at_hand, load_images
+from ..datasets.images.named import data_sets_at_hand, load_images
+from ..datasets.images.sources import SOURCES
 from ..generalization.figures import COLOURS, draw_band, new_figure
 from ..models import QuanvNet
 from ..sweeps import Job, Workers, check_folder, run_jobs, save_results, successes

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._files import PathLike
-from ..datasets.image_sources import SOURCES
-from ..datasets.images import check_no_options, load_images
-from ..datasets.own_images import ImageSet, read_image_set
+from ..datasets.images.named import check_no_options, load_images
+from ..datasets.images.reading import ImageSet, read_image_set
+from ..datasets.images.sources import SOURCES
 from ..datasets.task import ArrayTask
 from ..generalization.samples import Sample
 from ..generalization.splits import fold_numbers

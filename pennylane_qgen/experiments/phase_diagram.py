@@ -12,8 +12,8 @@ from matplotlib.patches import Patch
 from .. import zoo
 from .._checks import check_count, to_numpy
 from .._files import PathLike
-from ..datasets.cluster import ClusterPhases
-from ..datasets.phases import PhaseTask
+from ..datasets.phases.cluster import ClusterPhases
+from ..datasets.phases.task import PhaseTask
 from ..generalization.figures import COLOURS, new_figure, plain
 from ..sweeps import save_results
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import training, zoo
 from .._files import PathLike
-from ..datasets.own_images import read_unlabelled
+from ..datasets.images.reading import read_unlabelled
 from ..models import QuanvNet
 
 

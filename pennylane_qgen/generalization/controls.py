@@ -9,7 +9,7 @@ import scipy.sparse
 
 from .._checks import check_choice, check_fraction
 from ..datasets import randomized
-from ..datasets.phases import MOST_DENSE_QUBITS
+from ..datasets.phases.task import MOST_DENSE_QUBITS
 from ..states import as_states
 from .building import Builder
 from .samples import Data, Sample

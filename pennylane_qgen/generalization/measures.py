@@ -11,7 +11,7 @@ import scipy.linalg
 import scipy.stats
 
 from .._checks import Seed, check_count, check_positive, label_array, to_numpy
-from ..datasets.pixels import white_level
+from ..datasets.images.pixels import white_level
 from ..devices.hardware.ledger import within_budget
 from ..states import States
 from ..states.paulis import PAULIS

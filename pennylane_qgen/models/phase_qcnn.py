@@ -8,7 +8,7 @@ import pennylane as qml
 import torch
 
 from .._checks import Seed, TooLargeError, check_choice, check_count
-from ..datasets.phases import MOST_QUBITS
+from ..datasets.phases.task import MOST_QUBITS
 from ..devices.plugins.mps import MPSDevice
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend

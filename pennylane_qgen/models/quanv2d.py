@@ -8,7 +8,7 @@ import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, to_numpy
-from ..datasets.pixels import (
+from ..datasets.images.pixels import (
     DIGITS_WHITE,
     are_levels,
     check_brightness,

@@ -8,7 +8,7 @@ import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, to_numpy
-from ..datasets.pixels import DIGITS_WHITE, check_brightness, check_pixels, is_dark
+from ..datasets.images.pixels import DIGITS_WHITE, check_brightness, check_pixels, is_dark
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from .augmentation import moved_at_random

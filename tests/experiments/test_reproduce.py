@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from support import n_series_drawn, qgen, write_tiny_images
 
 import pennylane_qgen as qg
-from pennylane_qgen.datasets import images
+from pennylane_qgen.datasets.images import named as images
 from pennylane_qgen.generalization.figures import COLOURS
 
 

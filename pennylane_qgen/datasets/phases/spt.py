@@ -6,8 +6,8 @@ import numpy as np
 import scipy.interpolate
 from pennylane.pauli import PauliSentence, PauliWord
 
-from .._checks import check_count
-from ..states import States
+from ..._checks import check_count
+from ...states import States
 from .hamiltonian import HamiltonianPhases
 
 # Rows of h₁, the h₂ above which it is paramagnetic, and the h₂ below which it is antiferromagnetic.

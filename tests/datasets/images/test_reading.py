@@ -10,8 +10,9 @@ import pytest
 from PIL import ExifTags, Image
 from support import published
 
-from pennylane_qgen.datasets import image_files, read_images
-from pennylane_qgen.datasets.own_images import read_image_set, read_unlabelled
+from pennylane_qgen.datasets import read_images
+from pennylane_qgen.datasets.images import files as image_files
+from pennylane_qgen.datasets.images.reading import read_image_set, read_unlabelled
 
 RNG = np.random.default_rng(0)
 COLOUR = RNG.integers(256, size=(6, 4, 3), dtype=np.uint8)

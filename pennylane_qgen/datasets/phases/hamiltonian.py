@@ -10,13 +10,13 @@ import numpy as np
 import pennylane as qml
 from pennylane.pauli import PauliSentence
 
-from .._checks import check_choice, check_count
-from .._threads import one_thread
-from ..states import States
+from ..._checks import check_choice, check_count
+from ..._threads import one_thread
+from ...states import States
 from .diagonalization import sparse_ground_state
 from .dmrg import dmrg_ground_state
-from .phases import PhaseTask
 from .state_cache import cached_states
+from .task import PhaseTask
 
 # Dense samples with more amplitudes than this in all take several seconds, and are cached.
 _CACHED_AMPLITUDES = 2**20

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pooch
 
-from .._checks import check_choice
-from .._files import PathLike, cache_folder
-from .image_formats import parse_cifar, parse_idx, read_file, read_members
-from .image_sources import SOURCES, Source
+from ..._checks import check_choice
+from ..._files import PathLike, cache_folder
+from .binary import parse_cifar, parse_idx, read_file, read_members
+from .sources import SOURCES, Source
 
 # Debian's dataset-fashion-mnist installs here.
 SYSTEM_FOLDER = Path("/usr/share/datasets")

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks import check_memory, label_array
-from .image_folders import SPLITS, split_named
-from .tables.cells import read_text_cells
-from .tables.reading import check_file, find_column, naming_errors, pop_column
-from .tables.wide import read_wide_table
+from ..._checks import check_memory, label_array
+from ..tables.cells import read_text_cells
+from ..tables.reading import check_file, find_column, naming_errors, pop_column
+from ..tables.wide import read_wide_table
+from .folders import SPLITS, split_named
 
 _IMAGE_WORDS = {"x", "images", "image", "imgs", "data"}
 _LABEL_WORDS = {"y", "labels", "label", "targets", "target", "class", "digit"}

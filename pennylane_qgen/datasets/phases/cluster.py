@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_choice, check_count, check_fraction
-from .._threads import one_thread
-from ..states import Origin, States, free_fermions
-from ..states.givens import GivensCircuit
-from .phases import PhaseTask
+from ..._checks import check_choice, check_count, check_fraction
+from ..._threads import one_thread
+from ...states import Origin, States, free_fermions
+from ...states.givens import GivensCircuit
 from .state_cache import cached_states
+from .task import PhaseTask
 
 # Samples with more sites than this in all take several seconds, and are cached.
 _CACHED_SITES = 10_000

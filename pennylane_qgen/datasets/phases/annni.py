@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from pennylane.pauli import PauliSentence, PauliWord
 
-from .._checks import check_count
+from ..._checks import check_count
 from .hamiltonian import HamiltonianPhases
 
 

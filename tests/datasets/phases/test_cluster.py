@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 from support import chain_energy, cluster_hamiltonian, published
 
-from pennylane_qgen.datasets import ClusterPhases, IsingPhases, cluster, state_cache
+from pennylane_qgen.datasets import ClusterPhases, IsingPhases
+from pennylane_qgen.datasets.phases import cluster, state_cache
 from pennylane_qgen.states import free_fermions
 
 ON_BOUNDARIES = [(1, 0), (-1, 0), (0, 1), (0, -1), (2, 1), (-2, 1), (1, 1), (3, 2), (1, -2)]

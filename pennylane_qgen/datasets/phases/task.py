@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Seed, TooLargeError, check_count, check_memory, real_array
-from ..states import States
+from ..._checks import Seed, TooLargeError, check_count, check_memory, real_array
+from ...states import States
 
 MOST_DENSE_QUBITS = 16
 MOST_QUBITS = 4096

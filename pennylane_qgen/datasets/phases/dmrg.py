@@ -8,9 +8,9 @@ import numpy as np
 from pennylane.pauli import PauliSentence
 from scipy.linalg import block_diag
 
-from .._checks import import_extra
-from ..states import States
-from ..states.paulis import PAULIS
+from ..._checks import import_extra
+from ...states import States
+from ...states.paulis import PAULIS
 
 _ENERGY_TOLERANCE = 1e-8
 _LOCAL_TOLERANCE = 1e-7

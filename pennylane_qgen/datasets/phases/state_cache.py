@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from .._digest import digest
-from .._files import cache_folder
-from ..states import States
+from ..._digest import digest
+from ..._files import cache_folder
+from ...states import States
 
 MOST_BYTES = 4 * 2**30
 

@@ -13,7 +13,7 @@ from support import idx, image_root
 
 from pennylane_qgen._files import cache_folder
 from pennylane_qgen.datasets import load_images
-from pennylane_qgen.datasets.image_sources import SOURCES
+from pennylane_qgen.datasets.images.sources import SOURCES
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 3, 32, 32), np.uint8)
 GREY, LABELS = PIXELS[:, 0, :28, :28], np.array([3, 0, 9, 1, 1], np.uint8)

@@ -15,7 +15,7 @@ from typing import IO
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from .._checks import TooLargeError, check_memory
+from ..._checks import TooLargeError, check_memory
 from .pixels import image_white_level
 
 MOST_IMAGES = 1_000_000

@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse.linalg
 from pennylane.pauli import PauliSentence
 
-from ..states import States
+from ...states import States
 
 # Sectors whose energies differ by less than this share of the Hamiltonian's size are tied.
 _TIE = 1e-11

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from .image_files import ImageFile
+from .files import ImageFile
 
 SPLITS = ("train", "validation", "test")
 _SPLIT_WORDS = {

@@ -6,8 +6,8 @@ import pytest
 from support import chain_energy, cluster_hamiltonian
 
 from pennylane_qgen.datasets import ClusterPhases, HamiltonianPhases, XXZPhases
-from pennylane_qgen.datasets.diagonalization import sparse_ground_state
-from pennylane_qgen.datasets.dmrg import dmrg_ground_state
+from pennylane_qgen.datasets.phases.diagonalization import sparse_ground_state
+from pennylane_qgen.datasets.phases.dmrg import dmrg_ground_state
 
 
 def task_of(n, hamiltonian, phase=lambda h: 0, **options):

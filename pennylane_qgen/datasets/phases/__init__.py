@@ -1,0 +1,1 @@
+"""Tasks of telling the phases of spin chains from their ground states."""
