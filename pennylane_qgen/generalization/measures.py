@@ -189,7 +189,8 @@ def input_robustness(
             return _turned(batch, noise, rng)
         noisy = batch + rng.normal(0, noise * batch.std(), batch.shape)
         if batch.ndim == 4:
-            return noisy / white_level(batch.dtype)
+            whites = (vars(layer).get("white") for layer in clf.model_.modules())
+            return noisy / white_level(batch.dtype, next(filter(None, whites), None))
         # Other inputs stay integers only if the model looks them up in a table.
         is_index = batch.dtype.kind in "iu"
         return noisy.round().clip(0, batch.max()).astype(batch.dtype) if is_index else noisy

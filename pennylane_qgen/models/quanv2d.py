@@ -3,19 +3,11 @@
 import math
 from typing import Any
 
-import numpy as np
 import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, to_numpy
-from ..datasets.images.pixels import (
-    DIGITS_WHITE,
-    are_levels,
-    check_brightness,
-    check_pixels,
-    is_dark,
-    white_level,
-)
+from ..datasets.images.pixels import check_not_black, check_pixels, has_whole_image, white_level
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from ..templates.outcomes import z_expectations
@@ -24,8 +16,6 @@ from .layouts import Pair
 
 # Angles wrap around at 2π. Inputs far beyond it are pixels that were never scaled.
 _LARGEST_ANGLE = 100
-# A layer never sees the whole data set, so it judges the scale by this many training images.
-_IMAGES_TO_JUDGE = 10
 
 
 class Quanv2d(torch.nn.Module):
@@ -41,6 +31,7 @@ class Quanv2d(torch.nn.Module):
             None encodes the inputs as they are.
         image_size: If given, each position of the patch gets a scale and a bias of its own, and
             the layer takes only images of this size.
+        white: The value of white in integer images. By default it follows from their type.
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         seed: For the initial weights. By default they follow torch's generator, as ``Conv2d``'s do.
         **options: ``rotation``, ``block`` and ``repeats`` of
@@ -65,6 +56,7 @@ class Quanv2d(torch.nn.Module):
         n_wires: int = 4,
         scale: float | None = None,
         image_size: Pair | None = None,
+        white: int | None = None,
         qdevice: QDevice | Backend = None,
         shots: int | None = None,
         noise: qml.NoiseModel | None = None,
@@ -75,6 +67,7 @@ class Quanv2d(torch.nn.Module):
         super().__init__()
         self.in_channels = check_count("in_channels", in_channels)
         self.out_channels = check_count("out_channels", out_channels)
+        self.white = None if white is None else check_count("white", white)
         self.kernel_size, self.stride = (
             as_pair("kernel_size", kernel_size),
             as_pair("stride", stride),
@@ -99,8 +92,6 @@ class Quanv2d(torch.nn.Module):
     def reset_parameters(self, seed: Seed = None) -> None:
         """Draw initial weights. Without a seed they follow torch's generator, as any layer's do."""
         initialize_banks(self, int(torch.randint(2**62, ())) if seed is None else seed)
-        #: How many dark images it has trained on, or None once one was brighter.
-        self._n_dark: int | None = 0
 
     def output_size(self, image_size: tuple[int, ...]) -> tuple[int, int]:
         """The height and width of the output."""
@@ -126,10 +117,8 @@ class Quanv2d(torch.nn.Module):
             raise ValueError(f"this layer takes images of {self.image_size}, but got {shape[-2:]}.")
         self.output_size(shape[-2:])
         if images.numel() and images.grad_fn is None:
-            _check_values(images)
-            if not images.is_floating_point():
-                self._check_brightness(to_numpy(images))
-        return self.convolve(as_fractions(images, self.circuits.weights))
+            _check_values(images, self.white)
+        return self.convolve(as_fractions(images, self.circuits.weights, self.white))
 
     def convolve(self, images: torch.Tensor) -> torch.Tensor:
         """The output for floats that have been checked already."""
@@ -146,16 +135,11 @@ class Quanv2d(torch.nn.Module):
         probs = self.circuits(patches, self._n_measured)
         return torch.cat([z_expectations(each) for each in probs], -1).movedim(-1, -3).contiguous()
 
-    def _check_brightness(self, pixels: np.ndarray) -> None:
-        if not self.training:
-            if pixels.ndim == 4 and len(pixels) >= _IMAGES_TO_JUDGE:
-                check_brightness(pixels)
-        elif self._n_dark is None or not is_dark(pixels, DIGITS_WHITE):
-            self._n_dark = None
-        else:
-            self._n_dark += int(pixels.any((-3, -2, -1)).sum())
-            if self._n_dark >= _IMAGES_TO_JUDGE:
-                check_brightness(pixels, DIGITS_WHITE)
+    def check_training_images(self, images: torch.Tensor) -> None:
+        """Refuse a whole training set that would be read as black."""
+        if self.white is None and not images.is_floating_point():
+            pixels = to_numpy(images)
+            check_not_black(float(pixels.max()), white_level(pixels.dtype))
 
     def _patches(self, images: torch.Tensor) -> torch.Tensor:
         """From (..., C, H, W) to (..., rows, columns, the values of a patch)."""
@@ -183,18 +167,18 @@ class Quanv2d(torch.nn.Module):
         )
 
 
-def as_fractions(pixels: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+def as_fractions(pixels: torch.Tensor, like: torch.Tensor, white: int | None) -> torch.Tensor:
     """Checked pixels as floats in which 1 is white, with the dtype and the device of `like`."""
     if pixels.is_floating_point():
         return pixels.to(like)
-    return pixels.to(like) / white_level(to_numpy(pixels.new_empty(0)).dtype)
+    return pixels.to(like) / white_level(to_numpy(pixels.new_empty(0)).dtype, white)
 
 
-def _check_values(images: torch.Tensor) -> None:
+def _check_values(images: torch.Tensor, white: int | None) -> None:
     if not images.is_floating_point():
-        check_pixels(to_numpy(images))
+        check_pixels(to_numpy(images), white)
     elif (high := float(images.detach().max())) > math.tau and (
-        high > _LARGEST_ANGLE or are_levels(to_numpy(images.float()))
+        high > _LARGEST_ANGLE or has_whole_image(to_numpy(images.float()), math.tau)
     ):
         raise ValueError(
             f"float inputs become angles, but these reach {high:g}. Divide 0–255 pixels by 255."

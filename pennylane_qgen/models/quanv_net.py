@@ -4,11 +4,18 @@ import math
 from dataclasses import asdict
 from typing import Any, cast
 
+import numpy as np
 import pennylane as qml
 import torch
 
 from .._checks import Seed, check_count, to_numpy
-from ..datasets.images.pixels import DIGITS_WHITE, check_brightness, check_pixels, is_dark
+from ..datasets.images.pixels import (
+    TrainingRange,
+    check_not_black,
+    check_pixels,
+    peaks_of,
+    white_level,
+)
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from .augmentation import moved_at_random
@@ -30,10 +37,10 @@ _MOST_MOVED = 16_000
 class QuanvNet(CircuitModel):
     """Quanvolution layers, then classifier circuits. There is no dense layer.
 
-    Images are floats of shape (N, C, H, W) in [0, 1], bools, ``uint16`` from 0 to 65535, or other
-    integers from 0 to 255. With one channel, (N, H, W) will do. A fit stores the median and the
-    contrast of its training pixels, and corrects for them, unless the first layer has no scales.
-    The output is the probability of each outcome of the head.
+    Images have shape (N, C, H, W), or (N, H, W) with one channel. They are floats in [0, 1], bools,
+    or integers from 0 to `white`. A fit stores the median and the contrast of its training pixels,
+    and corrects for them, unless the first layer has no scales. The output is the probability of
+    each outcome of the head.
 
     Args:
         input_shape: (C, H, W).
@@ -46,6 +53,8 @@ class QuanvNet(CircuitModel):
         shift: In training, images move at random by up to this many pixels along each side.
             The default is a sixteenth of the shorter side, or 0 for any layout but the default.
         flip: In training, half of the images are mirrored from left to right.
+        white: The value of white in integer images. The default is 65,535 for ``uint16``, and 255
+            for any other type.
         seed: For the initial weights.
 
     >>> model = qg.models.QuanvNet((1, 28, 28), n_classes=10, layout="paper")
@@ -72,6 +81,7 @@ class QuanvNet(CircuitModel):
         beta: float = 10.0,
         shift: int | None = None,
         flip: bool = False,
+        white: int | None = None,
         seed: Seed = 0,
     ) -> None:
         super().__init__()
@@ -100,6 +110,10 @@ class QuanvNet(CircuitModel):
             "shift": check_count("shift", shift, 0),
             "flip": bool(flip),
         }
+        self.white = None if white is None else check_count("white", white)
+        self.config |= {"white": self.white} if self.white else {}
+        #: How bright the images of its last fit from new weights were.
+        self.training_range: TrainingRange | None = None
         self.layers = torch.nn.Sequential()
         self.chunk_size = min(self.chunk_size, math.ceil(_CHUNK_PIXELS / math.prod(input_shape)))
         channels, height, width = self.input_shape
@@ -130,7 +144,7 @@ class QuanvNet(CircuitModel):
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.register_buffer("background", torch.zeros(()))
         self.register_buffer("gain", torch.ones(()))
-        self._share_moved, self._knows_dark_images = 1.0, False
+        self._share_moved = 1.0
         self.reset_parameters(seed)
 
     def reset_parameters(self, seed: Seed = 0) -> None:
@@ -139,10 +153,12 @@ class QuanvNet(CircuitModel):
     def adapt(self, batch: torch.Tensor) -> None:
         self._share_moved = min(1.0, _MOST_MOVED / len(batch))
         has_scales = bool(self.layout.layers) and self.layout.layers[0].scale is not None
-        check_brightness(to_numpy(batch), 1 if has_scales else DIGITS_WHITE)
-        self._knows_dark_images = any(is_dark(each) and each.any() for each in to_numpy(batch))
+        images = to_numpy(batch)
+        if not (has_scales or self.white):
+            check_not_black(float(images.max()), white_level(images.dtype))
+        self.training_range = TrainingRange.of(images, self.white)
         if has_scales:
-            pixels = as_fractions(batch[:: math.ceil(batch.numel() / _CHUNK_PIXELS)], self.like)
+            pixels = self._fractions(batch[:: math.ceil(batch.numel() / _CHUNK_PIXELS)])
             self.background.copy_(pixels.median())
             contrast = float((pixels - self.background).square().mean().sqrt())
             self.gain.fill_(_CONTRAST / contrast if contrast else 1)
@@ -151,7 +167,7 @@ class QuanvNet(CircuitModel):
         shift, flip = self.config["shift"], self.config["flip"]
         if not (shift or flip):
             return batch
-        return moved_at_random(as_fractions(batch, self.like), shift, self._share_moved, flip)
+        return moved_at_random(self._fractions(batch), shift, self._share_moved, flip)
 
     def exact_recipe(self, n_samples: int) -> Recipe:
         # Smaller data sets get more epochs, to make enough steps.
@@ -179,14 +195,19 @@ class QuanvNet(CircuitModel):
                 f"images must have shape (N, {', '.join(map(str, self.input_shape))}), but got "
                 f"{tuple(images.shape)}.{hint}"
             )
-        check_pixels(to_numpy(images))
-        # Masks and 8-bit numbers in 16 bits look like dark images, so those must be known to occur.
-        if not (self._knows_dark_images or images.is_floating_point()):
-            check_brightness(to_numpy(images))
+        check_pixels(pixels := to_numpy(images), self.white)
+        level, known = white_level(pixels.dtype, self.white), self.training_range
+        # Integers of another type than in training may be on another scale.
+        if known and level not in (1, known.white):
+            for peak in np.unique(peaks_of(pixels)) / level:
+                known.check(peak, f"an image of {pixels.dtype}", "Pass floats in [0, 1].")
         return images
 
+    def _fractions(self, batch: torch.Tensor) -> torch.Tensor:
+        return as_fractions(batch, self.like, self.white)
+
     def run(self, batch: torch.Tensor) -> torch.Tensor:
-        images = as_fractions(batch, self.like).sub(self.background).mul_(self.gain)
+        images = self._fractions(batch).sub(self.background).mul_(self.gain)
         if self._shrink != (1, 1):
             images = torch.nn.functional.avg_pool2d(images, self._shrink, ceil_mode=True)
         for layer in self.layers.children():

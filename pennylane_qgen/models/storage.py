@@ -2,6 +2,7 @@
 
 import copy
 import json
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pennylane as qml
 import torch
 from torch.nn.parameter import is_lazy
 
+from ..datasets.images.pixels import TrainingRange
 from ..templates import Head, LeastLikelyHead, PauliZHead, PVMHead
 from .model import Model
 from .phase_qcnn import PhaseQCNN
@@ -47,6 +49,7 @@ def describe(model: Model) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         },
         "layers": _layer_names(model),
         "feature_names": model.feature_names,
+        "training_range": asdict(known) if (known := vars(model).get("training_range")) else None,
         "frozen": [name for name, p in model.named_parameters() if not p.requires_grad],
         "outcome_of": list(model.outcome_of.items()),
     }
@@ -75,6 +78,8 @@ def restore(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model 
         model.get_submodule(owner).head = heads.setdefault(json.dumps(state), _head(**state))  # type: ignore[assignment]
     model.outcome_of = dict(details.get("outcome_of", ()))
     model.feature_names = details.get("feature_names")
+    if isinstance(model, QuanvNet) and (known := details.get("training_range")):
+        model.training_range = TrainingRange(**known)
     return model
 
 

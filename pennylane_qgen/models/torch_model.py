@@ -123,6 +123,10 @@ class TorchModel(Model):
             return batch
         return batch.to(self.like.dtype)
 
+    def adapt(self, batch: torch.Tensor) -> None:
+        if check := getattr(self._first_layer(), "check_training_images", None):
+            check(batch)
+
     def run(self, batch: torch.Tensor) -> torch.Tensor:
         return self.logits(batch).softmax(-1)
 
@@ -179,12 +183,15 @@ class TorchModel(Model):
             raise TypeError(f"the function must build a torch module, but gave {module!r}.")
         return module
 
+    def _first_layer(self) -> torch.nn.Module:
+        layers = self.modules()
+        return next(m for m in layers if hasattr(type(m), "reads_integers") or not [*m.children()])
+
     def _reads_integers(self) -> bool:
         kinds = torch.nn.Embedding, torch.nn.EmbeddingBag
-        layers = list(self.modules())
         # An embedding may stand anywhere, but only the first layer sees pixels.
-        first = next(m for m in layers if hasattr(type(m), "reads_integers") or not [*m.children()])
-        return hasattr(first, "reads_integers") or any(isinstance(m, kinds) for m in layers)
+        reads_pixels = hasattr(self._first_layer(), "reads_integers")
+        return reads_pixels or any(isinstance(m, kinds) for m in self.modules())
 
     @contextmanager
     def _layers_broadcasting(self) -> Iterator[None]:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -222,7 +224,7 @@ def small_net():
 @pytest.mark.parametrize(("dtype", "high"), [(np.uint8, 255), (np.uint16, 3000)])
 def test_a_dark_image_is_read_alike_alone_and_among_others(build, dtype, high):
     pixels = RNG.integers(high, size=(6, 1, 4, 4), dtype=dtype)
-    pixels[:4] %= 2
+    pixels[:4] %= 5
     clf = qg.Classifier(build(), qg.Adam(epochs=1, batch_size=1), seed=0).fit(pixels, [0, 1] * 3)
     for n in (1, 4):
         np.testing.assert_allclose(clf.outputs(pixels[:n]), clf.outputs(pixels)[:n], atol=1e-5)
@@ -235,7 +237,6 @@ def test_a_dark_image_is_read_alike_alone_and_among_others(build, dtype, high):
         (own_model, np.int64, 16),
         (own_model, np.uint16, 255),
         (small_net, np.uint8, 1),
-        (small_net, np.uint16, 255),
         (lambda: QuanvNet((1, 4, 4), 2, Layout((QuanvSpec(2, 4, 1),))), np.int64, 16),
     ],
 )
@@ -260,12 +261,35 @@ def test_quanv2d_follows_torchs_generator_and_quanvnet_leaves_it_alone():
     own_model().reset_parameters(0)
 
 
-@pytest.mark.parametrize(("build", "n_masks"), [(own_model, 10), (small_net, 1)])
-def test_a_model_of_bool_masks_refuses_them_as_bytes(build, n_masks):
-    masks = RNG.random((12, 1, 4, 4)) > 0.5
-    clf = qg.Classifier(build(), qg.Adam(epochs=1), seed=0).fit(masks, [0, 1] * 6)
+@pytest.mark.parametrize("build", [own_model, small_net])
+@pytest.mark.parametrize("n_masks", [1, 12])
+def test_masks_as_bytes_are_refused_in_any_batch(build, n_masks):
+    images = RNG.integers(256, size=(12, 1, 4, 4), dtype=np.uint8)
+    images[:n_masks] %= 2
     with pytest.raises(ValueError, match="read as black"):
-        clf.predict(masks[:n_masks].astype(np.uint8))
+        build()(images)
+
+
+@pytest.mark.parametrize("white", [1, 16, 4095])
+@pytest.mark.parametrize("kind", [partial(QuanvNet, (1, 4, 4), 2), partial(Quanv2d, 1, 2, 2)])
+def test_white_can_be_given(kind, white):
+    pixels = torch.tensor(RNG.integers(white + 1, size=(3, 1, 4, 4)))
+    expected = kind(seed=0)(pixels / white)
+    for form in (pixels, pixels.to(torch.uint16), pixels / white):
+        assert torch.allclose(kind(white=white, seed=0)(form), expected, atol=1e-5)
+
+
+def test_a_saved_model_keeps_its_white_and_refuses_another_bit_depth():
+    bytes_ = RNG.integers(256, size=(6, 1, 4, 4), dtype=np.uint8)
+    deep, outputs = bytes_ * np.uint16(16), []
+    for white, pixels in [(4080, deep), (None, bytes_)]:
+        model = QuanvNet((1, 4, 4), 2, "small", white=white)
+        qg.save(qg.Classifier(model, qg.Adam(epochs=1), seed=0).fit(pixels, [0, 1] * 3), "model")
+        outputs.append((clf := qg.load("model")).outputs(pixels))
+    np.testing.assert_allclose(*outputs, atol=1e-4)
+    np.testing.assert_allclose(clf.outputs(bytes_ * np.uint16(257)), outputs[1], atol=1e-4)
+    with pytest.raises(ValueError, match="far darker"):
+        clf.predict(deep[:1])
 
 
 def test_the_cost_names_the_largest_circuit_of_any_layer():

@@ -16,7 +16,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from ..._checks import TooLargeError, check_memory
-from .pixels import image_white_level
+from .stored_pixels import image_white_level
 
 MOST_IMAGES = 1_000_000
 MOST_PIXELS = 80_000_000

@@ -1,106 +1,88 @@
-"""What a pixel's value means. Models and readers take it from here."""
+"""What a pixel's value means. Models and readers take it from here.
 
-from typing import Any
+White is 1 in bools and floats. In integers it is what the user says, or else 65,535 for ``uint16``
+and 255 for any other type. A value never decides it, and can only get an image refused.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 # Standardized pixels stay well below this, and 0–255 ones go far above.
 _LARGEST_FLOAT = 20
-# scikit-learn's digits end here.
-DIGITS_WHITE = 16
-# 12-bit white, 4,095, is left out, so that a table reads like a 16-bit file of the same numbers.
-_STORED_WHITES = (1, DIGITS_WHITE, 255, 65535)
+# Between 8 and 12 bits, or 12 and 16, lies a factor of 16.
+_FAR = 3
 
 
-def white_level(dtype: np.dtype) -> int:
-    """The value of white in a model's input. The type alone decides it, so no batch can."""
-    return 1 if dtype.kind in "bf" else 65535 if dtype.type is np.uint16 else 255
+def white_level(dtype: np.dtype, white: int | None = None) -> int:
+    """The value of white in pixels of this type."""
+    return 1 if dtype.kind in "bf" else white or (65535 if dtype.type is np.uint16 else 255)
 
 
-def check_pixels(pixels: np.ndarray) -> None:
-    """Refuse images whose values go beyond the `white_level` of their type."""
-    if pixels.dtype == bool:
-        return
-    low, high, white = pixels.min(), pixels.max(), white_level(pixels.dtype)
-    if pixels.dtype.kind == "f":
-        if (largest := max(-low, high)) > _LARGEST_FLOAT or (high > 2 and are_levels(pixels)):
+def peaks_of(images: np.ndarray) -> np.ndarray:
+    """The brightest pixel of each image. The last three axes are (C, H, W)."""
+    return images.max((-3, -2, -1)).astype(float).ravel()
+
+
+def has_whole_image(images: np.ndarray, above: float) -> bool:
+    """Whether an image of floats holds only whole numbers, and passes `above`."""
+    bright = images.reshape(-1, *images.shape[-3:])[peaks_of(images) > above]
+    return any(not (image % 1).any() for image in bright)
+
+
+def check_pixels(images: np.ndarray, white: int | None = None) -> None:
+    """Refuse an image that doesn't fit its `white_level`. Each is judged alone."""
+    low, high, level = float(images.min()), float(images.max()), white_level(images.dtype, white)
+    if images.dtype.kind == "f":
+        if max(-low, high) > _LARGEST_FLOAT or (high > 2 and has_whole_image(images, 2)):
             raise ValueError(
-                f"float images must lie in about [0, 1], but these reach {largest:g}. "
+                f"float images must lie in about [0, 1], but these reach {max(-low, high):g}. "
                 "Divide 0–255 values by 255, and others by their value for white."
             )
-    elif low < 0 or high > white:
+    elif low < 0 or high > level:
         raise ValueError(
-            f"{pixels.dtype} images must span 0 to 255, but these span {low} to {high}. "
-            "Convert them to floats in [0, 1]."
+            f"{images.dtype} images must span 0 to {level}, but these span {low:g} to {high:g}. "
+            "Give the model their value for white as `white`, or convert them to floats in [0, 1]."
+        )
+    elif white is None and level > 1 and (peaks_of(images) == 1).any():
+        raise ValueError(
+            f"an image of {images.dtype} holds only 0 and 1, so it would be read as black. Convert "
+            f"masks to bool, or give the model white={level} if the image is meant to be so dark."
         )
 
 
-def is_dark(pixels: np.ndarray, darkest_byte: int = 1) -> bool:
-    """Whether integers stay so low that they may be meant for a lower white than their type's."""
-    limit = 257 if white_level(pixels.dtype) == 65535 else darkest_byte
-    return pixels.dtype.kind in "iu" and bool(pixels.max() <= limit)
-
-
-def check_brightness(pixels: np.ndarray, darkest_byte: int = 1) -> None:
-    """Refuse images that are all so dark that their type is probably a mistake."""
-    if is_dark(pixels, darkest_byte) and pixels.any():
+def check_not_black(peak: float, level: int) -> None:
+    """Refuse a whole data set whose brightest pixel suggests a lower white than its type's."""
+    if level > 1 and 0 < peak <= (257 if level == 65535 else 16):
         raise ValueError(
-            f"{pixels.dtype} images run from 0 to {white_level(pixels.dtype)}, but these span only "
-            f"{pixels.min()} to {pixels.max()}, so they would be read as black. Convert masks to "
-            "bool, and divide others by their value for white."
+            f"white is {level:,} in pixels of this type, but the brightest is {peak:g}, so the "
+            "images would be read as black. Give their value for white as `white`."
         )
 
 
-def shared_white_level(parts: list[np.ndarray]) -> int | None:
-    """What white is in the splits of a data set. None if they hold only fractions."""
-    levels = [pixels for pixels in parts if not _are_fractions(pixels)]
-    if deep := [pixels for pixels in levels if white_level(pixels.dtype) == 65535]:
-        check_brightness(max(deep, key=np.max))
-        return 65535
-    return _lowest_white(max(pixels.max() for pixels in levels)) if levels else None
+@dataclass(frozen=True)
+class TrainingRange:
+    """How bright a model's training images were: their white, and their peaks as shares of it."""
 
+    white: int
+    lowest: float
+    highest: float
 
-def stored_white_level(pixels: np.ndarray, expected: int | None) -> int:
-    """What white is in one array. The `expected` level counts only if the type doesn't say."""
-    if _are_fractions(pixels) or pixels.dtype.type in (np.uint8, np.uint16):
-        return white_level(pixels.dtype)
-    high = float(pixels.max())
-    return expected if expected and high <= expected else _lowest_white(high)
+    @classmethod
+    def of(cls, images: np.ndarray, white: int | None) -> Self | None:
+        """None for images that are black or standardized, which have no such range."""
+        level = white_level(images.dtype, white)
+        peaks = peaks_of(images) / level
+        if images.min() < 0 or not peaks.any():
+            return None
+        return cls(level, float(peaks[peaks > 0].min()), float(peaks.max()))
 
-
-def image_white_level(image: np.ndarray, white: int, expected: int | None) -> int:
-    """What white is in one image, whose file or type says `white`.
-
-    Masks end at 1 and scikit-learn's digits at 16, which no format can say. So where one of those
-    levels is `expected`, it holds for any image that stays within it.
-    """
-    return min(white, expected) if expected and image.max() <= expected <= DIGITS_WHITE else white
-
-
-def check_stored(pixels: np.ndarray, source: Any) -> None:
-    """Refuse numbers from a file that fit none of the usual scales."""
-    if pixels.dtype.kind not in "biuf":
-        raise ValueError(f"the pixels of {source} must be real numbers, but are {pixels.dtype}.")
-    low, high = float(pixels.min()), float(pixels.max())
-    if not np.isfinite([low, high]).all():
-        row = np.isfinite(pixels.reshape(len(pixels), -1)).all(1).argmin()
-        raise ValueError(f"image {row + 1} of {source} has a missing or infinite pixel.")
-    fits = _are_fractions(pixels) or DIGITS_WHITE < high <= 255 or are_levels(pixels)
-    if low < 0 or high > 65535 or not fits:
-        raise ValueError(
-            f"the pixels of {source} span {low:g} to {high:g}, so it is unclear what is black and "
-            "what is white. Store them as fractions from 0 to 1, or as whole numbers from 0 to 255."
-        )
-
-
-def _are_fractions(pixels: np.ndarray) -> bool:
-    return pixels.dtype.kind in "bf" and float(pixels.max()) <= 1 + 1e-6
-
-
-def _lowest_white(high: float) -> int:
-    return next(white for white in _STORED_WHITES if float(high) <= white)
-
-
-def are_levels(pixels: np.ndarray) -> bool:
-    """Whether every value is a whole number."""
-    return pixels.dtype.kind != "f" or not any((image % 1).any() for image in pixels)
+    def check(self, peak: float, what: str, way_out: str) -> None:
+        """Refuse a peak far outside the range. An image that is all black is alike at any scale."""
+        if peak > 0 and not self.lowest / _FAR <= peak <= self.highest * _FAR:
+            raise ValueError(
+                f"{what} is far {'darker' if peak < self.lowest else 'brighter'} than any that the "
+                f"model was trained on: its brightest pixel is {peak:.1%} of white, and theirs "
+                f"were {self.lowest:.1%} to {self.highest:.1%}. Its bit depth may differ. {way_out}"
+            )

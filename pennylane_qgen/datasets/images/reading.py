@@ -12,7 +12,7 @@ from ..._files import PathLike
 from .arrays import read_npz, read_pixel_table, read_unlabelled_npz, read_unlabelled_table
 from .files import common_shape, conform, decode, empty_images, image_files, is_image
 from .folders import labelled_files
-from .pixels import check_stored, image_white_level, shared_white_level, stored_white_level
+from .stored_pixels import check_stored, image_white_level, shared_white_level, stored_white_level
 
 Size = int | tuple[int, int]
 
