@@ -18,9 +18,9 @@ import pennylane_qgen as qg
 from pennylane_qgen.auditing.comparisons import judge_baselines, judge_entanglement
 from pennylane_qgen.auditing.evidence import Evidence
 from pennylane_qgen.auditing.plan import BASELINE, MODEL, TWIN, make_plan
-from pennylane_qgen.generalization.building import Builder
-from pennylane_qgen.generalization.fits import Outcome
-from pennylane_qgen.generalization.samples import Data
+from pennylane_qgen.studies.building import Builder
+from pennylane_qgen.studies.fits import Outcome
+from pennylane_qgen.studies.samples import Data
 
 FIRST, SECOND = slice(0, 2), slice(2, 4)
 

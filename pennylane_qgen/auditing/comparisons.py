@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ..generalization.scoring import score_name
-from ..generalization.statistics import LEVEL, Difference
-from ..generalization.verdicts import (
+from ..studies.scoring import score_name
+from ..studies.statistics import LEVEL, Difference
+from ..studies.verdicts import (
     Answer,
     Finding,
     estimate_score,

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..datasets.rows import are_states, names_its_rows, take_rows
-from ..generalization.building import Builder
 from ..generalization.encoders import as_frame, as_numbers
-from ..generalization.samples import Data, Sample
+from ..studies.building import Builder
+from ..studies.samples import Data, Sample
 
 _MOST_ROWS_READ = 5000
 _FEWEST_ROWS_READ = 20

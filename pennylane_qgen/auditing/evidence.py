@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..generalization.fits import Fit, Outcome
-from ..generalization.running import Result
-from ..generalization.scoring import Predictions, Scoring
-from ..generalization.statistics import Difference, luck_p_value, paired_difference
-from ..generalization.verdicts import (
+from ..studies.fits import Fit, Outcome
+from ..studies.running import Result
+from ..studies.scoring import Predictions, Scoring
+from ..studies.statistics import Difference, luck_p_value, paired_difference
+from ..studies.verdicts import (
     Finding,
     estimate_score,
     judge_learning,

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..generalization.figures import COLOURS, plain
-from ..generalization.verdicts import NEARLY_ALL
+from ..studies.verdicts import NEARLY_ALL
 
 _SIZE = 4.4, 3.2
 _BLUE, _RED, _GREEN = COLOURS[:3]

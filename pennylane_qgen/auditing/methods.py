@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..generalization.scoring import N_SCORER_SHUFFLES, N_SHUFFLES, Scoring, score_name
-from ..generalization.verdicts import NEARLY_ALL
+from ..studies.scoring import N_SCORER_SHUFFLES, N_SHUFFLES, Scoring, score_name
+from ..studies.verdicts import NEARLY_ALL
 from ..sweeps import package_versions
 from .plan import Plan
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from ..generalization.verdicts import p_text
+from ..studies.verdicts import p_text
 from .figures import as_file
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._checks import TooLargeError
-from ..generalization.building import Builder, derive_seed
-from ..generalization.controls import Control, RandomLabels
-from ..generalization.fits import Fit
-from ..generalization.samples import Data, Sample
-from ..generalization.scoring import Scoring
-from ..generalization.splits import Draws, Rows, Split, fold_numbers, stratified_order
+from ..studies.building import Builder, derive_seed
+from ..studies.controls import Control, RandomLabels
+from ..studies.fits import Fit
+from ..studies.samples import Data, Sample
+from ..studies.scoring import Scoring
+from ..studies.splits import Draws, Rows, Split, fold_numbers, stratified_order
 
 MOST_ROWS = 200_000
 MOST_CLASSES = 100

@@ -11,13 +11,13 @@ import pandas as pd
 from .._checks import check_count
 from .._files import PathLike
 from ..datasets.task import ArrayTask, as_task
-from ..generalization.building import Builder
 from ..generalization.classical import default_baselines
-from ..generalization.fits import Fit, check_model_takes
-from ..generalization.running import list_failures, outcomes, run_fits, warn_of_failures
-from ..generalization.samples import Data
-from ..generalization.scoring import Scoring, check_scoring, score_name
-from ..generalization.verdicts import chance_score
+from ..studies.building import Builder
+from ..studies.fits import Fit, check_model_takes
+from ..studies.running import list_failures, outcomes, run_fits, warn_of_failures
+from ..studies.samples import Data
+from ..studies.scoring import Scoring, check_scoring, score_name
+from ..studies.verdicts import chance_score
 from ..sweeps import Workers, describe, package_versions
 from .comparisons import comparison_table, judge_baselines, judge_entanglement
 from .data_notes import class_names, describe_data, kind_of, notes_on

@@ -11,7 +11,7 @@ import pandas as pd
 from .._files import PathLike
 from .._spreadsheets import inert_table
 from ..generalization.text import WIDTH
-from ..generalization.verdicts import Finding
+from ..studies.verdicts import Finding
 from ..sweeps import save_results
 
 if TYPE_CHECKING:

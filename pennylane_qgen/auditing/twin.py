@@ -12,7 +12,7 @@ from pennylane.operation import Channel, Operator, StatePrepBase
 from pennylane.tape import QuantumScript
 
 from ..devices import transformed
-from ..generalization.building import Builder
+from ..studies.building import Builder
 from ..templates import ClusterGroundState, ControlledU3, PrepareStates
 from .wrapping import Wrapper, forgetting_traces
 

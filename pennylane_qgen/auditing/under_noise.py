@@ -9,7 +9,7 @@ import pennylane as qml
 
 from ..devices.running.backend import Backend
 from ..devices.scope import Imposed, scoped
-from ..generalization.building import Builder
+from ..studies.building import Builder
 from .wrapping import Wrapper, forgetting_traces
 
 

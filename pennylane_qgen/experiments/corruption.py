@@ -10,8 +10,8 @@ from .._files import PathLike
 from ..datasets.phases.cluster import ClusterPhases
 from ..datasets.randomized import CorruptedLabels
 from ..generalization import randomization_test
-from ..generalization.building import derive_seed, fresh_copy
 from ..generalization.figures import draw_band, draw_corruption, new_figure
+from ..studies.building import derive_seed, fresh_copy
 from ..sweeps import Job, Workers, check_folder, run_jobs, save_results, successes
 from ..training import Classifier
 from .paper_recipe import paper_classifier

@@ -11,9 +11,9 @@ from ..datasets.images.named import check_no_options, load_images
 from ..datasets.images.reading import ImageSet, read_image_set
 from ..datasets.images.sources import SOURCES
 from ..datasets.task import ArrayTask
-from ..generalization.samples import Sample
-from ..generalization.splits import fold_numbers
 from ..models.layouts import LONGEST_SIDE
+from ..studies.samples import Sample
+from ..studies.splits import fold_numbers
 
 Labelled = tuple[np.ndarray, np.ndarray]
 

@@ -1,5 +1,6 @@
 """The randomization test, and measures of what a model can memorize and why it generalizes."""
 
+from ..studies.verdicts import Finding
 from .baselines import FidelitySVM, PauliLinearClassifier
 from .bounds import uniform_bound
 from .classical import default_baselines
@@ -16,7 +17,6 @@ from .noise_fitting import Capacity, Rademacher, capacity, rademacher_complexity
 from .pauli_features import pauli_expectations
 from .randomization import randomization_test
 from .report import Report
-from .verdicts import Finding
 
 __all__ = [
     "Capacity",

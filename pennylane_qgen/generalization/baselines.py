@@ -19,6 +19,8 @@ from .pauli_features import pauli_expectations
 class OnStates(ClassifierMixin, BaseEstimator, ABC):
     """A scikit-learn classifier on features of the states."""
 
+    takes_states = True
+
     def fit(self, X: Any, y: Any) -> Self:
         """Train on states `X` and labels `y`."""
         self.states_ = as_states(X)

@@ -14,9 +14,9 @@ from sklearn.svm import SVC
 from sklearn.utils import resample
 
 from ..datasets.rows import number_distinct_rows
+from ..studies.scoring import Scoring
 from .baselines import FidelitySVM, PauliLinearClassifier
 from .encoders import ImageEncoder, TableEncoder
-from .scoring import Scoring
 
 _MOST_SEARCH_ROWS = 1000
 # An exact support vector machine takes time in the square of the rows.

@@ -12,13 +12,13 @@ from .._checks import check_count
 from .._files import PathLike
 from ..datasets.task import ArrayTask, Task, as_task, classes_of
 from ..devices.hardware.ledger import Mode, mode, within_budget
+from ..studies.building import Builder, derive_seed
+from ..studies.controls import Control, Samples
+from ..studies.fits import Fit
+from ..studies.running import outcomes, run_fits
+from ..studies.samples import Sample
+from ..studies.splits import Draws, Rows, Split, without_unused_rows
 from ..sweeps import Workers
-from .building import Builder, derive_seed
-from .controls import Control, Samples
-from .fits import Fit
-from .running import outcomes, run_fits
-from .samples import Sample
-from .splits import Draws, Rows, Split, without_unused_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,18 +10,18 @@ import pandas as pd
 
 from .._checks import check_count
 from .._files import PathLike
+from ..studies.building import Builder, derive_seed
+from ..studies.controls import CONDITIONS, choose_controls
+from ..studies.fits import Fit, Outcome, check_model_takes
+from ..studies.running import Result, list_failures, outcomes, run_fits, warn_of_failures
+from ..studies.samples import Data
+from ..studies.scoring import Scoring, check_scoring
+from ..studies.splits import Draws, Split, holdouts, without_unused_rows
+from ..studies.statistics import effective_size, luck_p_value
+from ..studies.verdicts import Finding, judge_learning, judge_memorizing, memorizing_curve
 from ..sweeps import Workers, describe, package_versions
 from .bounds import known_gate_counts
-from .building import Builder, derive_seed
-from .controls import CONDITIONS, choose_controls
-from .fits import Fit, Outcome, check_model_takes
 from .report import Report
-from .running import Result, list_failures, outcomes, run_fits, warn_of_failures
-from .samples import Data
-from .scoring import Scoring, check_scoring
-from .splits import Draws, Split, holdouts, without_unused_rows
-from .statistics import effective_size, luck_p_value
-from .verdicts import Finding, judge_learning, judge_memorizing, memorizing_curve
 
 _TRAIN, _TEST, _FIT, _SPLIT = range(4)
 _NO_RANDOM_LABELS = Finding(

@@ -8,11 +8,11 @@ import pandas as pd
 import scipy.stats
 
 from .._files import PathLike
+from ..studies.statistics import binomial_limits
+from ..studies.verdicts import Finding, largest_memorized, memorizing_curve
 from ..sweeps import save_results
 from .bounds import uniform_bound
-from .statistics import binomial_limits
 from .text import KEYS, report_text
-from .verdicts import Finding, largest_memorized, memorizing_curve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -17,7 +17,7 @@ from support import qgen
 import pennylane_qgen as qg
 from pennylane_qgen.auditing.plan import MOST_ROWS, make_plan
 from pennylane_qgen.generalization import default_baselines
-from pennylane_qgen.generalization.samples import Data
+from pennylane_qgen.studies.samples import Data
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (300, 2))

@@ -10,7 +10,6 @@ from ..datasets.rows import take_rows
 from ..devices import seeded
 from .building import Builder, derive_seed
 from .controls import Control, Samples
-from .measures import all_measures
 from .prior_knowledge import found_in
 from .samples import Data, Sample
 from .scoring import Predictions, Scoring, evaluate
@@ -83,6 +82,8 @@ class Fit:
             extras = {"attempts": getattr(fitted, "n_attempts_", 1)}
             extras |= getattr(fitted, "circuit_counts_", {})
             if self.measures:
+                from ..generalization.measures import all_measures
+
                 extras |= all_measures(fitted, train.inputs, train.labels, seed=self.seed)
         brought = sorted({*self.builder.prior_knowledge, *found_in(fitted)})
         scored = {"train": on_train.to_json(), "test": on_test}

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from ..devices import seeded
-from .baselines import OnStates
 from .prior_knowledge import given_to, is_estimator, is_torch
 
 
@@ -46,7 +45,7 @@ class Builder:
         is_pairwise = hasattr(first, "__sklearn_tags__") and _is_pairwise(first)
         brought = tuple(given_to(first, is_copy=is_estimator(model)))
         inner = first.model if hasattr(first, "check_data") else None
-        takes_states = isinstance(first, OnStates) or hasattr(inner, "n_qubits")
+        takes_states = getattr(first, "takes_states", False) or hasattr(inner, "n_qubits")
         return cls(model, is_pairwise, takes_states, brought)
 
     def build(self, seed: int) -> Any:

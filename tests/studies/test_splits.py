@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pennylane_qgen as qg
-from pennylane_qgen.generalization.controls import CorruptedLabels, RandomLabels
-from pennylane_qgen.generalization.samples import Data
-from pennylane_qgen.generalization.splits import Rows, fold_numbers, holdouts
+from pennylane_qgen.studies.controls import CorruptedLabels, RandomLabels
+from pennylane_qgen.studies.samples import Data
+from pennylane_qgen.studies.splits import Rows, fold_numbers, holdouts
 
 ROWS = np.random.default_rng(0).random((30, 4))
 ROWS = np.vstack([ROWS, ROWS[:10]])

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pennylane_qgen as qg
-from pennylane_qgen.generalization.building import Builder
+from pennylane_qgen.studies.building import Builder
 
 X = np.random.default_rng(0).normal(size=(80, 3))
 Y = np.arange(80) % 2

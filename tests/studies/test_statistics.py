@@ -6,9 +6,9 @@ import scipy.stats
 from sklearn.metrics import balanced_accuracy_score
 from support import ROOT
 
-from pennylane_qgen.generalization import statistics
-from pennylane_qgen.generalization.samples import Data
-from pennylane_qgen.generalization.scoring import Predictions, evaluate
+from pennylane_qgen.studies import statistics
+from pennylane_qgen.studies.samples import Data
+from pennylane_qgen.studies.scoring import Predictions, evaluate
 
 STUDY = runpy.run_path(str(ROOT / "benchmarks/study_verdicts.py"))
 
