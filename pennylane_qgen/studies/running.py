@@ -11,6 +11,7 @@ from .._files import PathLike
 from ..devices.hardware.ledger import Mode, forget_jitted_circuits, mode, watched, within_budget
 from ..sweeps import Failure, Job, Workers, run_jobs, successes, unfinished
 from .fits import Fit, Outcome
+from .splits import Rows
 
 Result = Outcome | Failure
 
@@ -30,7 +31,7 @@ def run_fits(
 
     def run() -> list[Any]:
         if mode() is Mode.WATCHING:
-            jobs = [Job(partial(watched, fit), fit.key, fit.label) for fit in fits]
+            jobs = [Job(partial(watched, fit), fit.key, fit.label, _is_tested(fit)) for fit in fits]
             # A paid fit stops this before its first circuit, and so is never done twice.
             return run_jobs(jobs, executor, out, progress, recheck=True)
         jobs = [Job(fit, fit.key, fit.label) for fit in fits]
@@ -42,6 +43,11 @@ def run_fits(
     forget_jitted_circuits()
     results = within_budget(run, "this sweep", max_circuits)
     return [r if isinstance(r, Failure) else Outcome.from_json(r) for r in results]
+
+
+def _is_tested(fit: Fit) -> bool:
+    split = fit.split
+    return split.test is not None if isinstance(split, Rows) else split.n_test > 0
 
 
 def outcomes(results: Sequence[Result]) -> list[Outcome]:

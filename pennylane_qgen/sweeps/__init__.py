@@ -3,10 +3,10 @@
 from .describing import describe
 from .executors import Workers
 from .fingerprints import fingerprint
-from .jobs import Job, run_jobs, successes, unfinished
+from .jobs import run_jobs, successes, unfinished
 from .results import OtherRunError, check_folder, save_results
 from .sources import package_versions
-from .worker import Failure
+from .worker import Failure, Job
 
 __all__ = [
     "Failure",

@@ -4,14 +4,13 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import loky
 
 from .._checks import check_count
-from .sources import Sources
 from .worker import Failure, Outcome, Parcel, Run, is_inside_a_job, work
 
 # An executor, a number of local processes, "serial", or None for one process a core.
@@ -22,8 +21,14 @@ _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL",
 _WORKER_ENVIRONMENT = {**_ONE_THREAD, "LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 _MOST_QUEUED = 256
 
-# What the local workers have loaded. They stay alive between sweeps.
-_in_local_workers: list[Sources] = []
+# Local workers stay alive between sweeps, except those that have imported a module of the user's.
+_pools_to_retire: set[Executor] = set()
+
+
+def retire_used_workers() -> None:
+    """Such workers would go on with their module's old code, and with any data that it has read."""
+    while _pools_to_retire and not is_inside_a_job():
+        _pools_to_retire.pop().shutdown()
 
 
 def execute(
@@ -69,34 +74,28 @@ class _LikeHere:
 
 
 def _on_local_processes(parcels: deque, n_workers: int) -> Iterator[tuple[int, Outcome]]:
-    if not all(sources.are_on_disk() for sources in _in_local_workers):
-        _local_pool(n_workers).shutdown()  # Its workers would go on with the old code.
-        _in_local_workers.clear()
     here = Path.cwd(), {**os.environ, **_ONE_THREAD}
     todo = deque((index, _LikeHere(parcel, *here)) for index, parcel in parcels)
-    for index, outcome in _retrying(todo, n_workers):
-        if outcome.sources:
-            loaded = replace(outcome.sources, packages={})
-            _in_local_workers.extend([loaded] * (loaded not in _in_local_workers))
-        yield index, outcome
+    # A dead worker breaks the pool, so its jobs are retried alone, to tell which was at fault.
+    while todo:
+        suspects: list[Any] = []
+        yield from _on_local_pool(todo, n_workers, suspects)
+        for suspect in suspects:
+            yield from _on_local_pool(deque([suspect]), n_workers, None)
 
 
-def _retrying(todo: deque, n_workers: int) -> Iterator[tuple[int, Outcome]]:
-    """A dead worker breaks the pool, so its jobs are retried alone, to tell which was at fault."""
-    pool = _local_pool(n_workers)
+def _on_local_pool(
+    todo: deque, n_workers: int, suspects: list[Any] | None
+) -> Iterator[tuple[int, Outcome]]:
+    pool = loky.get_reusable_executor(n_workers, timeout=60, env=_WORKER_ENVIRONMENT)
     try:
-        while todo:
-            suspects: list[Any] = []
-            yield from _stream(todo, pool := _local_pool(n_workers), n_workers + 1, suspects)
-            for suspect in suspects:
-                yield from _stream(deque([suspect]), pool := _local_pool(n_workers), 1)
+        for index, outcome in _stream(todo, pool, n_workers + 1, suspects):
+            if outcome.sources and outcome.sources.modules:
+                _pools_to_retire.add(pool)
+            yield index, outcome
     except BaseException:
         pool.shutdown(wait=False, kill_workers=True)
         raise
-
-
-def _local_pool(n_workers: int) -> Any:
-    return loky.get_reusable_executor(n_workers, timeout=60, env=_WORKER_ENVIRONMENT)
 
 
 def _stream(

@@ -2,31 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any
 
 from .._files import PathLike
 from .._progress import progress_bar
-from .executors import Workers, execute
+from .executors import Workers, execute, retire_used_workers
 from .resuming import resume
 from .store import Store
-from .worker import Failure, Run
-
-
-@dataclass(frozen=True)
-class Job:
-    """One piece of work, such as a fit.
-
-    Args:
-        run: Does the work, and returns plain data for JSON.
-        key: The objects that decide the result, such as the model and the data. Jobs that share
-            one key object have it hashed once.
-        label: The plain settings that tell this job from the others with its key.
-    """
-
-    run: Run
-    key: Any
-    label: dict[str, Any]
+from .worker import Failure, Job
 
 
 def run_jobs(
@@ -42,19 +25,23 @@ def run_jobs(
     A job that raises an `Exception` gives a `Failure`. Any other `BaseException` stops the sweep,
     and is raised here. Serial jobs run in the caller's context, and those on threads in a copy.
 
-    With `recheck`, which suits jobs that run a user's code, the quickest stored job of each key is
-    done again. The others are reused only if it gives what it gave before.
+    With `recheck`, which suits jobs that run a user's code, the results of a key are reused only if
+    one of its witnesses is stored, is done again, and gives what it gave before.
     """
 
     def redo(indices: list[int]) -> dict[int, Any]:
         with closing(execute({k: jobs[k].run for k in indices}, executor, True)) as outcomes:
             return {k: _unless_stopped(outcome.result) for k, outcome in outcomes}
 
+    retire_used_workers()
     store = None if out is None else Store(out, (job.key for job in jobs))
     results: list[Any] = [None] * len(jobs)
     if store:
         results = resume(jobs, store, redo if recheck else None)
-    runs = {index: job.run for index, job in enumerate(jobs) if results[index] is None}
+    # A witness of each key goes first, so that an interrupted sweep has one to resume from.
+    first = {id(job.key): k for k, job in reversed(list(enumerate(jobs))) if job.is_witness}
+    order = [*sorted(first.values()), *range(len(jobs))]
+    runs = {index: jobs[index].run for index in order if results[index] is None}
     if store:
         # An unwritable folder should fail now, not after the first fit.
         store.folder.mkdir(parents=True, exist_ok=True)

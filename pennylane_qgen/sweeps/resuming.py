@@ -1,69 +1,77 @@
 """Choosing the stored results that a sweep may use, by doing one of them again.
 
-No fingerprint sees everything that a user's code can read. A job that gives another result shows
-that something has changed, whatever it was.
+No fingerprint sees everything that a user's code can read, such as a file or a server. A witness
+that gives another result shows that something has changed, whatever it was.
 """
 
 import json
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from .store import Store, Stored
-from .worker import Failure
-
-if TYPE_CHECKING:
-    from .jobs import Job
+from .worker import Failure, Job
 
 # From the positions of some jobs to what they give now.
 Redo = Callable[[list[int]], Mapping[int, Any]]
+# The results of one series, by the positions of their jobs.
+Series = dict[int, Stored]
+
+# Another machine may round differently.
+_TOLERANCE = 1e-6
 
 
-def resume(jobs: Sequence["Job"], store: Store, redo: Redo | None) -> list[Any]:
+def resume(jobs: Sequence[Job], store: Store, redo: Redo | None) -> list[Any]:
     """Each job's stored result, or None. Without `redo`, the latest is taken on trust."""
-    found = {k: each for k, job in enumerate(jobs) if (each := store.find(job.key, job.label))}
+    found: dict[tuple[int, str], Series] = defaultdict(dict)
+    for index, job in enumerate(jobs):
+        for stored in store.find(job.key, job.label):
+            found[stored.series, store.hash_of(job.key)][index] = stored
+    oldest_first = [found[each] for each in sorted(found)]
     results: list[Any] = [None] * len(jobs)
-    while found:
-        groups = _latest_series(jobs, store, found)
-        quickest = [min(group, key=lambda k: found[k][0].seconds) for group in groups]
-        changed = _changed({k: found[k][0].result for k in quickest}, redo) if redo else set()
-        for group, checked in zip(groups, quickest, strict=True):
-            if checked not in changed:
-                store.continue_series(jobs[checked].key, found[checked][0].series)
-            for k in group:
-                stored = found[k].pop(0)
-                results[k] = None if checked in changed else stored.result
-                if results[k] is not None or not found[k]:
-                    del found[k]
+    for series in _confirmed(jobs, oldest_first, store, redo) if redo else oldest_first:
+        for index, stored in series.items():
+            results[index] = stored.result
+            store.continue_series(jobs[index].key, stored.series)
     return results
 
 
-def _latest_series(
-    jobs: Sequence["Job"], store: Store, found: Mapping[int, list[Stored]]
-) -> list[list[int]]:
-    """For each key, the jobs that have a result in its latest series."""
-    groups: dict[str, dict[int, list[int]]] = {}
-    for k, (latest, *_) in found.items():
-        groups.setdefault(store.hash_of(jobs[k].key), {}).setdefault(latest.series, []).append(k)
-    return [by_series[max(by_series)] for by_series in groups.values()]
-
-
-def _changed(stored: Mapping[int, Any], redo: Redo) -> set[int]:
-    first = redo(list(stored))
-    changed = {k for k in stored if isinstance(first[k], Failure) or _differ(first[k], stored[k])}
-    # A model that never gives the same result twice could otherwise never finish a long sweep.
-    second = redo([k for k in changed if not isinstance(first[k], Failure)])
-    random = {
-        k for k in second if not isinstance(second[k], Failure) and _differ(second[k], first[k])
-    }
-    if random:
+def _confirmed(jobs: Sequence[Job], found: list[Series], store: Store, redo: Redo) -> list[Series]:
+    """Those whose witness gives now what it gave then."""
+    witnessed = [(k, each) for each in found if (k := _witness(jobs, each)) is not None]
+    now = redo(sorted({k for k, _ in witnessed}))
+    confirmed = [(k, each) for k, each in witnessed if _agree(now[k], each[k].result)]
+    checked, kept = (
+        {store.hash_of(jobs[k].key) for k, _ in each} for each in (witnessed, confirmed)
+    )
+    if checked - kept:
         warnings.warn(
-            "The same fit gives another result each time, so its seed doesn't decide all that it "
-            "draws. Its stored fits are used, though doing one again can't confirm them.",
+            "A stored fit gave another result when it was done again, so all of that model's fits "
+            "are run again. Either something that it reads has changed, such as a file, or its "
+            "seed doesn't decide everything that it draws.",
             stacklevel=2,
         )
-    return changed - random
+    return [series for _, series in confirmed]
 
 
-def _differ(first: Any, second: Any) -> bool:
-    return json.dumps(first) != json.dumps(second)  # As text, in which NaN equals NaN.
+def _witness(jobs: Sequence[Job], series: Series) -> int | None:
+    """The slowest, because a quick fit may have had few rows, or never reached the model."""
+    witnesses = (index for index in series if jobs[index].is_witness)
+    return max(witnesses, key=lambda index: series[index].seconds, default=None)
+
+
+def _agree(now: Any, stored: dict[str, Any]) -> bool:
+    if isinstance(now, Failure):
+        return False
+    (outline, numbers), (old_outline, old_numbers) = _apart(now), _apart(stored)
+    return outline == old_outline and np.allclose(numbers, old_numbers, _TOLERANCE, _TOLERANCE**2)
+
+
+def _apart(result: dict[str, Any]) -> tuple[Any, list[float]]:
+    """A result with None for each of its finite floats, and those floats."""
+    floats: list[str] = []
+    outline = json.loads(json.dumps(result), parse_float=floats.append, parse_constant=str)
+    return outline, list(map(float, floats))

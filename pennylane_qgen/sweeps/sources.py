@@ -1,4 +1,4 @@
-"""What a job used besides its arguments: the user's modules, data files and installed packages."""
+"""What a job used besides its arguments: the user's modules and the installed packages."""
 
 import contextlib
 import hashlib
@@ -7,8 +7,6 @@ import platform
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -16,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from .._digest import digest
-from .._files import cache_folder
 
 _PACKAGE = Path(__file__).parents[1]
 _MAIN_PACKAGES = (
@@ -30,25 +27,19 @@ _MAIN_PACKAGES = (
     "cma",
 )
 _SCRIPTS = ("__main__", "__mp_main__")
-_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc")
 
-# These last as long as the process, because so does whatever it has loaded from them.
-_read: set[str] = set()
-_written: set[str] = set()
+# This lasts as long as the process, because so does the code that it has loaded.
 _loaded: dict[str, tuple[Any, str | None]] = {}
 # A script counts by its functions and classes, so that its list of sizes is free to change.
 _not_followed = set(_SCRIPTS)
-_is_watching = ContextVar("is_watching", default=False)
 
 
 @dataclass(frozen=True)
 class Sources:
-    """The state of everything outside a job that it may have depended on."""
+    """The state of the code that a job may have run."""
 
     #: The path and hash of each of the user's modules, by its name.
     modules: dict[str, list[Any]]
-    #: The hash of each data file, by its path.
-    files: dict[str, str]
     #: The version of each installed package that was loaded.
     packages: dict[str, str | None]
 
@@ -57,27 +48,16 @@ class Sources:
         """Without `in_full`, only the user's modules."""
         modules = note_modules()
         if not in_full:
-            return cls(modules, {}, {})
-        ignored = (*_installed_folders(), *_SYSTEM_FOLDERS, str(cache_folder("")))
-        paths = [path for path in sorted(_read - _written) if not _is_in(path, ignored)]
-        files = {_portable(path): each for path in paths if (each := _file_hash(path))}
+            return cls(modules, {})
         names = {
             each for top, its in _distributions().items() if top in sys.modules for each in its
         }
-        return cls(modules, files, {name: _version(name) for name in sorted(names)})
+        return cls(modules, {name: _version(name) for name in sorted(names)})
 
     def are_current(self) -> bool:
         """Whether a job would find all of them the same, if it ran now."""
-        return (
-            all(_is_current(name, *source) for name, source in self.modules.items())
-            and all(_file_hash(path) == each for path, each in self.files.items())
-            and all(_version(name) == each for name, each in self.packages.items())
-        )
-
-    def are_on_disk(self) -> bool:
-        """Whether a process that loaded them has seen no file change since."""
-        hashes = [*self.modules.values(), *self.files.items()]
-        return all(_file_hash(path) == each for path, each in hashes)
+        has_same_modules = all(_is_current(name, *each) for name, each in self.modules.items())
+        return has_same_modules and all(_version(k) == each for k, each in self.packages.items())
 
 
 @cache
@@ -125,38 +105,6 @@ def note_modules() -> dict[str, list[Any]]:
     return modules
 
 
-@contextlib.contextmanager
-def watching_files(is_wanted: bool) -> Iterator[None]:
-    """Note the files that Python opens."""
-    if is_wanted:
-        _add_hook()
-    token = _is_watching.set(is_wanted or _is_watching.get())
-    try:
-        yield
-    finally:
-        _is_watching.reset(token)
-
-
-@cache
-def _add_hook() -> None:
-    sys.addaudithook(_note_opening)
-
-
-def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and _is_watching.get() and not isinstance(arguments[0], int):
-        path, _, flags = arguments
-        path = str(Path(os.fsdecode(path)).absolute())
-        # A warning or a traceback reads the script, and an import reads bytecode.
-        if not path.endswith(".pyc") and path not in _script_paths():
-            (_written if flags & (os.O_WRONLY | os.O_RDWR) else _read).add(path)
-
-
-def _script_paths() -> list[str | None]:
-    # A worker has the script's command line, but not its module.
-    named = [str(Path(name).absolute()) for name in sys.argv[:1]]
-    return [*named, getattr(sys.modules["__main__"], "__file__", None)]
-
-
 def _is_current(name: str, path: str, expected: str) -> bool:
     members = getattr(sys.modules.get(name), "__dict__", {})
     spec, loaded = _loaded.get(name, (None, None))
@@ -194,11 +142,7 @@ def _installed_folders() -> tuple[str, ...]:
 
 @cache
 def _is_installed(path: str) -> bool:
-    return _is_in(path, _installed_folders())
-
-
-def _is_in(path: str, folders: tuple[str, ...]) -> bool:
-    return path.startswith(tuple(folder + os.sep for folder in folders))
+    return path.startswith(tuple(folder + os.sep for folder in _installed_folders()))
 
 
 _distributions = cache(metadata.packages_distributions)

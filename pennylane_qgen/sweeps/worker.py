@@ -19,7 +19,7 @@ import cloudpickle
 from .._digest import is_instance
 from .._progress import without_progress
 from .._threads import one_thread
-from .sources import Sources, is_users, note_modules, watching_files
+from .sources import Sources, is_users, note_modules
 from .volatile import native_attributes
 
 Run = Callable[[], dict[str, Any]]
@@ -36,6 +36,25 @@ def _free_the_turn() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_free_the_turn)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One piece of work, such as a fit.
+
+    Args:
+        run: Does the work, and returns plain data for JSON.
+        key: The objects that decide the result, such as the model and the data. Jobs that share
+            one key object have it hashed once.
+        label: The plain settings that tell this job from the others with its key.
+        is_witness: Whether its result would show a change in what the key stands for. For a fit,
+            that means that it holds predictions for rows that the model was not trained on.
+    """
+
+    run: Run
+    key: Any
+    label: dict[str, Any]
+    is_witness: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,7 +84,7 @@ def is_inside_a_job() -> bool:
 
 def work(run: Run | bytes, is_stored: bool) -> Outcome:
     try:
-        with _taking_a_turn(), watching_files(is_stored), without_progress():
+        with _taking_a_turn(), without_progress():
             # Unpacking runs code, which out of turn could draw from another job's generators.
             function = cloudpickle.loads(run) if isinstance(run, bytes) else run
             note_modules()

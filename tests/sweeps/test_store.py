@@ -2,6 +2,7 @@ import importlib
 import json
 import subprocess
 import sys
+import time
 import uuid
 from functools import partial
 from pathlib import Path
@@ -76,26 +77,15 @@ def test_an_edit_that_was_not_reloaded_is_not_stored_as_if_it_had_been(settings)
     assert run_jobs(jobs_of(fit, 2), "serial", "out", False) == [{"value": 22}] * 2
 
 
-def test_workers_do_not_go_on_with_old_code(tmp_path):
+def test_workers_do_not_go_on_with_what_a_module_has_read(tmp_path):
     def fit():
         sys.path.append(str(tmp_path))
         return {"value": importlib.import_module("only_in_workers").VALUE}
 
+    (tmp_path / "only_in_workers.py").write_text("import json; VALUE = json.load(open('value'))")
     for value in (1, 22):
-        (tmp_path / "only_in_workers.py").write_text(f"VALUE = {value}")
-        assert run_jobs(jobs_of(fit, 4), 2, "out", False) == [{"value": value}] * 4
-
-
-def test_a_file_that_a_fit_reads_is_followed_and_its_log_is_not():
-    def fit():
-        Path("log").write_text(Path("log").read_text() + ".")
-        return {"value": int(np.load("weights.npy"))}
-
-    Path("log").touch()
-    for value in (1, 1, 2, 1):
-        np.save("weights.npy", value)
-        assert value_of(fit) == value
-    assert Path("log").read_text() == ".."
+        Path("value").write_text(str(value))
+        assert run_jobs(jobs_of(fit, 4), 2, None, False) == [{"value": value}] * 4
 
 
 def test_what_fits_change_by_running_is_no_new_setting():
@@ -138,29 +128,62 @@ def test_fits_of_the_first_release_are_kept_and_never_taken_for_new_ones():
     assert old.read_text() == text
 
 
-def test_a_change_that_no_fingerprint_sees_is_caught_by_doing_one_fit_again():
+def rechecked(fit, n_jobs, witnesses=(0, 1)):
+    """The values of a sweep, and the jobs that it ran."""
+
+    def run(k):
+        Path(f"ran-{k}-{uuid.uuid4()}").touch()
+        return {"value": fit(k)}
+
+    jobs = [Job(partial(run, k), fit, {"k": k}, k in witnesses) for k in range(n_jobs)]
+    values = [each["value"] for each in run_jobs(jobs, "serial", "out", False, recheck=True)]
+    ran = [path.unlink() or int(path.name.split("-")[1]) for path in Path().glob("ran-*")]
+    return values, sorted(ran)
+
+
+def test_a_changed_file_is_caught_by_doing_the_slowest_witness_again():
     def fit(k):
-        Path(f"ran-{uuid.uuid4()}").touch()
-        return {"value": k + 10 * Path("switch").exists()}
+        time.sleep(0.2 * (k == 1))
+        return k * int(np.load("weights.npy"))  # The quickest job would show no change.
 
-    def sweep(n_jobs):
-        jobs = [Job(partial(fit, k), fit, {"k": k}) for k in range(n_jobs)]
-        values = [each["value"] for each in run_jobs(jobs, "serial", "out", False, recheck=True)]
-        return values, len([path.unlink() for path in Path().glob("ran-*")])
-
-    assert sweep(2) == ([0, 1], 2)
-    assert sweep(3) == ([0, 1, 2], 2)
-    assert sweep(3) == ([0, 1, 2], 1)
-    Path("switch").touch()
-    assert sweep(2) == ([10, 11], 4)
-    assert sweep(3)[0] == [10, 11, 12]
-    assert sweep(3) == ([10, 11, 12], 1)
-    Path("switch").unlink()
-    assert sweep(3) == ([0, 1, 2], 3)
+    np.save("weights.npy", 1)
+    assert rechecked(fit, 2) == ([0, 1], [0, 1])
+    assert rechecked(fit, 3) == ([0, 1, 2], [1, 2])
+    assert rechecked(fit, 3) == ([0, 1, 2], [1])
+    np.save("weights.npy", 10)
+    with pytest.warns(UserWarning, match="gave another result"):
+        assert rechecked(fit, 2) == ([0, 10], [0, 1, 1])
+    assert rechecked(fit, 3) == ([0, 10, 20], [1, 2])
+    np.save("weights.npy", 1)
+    assert rechecked(fit, 3) == ([0, 1, 2], [1])
 
 
-def test_a_fit_that_never_repeats_itself_still_resumes():
-    jobs = jobs_of(lambda: {"value": uuid.uuid4().hex}, 2)
-    first = run_jobs(jobs, "serial", "out", False, recheck=True)
-    with pytest.warns(UserWarning, match="another result each time"):
-        assert run_jobs(jobs, "serial", "out", False, recheck=True) == first
+def test_results_without_a_witness_are_not_reused():
+    for _ in range(2):
+        assert rechecked(abs, 2, witnesses=()) == ([0, 1], [0, 1])
+
+
+def test_a_witness_runs_first_so_that_an_interrupted_sweep_resumes():
+    def fit(k):
+        if k == 1 and Path("stop").exists():
+            raise KeyboardInterrupt
+        return k
+
+    Path("stop").touch()
+    with pytest.raises(KeyboardInterrupt):
+        rechecked(fit, 3, witnesses=[2])
+    for path in [Path("stop"), *Path().glob("ran-*")]:
+        path.unlink()
+    assert rechecked(fit, 3, witnesses=[2]) == ([0, 1, 2], [1, 2])
+
+
+@pytest.mark.parametrize(("now", "is_reused"), [(1 + 1e-9, True), (1.001, False), (np.nan, False)])
+@pytest.mark.filterwarnings("ignore:A stored fit gave another result")
+def test_only_rounding_is_forgiven(now, is_reused):
+    def fit(k):
+        return [float(np.load("score.npy")), np.nan]
+
+    np.save("score.npy", 1.0)
+    rechecked(fit, 2, witnesses=[0])
+    np.save("score.npy", now)
+    assert rechecked(fit, 2, witnesses=[0])[1] == ([0] if is_reused else [0, 0, 1])
