@@ -15,7 +15,7 @@ import safetensors.numpy
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER_KEY = "pennylane_qgen"
 
 

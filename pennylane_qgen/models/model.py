@@ -120,6 +120,16 @@ class Model(torch.nn.Module, ABC):
         """What `fresh` keeps that may have seen the data, in words, if there is anything."""
         return None if all(p.requires_grad for p in self.parameters()) else "frozen weights"
 
+    def check_classifies(self, batch: Any) -> None:
+        """Raise an error if its output for a prepared batch can't be read as its head reads it."""
+
+    def for_one_fit(self, seed: Seed) -> Self:
+        """The model that all starts of a fit share, if more than its weights is drawn at random.
+
+        Its `fresh`, with the same seed, is then the model exactly as it was drawn.
+        """
+        return self
+
     def warm(self, batch: Any) -> Self:
         """A copy to train on `batch` from the present weights."""
         return copy.deepcopy(self)

@@ -52,3 +52,7 @@ class SoftmaxHead(PVMHead):
 
     def scores(self, output: TensorLike) -> TensorLike:
         return safe_log(output)
+
+
+class ProbabilityHead(SoftmaxHead):
+    """The same, for a module that gives probabilities, whose logarithms serve as its logits."""

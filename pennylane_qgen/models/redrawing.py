@@ -1,11 +1,13 @@
 """New starting weights for a module that somebody else wrote."""
 
 import inspect
+import warnings
 from collections.abc import Iterator
 
 import torch
 from torch.nn.parameter import is_lazy
 
+from .copying import copy_module
 from .model import Model
 from .tensors import as_reals, fill
 
@@ -13,6 +15,7 @@ from .tensors import as_reals, fill
 _FEWEST_POOLED = 4
 # Two independent draws of fewer numbers than this can lie close together by luck.
 _FEWEST_COMPARED = 12
+_RUNNING_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 
 
 def redraw(module: torch.nn.Module) -> None:
@@ -39,8 +42,47 @@ def redraw(module: torch.nn.Module) -> None:
         fill(parameter, value)
 
 
-def may_be_trained(drawn: torch.Tensor, again: torch.Tensor) -> bool:
+def draw_from_builds(
+    module: torch.nn.Module, built: torch.nn.Module, again: torch.nn.Module
+) -> None:
+    """Give `module` the trainable weights of `built`, and start its running statistics anew.
+
+    `again` is another build by the same function. Weights that it repeats are drawn by `redraw`,
+    and so are those that `built` lacks because its architecture came out differently.
+    """
+    spare = copy_module(torch.nn.ModuleList([module]), {})[0]
+    redraw(spare)
+    drawn, others = (
+        {name: p for name, p in each.named_parameters() if not is_lazy(p)}
+        for each in (built, again)
+    )
+    is_same_architecture, repeated = drawn.keys() == others.keys(), []
+    for name, parameter in module.named_parameters():
+        if not parameter.requires_grad or is_lazy(parameter):
+            continue
+        value = spare.get_parameter(name)
+        if name in drawn and drawn[name].shape == parameter.shape:
+            rivals = [others[name]] if is_same_architecture else others.values()
+            if any(_may_be_trained(drawn[name], each) for each in rivals):
+                repeated.append(name)
+            else:
+                value = drawn[name]
+        fill(parameter, value)
+    for name, buffer in module.named_buffers():
+        if name.rpartition(".")[2] in _RUNNING_STATISTICS and not is_lazy(buffer):
+            fill(buffer, spare.get_buffer(name))
+    if repeated:
+        warnings.warn(
+            f"the function gives about the same {', '.join(repeated)} for every seed, so they "
+            "may have been trained, and are redrawn. To keep them, pass warm_start=True.",
+            stacklevel=3,
+        )
+
+
+def _may_be_trained(drawn: torch.Tensor, again: torch.Tensor) -> bool:
     """Whether two draws of a tensor agree far more than chance allows, with no plain pattern."""
+    if drawn.shape != again.shape or drawn.dtype != again.dtype:
+        return False
     first, second = (torch.tensor(as_reals(each)).flatten().double() for each in (drawn, again))
     if len(first) > 1 and len(first.unique()) <= min(2, len(first) - 1):
         return False

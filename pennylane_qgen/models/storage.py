@@ -14,15 +14,17 @@ from ..datasets.images.pixels import TrainingRange
 from ..templates import Head, LeastLikelyHead, PauliZHead, PVMHead
 from .model import Model
 from .phase_qcnn import PhaseQCNN
-from .plain_heads import ScoreHead, SoftmaxHead
+from .plain_heads import ProbabilityHead, ScoreHead, SoftmaxHead
 from .quanv_net import QuanvNet
 from .reuploading_net import ReuploadingNet
 from .tensors import as_reals, fill
+from .torch_model import TorchModel
 
 # A file can name these classes, and no others.
 _MODELS = {kind.__name__: kind for kind in (PhaseQCNN, QuanvNet, ReuploadingNet)}
 _HEADS = {
-    kind.__name__: kind for kind in (LeastLikelyHead, PVMHead, PauliZHead, ScoreHead, SoftmaxHead)
+    kind.__name__: kind
+    for kind in (LeastLikelyHead, PVMHead, PauliZHead, ProbabilityHead, ScoreHead, SoftmaxHead)
 }
 
 
@@ -47,6 +49,7 @@ def describe(model: Model) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             for owner, head in _heads(model).items()
             if type(head) in _HEADS.values()
         },
+        "build_seed": model.build_seed if isinstance(model, TorchModel) else None,
         "layers": _layer_names(model),
         "feature_names": model.feature_names,
         "training_range": asdict(known) if (known := vars(model).get("training_range")) else None,
@@ -59,6 +62,9 @@ def restore(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model 
     """The model that `describe` was given. It is a copy of `like`, if there is one."""
     if not all(np.isfinite(array).all() for array in arrays.values()) and like is None:
         raise ValueError("some weights are not finite")
+    seed = details.get("build_seed")
+    if isinstance(like, TorchModel) and seed is not None and like.build_seed not in (None, seed):
+        like = like.built_from(seed)
     model = _MODELS[details["model"]](**details["config"]) if like is None else copy.deepcopy(like)
     stored = {name.removeprefix("model."): array for name, array in arrays.items()}
     tensors = model.state_dict(keep_vars=True)

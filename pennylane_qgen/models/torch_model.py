@@ -1,9 +1,8 @@
 """Your own torch module, as a model."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -12,14 +11,17 @@ import pennylane as qml
 import torch
 from torch.nn.parameter import is_lazy
 
-from .._checks import Seed, check_count
+from .._checks import Seed, check_choice, check_count
 from ..devices.hardware.ledger import dry_run
 from ..devices.running.seeding import seeded
+from ..sweeps import fingerprint
+from ..templates.outcomes import safe_log
 from .broadcasting import Broadcaster
 from .model import Model, Recipe
-from .plain_heads import SoftmaxHead
-from .redrawing import may_be_trained, redraw, takes_no_argument
-from .tensors import fill, finite_tensor
+from .output_check import check_output
+from .plain_heads import ProbabilityHead, SoftmaxHead
+from .redrawing import draw_from_builds, redraw, takes_no_argument
+from .tensors import finite_tensor
 
 
 class TorchModel(Model):
@@ -34,9 +36,13 @@ class TorchModel(Model):
 
     Args:
         module: The module, or a function that builds one from torch's or NumPy's global generator.
-            Weights that come out about the same in every build may have been trained, so they are
-            redrawn as above, with a warning. Constants and identity matrices are kept.
+            Each fit then calls it anew, so it may also draw its architecture and frozen weights.
+            Trainable weights that come out about the same in every build may have been trained, so
+            they are redrawn as above, with a warning. Constants and identity matrices are kept.
         n_classes: The number of logits. For two classes one logit will do, that of the second.
+        output: ``"probabilities"`` if the module ends in a softmax, a sigmoid or ``qml.probs``. By
+            default it must give logits, and a fit refuses one that can give only probabilities.
+            ``"logits"`` skips that check.
 
     >>> @qml.qnode(qml.device("qgen.statevector"))
     ... def circuit(inputs, weights):
@@ -50,43 +56,59 @@ class TorchModel(Model):
     """
 
     def __init__(
-        self, module: torch.nn.Module | Callable[[], torch.nn.Module], n_classes: int
+        self,
+        module: torch.nn.Module | Callable[[], torch.nn.Module],
+        n_classes: int,
+        *,
+        output: str | None = None,
     ) -> None:
         super().__init__()
-        self.head = SoftmaxHead(check_count("n_classes", n_classes, 2))
+        check_choice("output", output, [None, "logits", "probabilities"])
+        head = ProbabilityHead if output == "probabilities" else SoftmaxHead
+        self.head = head(check_count("n_classes", n_classes, 2))
+        self.config = {"module": module, "n_classes": n_classes, "output": output}
         self._build = None if isinstance(module, torch.nn.Module) else module
-        self.module = module if isinstance(module, torch.nn.Module) else self._built(0)
-        # A frozen backbone that the user has put in eval mode stays there.
-        self._kept_in_eval = [
-            name
-            for name, layer in self.module.named_modules()
-            if self.module.training
-            and not layer.training
-            and not any(p.requires_grad for p in layer.parameters())
-        ]
+        if isinstance(module, torch.nn.Module):
+            self._take(module, None)
+        else:
+            self._take(self._built(0), 0)
         self._broadcasters: dict[str, Broadcaster] = {}
-        self.config = {"module": module, "n_classes": n_classes}
 
     def reset_parameters(self, seed: Seed = 0) -> None:
-        first, second, third = np.random.default_rng(seed).integers(2**32, size=3).tolist()
+        first, second, third = _seeds(seed)
         with seeded(first):
-            redraw(self.module)
-        if self._build is None:
-            return
-        drawn, other = (dict(self._built(each).named_parameters()) for each in (second, third))
-        repeated = []
-        for name, parameter in self.module.named_parameters():
-            if parameter.requires_grad and not is_lazy(drawn[name]):
-                if may_be_trained(drawn[name], other[name]):
-                    repeated.append(name)
-                else:
-                    fill(parameter, drawn[name])
-        if repeated:
-            warnings.warn(
-                f"the function gives about the same {', '.join(repeated)} for every seed, so they "
-                "may have been trained, and are redrawn. To keep them, pass warm_start=True.",
-                stacklevel=2,
-            )
+            if self._build is None:
+                redraw(self.module)
+            else:
+                draw_from_builds(self.module, self._built(second), self._built(third))
+
+    def for_one_fit(self, seed: Seed) -> "TorchModel":
+        if self.build_seed is None:
+            return self
+        # What the user has done to the module since, such as freezing a layer, must not be lost.
+        ours, untouched = copy.deepcopy(self).train(), self.built_from(self.build_seed).train()
+        with suppress(TypeError):
+            if fingerprint(ours.module) == fingerprint(untouched.module):
+                return self.built_from(_seeds(seed)[1])
+        return self
+
+    @property
+    def build_seed(self) -> int | None:
+        """The seed from which the function built the module, if a function did."""
+        return self._build_seed
+
+    def built_from(self, seed: int) -> "TorchModel":
+        """A copy whose module the function has built from `seed`, in this one's precision."""
+        model = copy.deepcopy(self)
+        model._take(self._built(seed), seed)
+        # The function may have given layers that the user still holds.
+        model = copy.deepcopy(model).to(self.like.device)
+        if model.like.dtype != self.like.dtype:
+            model.to(self.like.dtype)
+        return model
+
+    def check_classifies(self, batch: torch.Tensor) -> None:
+        check_output(self, TorchModel._raw, batch, self.config["output"])
 
     def warm(self, batch: Any) -> "TorchModel":
         model = copy.deepcopy(self).eval()
@@ -131,22 +153,12 @@ class TorchModel(Model):
         return self.logits(batch).softmax(-1)
 
     def logits(self, batch: torch.Tensor) -> torch.Tensor:
-        """The module's output for a prepared batch, with shape (N, n_classes)."""
-        with self.routing(), self._layers_broadcasting():
-            # A copy, since the module may change its input in place.
-            logits = self.module(batch.to(self.like.device, copy=True))
-        n_rows, n_classes = len(batch), self.head.n_classes
-        shape = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
-        if n_classes == 2 and shape in [(n_rows,), (n_rows, 1), ()][: 2 + (n_rows == 1)]:
-            if _is_sigmoid(logits.grad_fn):
-                raise ValueError(
-                    "the module must give a logit, but ends in a sigmoid, so it would always "
-                    "predict the second class. Remove the sigmoid: the loss applies it."
-                )
-            return torch.nn.functional.pad(logits.reshape(n_rows, 1), (1, 0))
-        if shape != (n_rows, n_classes):
-            raise ValueError(f"the module must give shape {(n_rows, n_classes)}, but gave {shape}.")
-        return logits
+        """The logits of a prepared batch, with shape (N, n_classes)."""
+        values = self._raw(batch)
+        is_single = values.shape[1] == 1
+        if isinstance(self.head, ProbabilityHead):
+            return safe_log(torch.cat([1 - values, values], 1) if is_single else values)
+        return torch.nn.functional.pad(values, (1, 0)) if is_single else values
 
     def default_loss(
         self, batch: Any, targets: np.ndarray, sharpen: float = 1.0
@@ -169,6 +181,30 @@ class TorchModel(Model):
         ]
         dtype = torch.get_default_dtype() if torch.get_default_dtype() in dtypes else dtypes[0]
         return torch.empty(0, dtype=dtype, device=parameters[0].device)
+
+    def _raw(self, batch: torch.Tensor) -> torch.Tensor:
+        """The module's output, with shape (N, n_classes) or (N, 1)."""
+        with self.routing(), self._layers_broadcasting():
+            # A copy, since the module may change its input in place.
+            values = self.module(batch.to(self.like.device, copy=True))
+        n_rows, n_classes = len(batch), self.head.n_classes
+        shape = tuple(values.shape) if isinstance(values, torch.Tensor) else type(values).__name__
+        if n_classes == 2 and shape in [(n_rows,), (n_rows, 1), ()][: 2 + (n_rows == 1)]:
+            return values.reshape(n_rows, 1)
+        if shape != (n_rows, n_classes):
+            raise ValueError(f"the module must give shape {(n_rows, n_classes)}, but gave {shape}.")
+        return values
+
+    def _take(self, module: torch.nn.Module, build_seed: int | None) -> None:
+        self.module, self._build_seed = module, build_seed
+        # A frozen backbone that the user has put in eval mode stays there.
+        self._kept_in_eval = [
+            name
+            for name, layer in module.named_modules()
+            if module.training
+            and not layer.training
+            and not any(p.requires_grad for p in layer.parameters())
+        ]
 
     def _built(self, seed: int) -> torch.nn.Module:
         build: Any = self._build
@@ -208,11 +244,9 @@ class TorchModel(Model):
                 vars(layer)["qnode"] = qnodes[name]
 
 
-def _is_sigmoid(step: Any) -> bool:
-    """Whether the last step of a computation, apart from changes of shape, is a sigmoid."""
-    while step and step.name().startswith(("View", "Squeeze", "Select", "Reshape", "ToCopy")):
-        step = step.next_functions[0][0]
-    return bool(step) and step.name().startswith("Sigmoid")
+def _seeds(seed: Seed) -> list[int]:
+    """One to redraw weights by, one for the function's build, and one for a build to compare."""
+    return np.random.default_rng(seed).integers(2**32, size=3).tolist()
 
 
 def _call_layer(broadcast: Broadcaster, qnode: qml.QNode, **arguments: Any) -> Any:

@@ -38,6 +38,8 @@ class _Fingerprint(Digest):
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def split(self, value: Any) -> tuple[list[Any], list[Any]]:
+        if is_instance(value, "torch.nn.parameter", "UninitializedTensorMixin"):
+            return [b"lazy"], []
         if is_instance(value, "torch", "Tensor"):
             array = (value.float() if "bfloat" in str(value.dtype) else value).numpy(force=True)
             return [f"{value.dtype} {value.requires_grad}".encode()], [array]

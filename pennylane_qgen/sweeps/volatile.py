@@ -91,6 +91,7 @@ _STAND_INS: dict[str, Callable[[Any], list[Any]]] = {
     "_thread.lock": _nothing,
     "_thread.RLock": _nothing,
     "_io.TextIOWrapper": _stream,
+    "torch.RemovableHandle": _nothing,
     "pennylane.Operator": _operator,
     "pennylane.Wires": list,
     "numba.Dispatcher": lambda compiled: [compiled.py_func],
@@ -104,6 +105,10 @@ _STAND_INS: dict[str, Callable[[Any], list[Any]]] = {
 def lasting_state(kind: type, state: dict[str, Any]) -> list[tuple[str, Any]]:
     """The attributes of an instance of `kind`, without those that only running it changes."""
     left_out = _run_time_attributes(kind)
+    if "torch.Module" in _lineage(kind):
+        # Hooks are filed under numbers that count all the hooks of the process.
+        hooks = (k for k, v in state.items() if "_hooks" in k and isinstance(v, dict))
+        state = state | {name: list(state[name].values()) for name in hooks}
     return [
         (name, each)
         for name, each in state.items()

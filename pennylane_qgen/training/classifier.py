@@ -281,7 +281,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _encode(self, fit: Fit, y: Any) -> Encoding:
         labels = label_array(y, len(fit.batch))
-        return encode(labels, self.classes, fit.model.head.n_classes, self._known(fit))
+        encoding = encode(labels, self.classes, fit.model.head.n_classes, self._known(fit))
+        fit.first_model.check_classifies(fit.batch)
+        return encoding
 
     def _check_features(self, X: Any, batch: Any, reset: bool) -> None:
         """Only a table has features. Images and states have other checks, in their models."""

@@ -45,6 +45,11 @@ def save(clf: Classifier, path: PathLike, *, weights_only: bool = False) -> None
             f"save takes a fitted Classifier, but got a {type(clf).__name__}. To keep a model's "
             "weights, fit Classifier(model, warm_start=True), or save its state_dict()."
         )
+    if not isinstance(clf, Classifier):
+        raise TypeError(
+            f"save takes a fitted qg.Classifier, but got a {type(clf).__name__}. Keep any other "
+            "estimator as its own library does, for example with joblib.dump."
+        )
     check_is_fitted(clf)
     if holds_own_code(clf.model_) and not weights_only:
         raise ValueError(

@@ -43,6 +43,8 @@ class Search:
         """Train, and return a model with the best weights."""
         settings, self._progress = self.optimizer, Progress()
         self._slack, self._is_rough = Slack(1), False
+        if not self.warm_start:
+            self.model = self.model.for_one_fit(np.random.default_rng([self.seed, 0, 0]))
         # Holds whichever weights are being validated or kept.
         self._judged = self._start(np.random.default_rng(0), is_first=True).eval()
         if self.checkpoint and self.checkpoint.path.exists():

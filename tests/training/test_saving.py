@@ -74,7 +74,7 @@ class Trap:
         (lambda p: b"", "truncated"),
         (lambda p: pickle.dumps(Trap()), "not a pennylane_qgen file"),
         (lambda p: safetensors.numpy.save({"w": np.zeros(1)}), "did not write it"),
-        (lambda p: rewritten(p, lambda h, a: h.update(version=3)), "newer release"),
+        (lambda p: rewritten(p, lambda h, a: h.update(version=99)), "newer release"),
         (lambda p: rewritten(p, lambda h, a: h.update(kind="states")), "holds 'states' data"),
         (lambda p: rewritten(p, lambda h, a: h["details"].update(model="os.system")), "corrupt"),
         (lambda p: rewritten(p, lambda h, a: h["details"]["config"].update(depth=1)), "corrupt"),

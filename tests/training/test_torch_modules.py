@@ -315,14 +315,12 @@ def test_buffers_may_hold_the_answers():
     assert qg.Classifier(TorchModel(net, 3)).prior_knowledge() == "stored buffers"
 
 
-def test_torchs_own_losses_get_logits_and_a_sigmoid_is_refused():
+def test_torchs_own_losses_get_logits():
     net, optimizer = nn.Linear(4, 3), qg.Adam(epochs=3)
     own, default = (
         fit(net, optimizer, loss=loss).history_ for loss in (nn.CrossEntropyLoss(), None)
     )
     assert np.allclose(own["loss"], default["loss"], rtol=1e-5)
-    with pytest.raises(ValueError, match="Remove the sigmoid"):
-        fit(nn.Sequential(nn.Linear(4, 1), nn.Sigmoid()), optimizer, Y % 2)
 
 
 def test_weights_do_not_load_into_other_layers():
