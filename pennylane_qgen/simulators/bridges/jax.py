@@ -1,11 +1,8 @@
-"""A core as JAX primitives, which ``jit``, ``grad`` and ``vmap`` all take to the kernels.
+"""A core as JAX primitives, so that ``jit``, ``vmap`` and all derivatives reach the kernels.
 
-`_forward` has the derivative `_linear`, whose transpose is `_backward`. Reverse mode thus runs the
-kernels. Forward mode evaluates `_linear` itself, which it does through the core's reference, and so
-do the derivatives of those two.
-
-Each parameter stays an operand of its own until lowering, because only the batching rule learns
-which of them ``vmap`` has reached. It folds the mapped axis into the kernels' batch.
+`_forward` is the call itself, and keeps the residuals for its gradient. `_derived` is any
+`Derivative` of it. Each parameter stays an operand of its own until lowering, because only the
+batching rule learns which of them ``vmap`` has reached.
 """
 
 import math
@@ -18,19 +15,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching
+from jax.interpreters import ad, batching, mlir
 
-from .jax_host import define, differentiable, mapped_size, on_host
+from .derivatives import Derivative
 from .tables import Call
 
-_forward, _linear, _backward = (Primitive(f"qgen_{n}") for n in ("forward", "linear", "backward"))
+_forward, _derived = Primitive("qgen_forward"), Primitive("qgen_derived")
 _FEW_PARTS, _MANY_PARTS = 7, 48
 
 
 def run(call: Call, *inputs: Any) -> jax.Array:
     dtype = call.routine.make_core.dtype
-    return _simulate(call, *(_convert(dtype, each) for each in inputs))
+    return _forward.bind(*(_convert(dtype, each) for each in inputs), call=call, keep=False)[0]
 
 
 def _convert(dtype: np.dtype, value: Any) -> Any:
@@ -39,49 +37,19 @@ def _convert(dtype: np.dtype, value: Any) -> Any:
     return value if value.dtype == dtype else jnp.real(value).astype(dtype)
 
 
-def _simulate(call: Call, *inputs: Any) -> jax.Array:
-    return _forward.bind(*inputs, call=call, keep=False)[0]
+def _apply(derivative: Derivative, *args: Any, residuals: Any = None) -> list:
+    if not (derivative.along or derivative.wanted):
+        return _forward.bind(*args, call=derivative.call, keep=False)[:1]
+    # A first entry of NaN stands for "not kept".
+    residuals = np.full(1, np.nan, np.float32) if residuals is None else residuals
+    return _derived.bind(residuals, *args, derivative=derivative)
 
 
-def _reference(call: Call, *inputs: Any) -> jax.Array:
-    tables = _tables(call, *inputs)
-    spans = list(pairwise(np.cumsum([0, *(table.size for table in tables)]).tolist()))
-    shapes = [table.shape for table in tables]
-
-    def of_vector(x: Any) -> Any:
-        parts = (x[a:b].reshape(shape) for (a, b), shape in zip(spans, shapes, strict=True))
-        return call.core.reference(*parts).ravel()
-
-    x = jnp.concatenate([table.ravel() for table in tables])
-    return differentiable(of_vector, math.prod(call.shape), x).reshape(call.shape)
+def _kept(residuals: np.ndarray) -> np.ndarray | None:
+    return None if len(residuals) and math.isnan(residuals[0]) else residuals
 
 
-def _restrict(
-    function: Callable, inputs: Sequence[Any], indices: Sequence[int]
-) -> tuple[Callable, tuple]:
-    """`function` of only the inputs at `indices`, and those inputs."""
-
-    def restricted(*chosen: Any) -> Any:
-        given = dict(zip(indices, chosen, strict=True))
-        return function(*(given.get(k, each) for k, each in enumerate(inputs)))
-
-    return restricted, tuple(inputs[k] for k in indices)
-
-
-# What `_linear` and `_backward` mean. The residuals only save time.
-
-
-def _push(_: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
-    inputs, tangents = args[: -len(wanted)], args[-len(wanted) :]
-    return [jax.jvp(*_restrict(partial(_reference, call), inputs, wanted), tangents)[1]]
-
-
-def _pull(_: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
-    function, chosen = _restrict(partial(_reference, call), args[:-1], wanted)
-    return list(jax.vjp(function, *chosen)[1](args[-1]))
-
-
-# Their shapes.
+# Shapes.
 
 
 def _forward_shapes(*_: Any, call: Call, keep: bool) -> list:
@@ -89,15 +57,26 @@ def _forward_shapes(*_: Any, call: Call, keep: bool) -> list:
     return [jax.core.ShapedArray(shape, dtype) for shape in (call.shape, (n_residuals,))]
 
 
-def _linear_shapes(*_: Any, call: Call, wanted: tuple[int, ...]) -> list:
-    return [jax.core.ShapedArray(call.shape, call.core.dtype)]
+def _derived_shapes(_: Any, *args: Any, derivative: Derivative) -> list:
+    dtype = derivative.call.core.dtype
+    return [jax.core.ShapedArray(shape, dtype) for shape in derivative.shapes(args)]
 
 
-def _backward_shapes(_: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
-    return [jax.core.ShapedArray(args[k].shape, call.core.dtype) for k in wanted]
+# Outside ``jit`` there is nothing to compile.
 
 
-# The kernels.
+def _forward_now(*inputs: Any, call: Call, keep: bool) -> list:
+    out, residuals = call.core.forward(*call.tables(np.asarray(inputs[0]), inputs[1:]), keep)
+    return [jnp.asarray(out.reshape(call.shape)), jnp.asarray(residuals)]
+
+
+def _derived_now(residuals: Any, *args: Any, derivative: Derivative) -> list:
+    kept = None if derivative.along else _kept(np.array(residuals))
+    derivative = Derivative(derivative.call, derivative.along, derivative.wanted, kept)
+    return list(map(jnp.asarray, derivative.evaluate(*map(np.asarray, args))))
+
+
+# Inside ``jit``, XLA makes the tables, and hands them to the kernels.
 
 
 def _tables(call: Call, initial: Any, *operands: Any) -> list:
@@ -122,133 +101,121 @@ def _joined(parts: list) -> jax.Array:
     return reduce(lax.add, padded)
 
 
-def _run_forward(*inputs: Any, call: Call, keep: bool) -> list:
+def _on_host(function: Callable[..., Sequence[np.ndarray]], shapes: list, *arrays: Any) -> list:
+    """The results of `function`, which are like `shapes`. It must not write to `arrays`."""
+    results = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in shapes]
+    if jax.default_backend() != "cpu":
+        return jax.pure_callback(lambda *a: list(function(*map(np.array, a))), results, *arrays)
+
+    def in_place(_: Any, outputs: list, *buffers: Any) -> None:
+        values = function(*map(np.asarray, buffers))
+        for output, value in zip(outputs, values, strict=True):
+            np.asarray(output)[...] = value
+
+    # It hands over XLA's own buffers, and so costs a fraction of what pure_callback does.
+    return buffer_callback(in_place, results)(*arrays)
+
+
+def _forward_compiled(*inputs: Any, call: Call, keep: bool) -> list:
     def forward(shared: Any, batched: Any, initial: Any) -> tuple[np.ndarray, np.ndarray]:
         out, residuals = call.core.forward(shared, batched, initial, keep)
         return out.reshape(call.shape), residuals
 
-    return on_host(forward, _forward_shapes(call=call, keep=keep), *_tables(call, *inputs))
+    return _on_host(forward, _forward_shapes(call=call, keep=keep), *_tables(call, *inputs))
 
 
-def _cotangents(call: Call, tables: Any, residuals: Any, d_out: Any, needed: Any) -> Sequence[Any]:
-    shared, batched, initial = tables
-    if len(residuals) and math.isnan(residuals[0]):
-        residuals = call.core.forward(shared, batched, initial, True)[1]
-    return call.core.backward(shared, batched, initial, residuals, d_out, needed)
-
-
-def _run_backward(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
-    tables, needed = (
-        _tables(call, *args[:-1]),
-        call.needed([k in wanted for k in range(len(args) - 1)]),
+def _derived_compiled(residuals: Any, *args: Any, derivative: Derivative) -> list:
+    call, wanted, (inputs, directions, d_out) = (
+        derivative.call,
+        derivative.wanted,
+        derivative.split(args),
     )
-    kept = [k for k in range(3) if needed[k]]
+    tables = _tables(call, *inputs)
+    for direction in directions:
+        moves = (
+            direction[k] if k in direction else jnp.zeros_like(x) for k, x in enumerate(inputs)
+        )
+        tables += _tables(call, *moves)
+    needed = call.needed([k in wanted for k in range(len(inputs))])
+    kept = [k for k in range(3) if needed[k]] if wanted else [0]
 
-    def backward(*arrays: np.ndarray) -> list[np.ndarray]:
-        d_tables = _cotangents(call, arrays[:3], arrays[3], arrays[4], needed)
-        return [d_tables[k] for k in kept]
+    def evaluate(residuals: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+        point, *moves = (arrays[k : k + 3] for k in range(0, 3 + 3 * len(directions), 3))
+        found = derivative.of_tables(point, moves, arrays[-1], _kept(residuals))
+        return [found[k] for k in kept]
 
-    found = on_host(backward, [tables[k] for k in kept], *tables, residuals, args[-1])
+    if not wanted:
+        shapes = _derived_shapes(None, derivative=derivative)
+        return _on_host(evaluate, shapes, residuals, *tables)
+    found = _on_host(evaluate, [tables[k] for k in kept], residuals, *tables, d_out)
     d_tables = dict(zip(kept, found, strict=True))
     return [call.part(d_tables, k, args[k].shape) for k in wanted]  # type: ignore[arg-type]
-
-
-def _forward_now(*inputs: Any, call: Call, keep: bool) -> list:
-    """Outside ``jit`` there is nothing to compile."""
-    out, residuals = call.core.forward(*call.tables(np.asarray(inputs[0]), inputs[1:]), keep)
-    return [jnp.asarray(out.reshape(call.shape)), jnp.asarray(residuals)]
-
-
-def _backward_now(residuals: Any, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
-    tables = call.tables(np.asarray(args[0]), args[1:-1])
-    needed = call.needed([k in wanted for k in range(len(args) - 1)])
-    d_tables = _cotangents(call, tables, np.array(residuals), np.array(args[-1]), needed)
-    return [jnp.asarray(call.part(d_tables, k, np.shape(args[k]))) for k in wanted]
 
 
 # Derivatives.
 
 
+def _given(tangents: Sequence[Any]) -> list:
+    return [None if isinstance(each, ad.Zero) else each for each in tangents]
+
+
+def _zero_like(value: Any) -> ad.Zero:
+    return ad.Zero(jax.typeof(value).to_tangent_aval())
+
+
 def _forward_jvp(inputs: Any, tangents: Any, *, call: Call, keep: bool) -> tuple[list, list]:
-    wanted = tuple(k for k, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero))
     out, residuals = _forward.bind(*inputs, call=call, keep=True)
-    chosen = (tangents[k] for k in wanted)
-    (tangent,) = _linear.bind(residuals, *inputs, *chosen, call=call, wanted=wanted)
+    found = Derivative(call).push(partial(_apply, residuals=residuals), inputs, _given(tangents))
     residuals = residuals if keep else np.zeros(0, out.dtype)
-    return [out, residuals], [tangent, ad.Zero(jax.typeof(residuals).to_tangent_aval())]
+    return [out, residuals], [*(found or [_zero_like(out)]), _zero_like(residuals)]
 
 
-def _linear_transpose(d_outs: list, *args: Any, call: Call, wanted: tuple[int, ...]) -> list:
-    known, tangents = args[: -len(wanted)], args[-len(wanted) :]
-    grads = _backward.bind(*known, ad.instantiate_zeros(d_outs[0]), call=call, wanted=wanted)
-    pairs = zip(grads, tangents, strict=True)
-    return [None] * len(known) + [g if ad.is_undefined_primal(t) else None for g, t in pairs]
+def _derived_jvp(args: Any, tangents: Any, *, derivative: Derivative) -> tuple[list, list]:
+    out = _derived.bind(*args, derivative=derivative)
+    found = derivative.push(partial(_apply, residuals=args[0]), args[1:], _given(tangents[1:]))
+    return out, found or list(map(_zero_like, out))
 
 
-def _slow_jvp(meaning: Callable, args: Any, tangents: Any, **options: Any) -> Any:
-    varied = [k for k, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
-    function, chosen = _restrict(partial(meaning, **options), args, varied)
-    return jax.jvp(function, chosen, tuple(tangents[k] for k in varied))
+def _derived_transpose(d_outs: list, residuals: Any, *args: Any, derivative: Derivative) -> list:
+    apply, needed = partial(_apply, residuals=residuals), list(map(ad.is_undefined_primal, args))
+    return [None, *derivative.pull(apply, args, _given(d_outs), needed)]
 
 
 # Batching.
 
 
+def _mapped(derivative: Derivative, n: int, args: Any, axes: Any) -> list:
+    fronted = [jnp.moveaxis(x, a, 0) if a else x for x, a in zip(args, axes, strict=True)]
+    return derivative.mapped(_apply, n, fronted, [axis is not None for axis in axes])
+
+
+def _size(args: Any, axes: Any) -> int:
+    return next(x.shape[axis] for x, axis in zip(args, axes, strict=True) if axis is not None)
+
+
 def _forward_batch(inputs: Any, axes: Any, *, call: Call, keep: bool) -> tuple[list, list]:
-    n = mapped_size(inputs, axes)
-    fronted = [x if a is None else jnp.moveaxis(x, a, 0) for x, a in zip(inputs, axes, strict=True)]
-    out = _simulate(*call.mapped(n, fronted, [axis is not None for axis in axes]))
-    # The residuals of the whole batch can't be split by row, so NaN stands for "not kept".
+    (out,) = _mapped(Derivative(call), _size(inputs, axes), inputs, axes)
+    # The residuals of the whole batch can't be split by row.
     residuals = jnp.full(_forward_shapes(call=call, keep=keep)[1].shape, np.nan, out.dtype)
-    return [out.reshape(n, *call.shape), residuals], [0, None]
+    return [out, residuals], [0, None]
 
 
-def _linear_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]) -> tuple:
-    # Mapping before differentiating gives one `_linear`, which stays transposable by the kernels.
-    n = mapped_size(args, axes)
-    inputs, in_axes = list(args[1 : -len(wanted)]), list(axes[1 : -len(wanted)])
-    tangents = list(args[-len(wanted) :])
-    for place, (k, axis) in enumerate(zip(wanted, axes[-len(wanted) :], strict=True)):
-        if axis is not None or in_axes[k] is not None:
-            inputs[k], in_axes[k] = batching.bdim_at_front(inputs[k], in_axes[k], n), 0
-            tangents[place] = batching.bdim_at_front(tangents[place], axis, n)
-    mapped = jax.vmap(partial(_simulate, call), tuple(in_axes), axis_size=n)
-    return [jax.jvp(*_restrict(mapped, inputs, wanted), tuple(tangents))[1]], [0]
+def _derived_batch(args: Any, axes: Any, *, derivative: Derivative) -> tuple[list, list]:
+    found = _mapped(derivative, _size(args, axes), args[1:], axes[1:])
+    return found, [0] * len(found)
 
 
-def _backward_batch(args: Any, axes: Any, *, call: Call, wanted: tuple[int, ...]) -> tuple:
-    # Each mapped row has a gradient of its own, so it needs its own copy of what is wanted.
-    n = mapped_size(args, axes)
-    inputs, in_axes = list(args[1:-1]), list(axes[1:-1])
-    for k in wanted:
-        inputs[k], in_axes[k] = batching.bdim_at_front(inputs[k], in_axes[k], n), 0
-    function, chosen = _restrict(jax.vmap(partial(_simulate, call), tuple(in_axes)), inputs, wanted)
-    grads = jax.vjp(function, *chosen)[1](batching.bdim_at_front(args[-1], axes[-1], n))
-    return list(grads), [0] * len(wanted)
+def _define(
+    primitive: Primitive, shapes: Any, now: Any, compiled: Any, jvp: Any, batch: Any
+) -> None:
+    primitive.multiple_results = True
+    primitive.def_abstract_eval(shapes)
+    primitive.def_impl(now)
+    mlir.register_lowering(primitive, mlir.lower_fun(compiled, multiple_results=True))
+    ad.primitive_jvps[primitive] = jvp
+    batching.primitive_batchers[primitive] = batch
 
 
-define(
-    _forward,
-    shapes=_forward_shapes,
-    now=_forward_now,
-    compiled=_run_forward,
-    jvp=_forward_jvp,
-    batch=_forward_batch,
-)
-define(
-    _linear,
-    shapes=_linear_shapes,
-    now=_push,
-    compiled=_push,
-    jvp=partial(_slow_jvp, _push),
-    batch=_linear_batch,
-)
-define(
-    _backward,
-    shapes=_backward_shapes,
-    now=_backward_now,
-    compiled=_run_backward,
-    jvp=partial(_slow_jvp, _pull),
-    batch=_backward_batch,
-)
-ad.primitive_transposes[_linear] = _linear_transpose
+_define(_forward, _forward_shapes, _forward_now, _forward_compiled, _forward_jvp, _forward_batch)
+_define(_derived, _derived_shapes, _derived_now, _derived_compiled, _derived_jvp, _derived_batch)
+ad.primitive_transposes[_derived] = _derived_transpose

@@ -1,6 +1,6 @@
 """From a routine's operands to the tables of its core, and from their cotangents back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.typing import TensorLike
 
-from ..circuits.routine import Core, Flags, Routine
+from ..circuits.routine import Core, Flags, Routine, Tables
 
 Array = np.ndarray
 
@@ -40,8 +40,8 @@ class Call:
 
     @cached_property
     def table_shapes(self) -> tuple[tuple[int, int], tuple[int, int]]:
-        n_batched = sum(s for s, b in zip(self.routine.sizes, self.batched, strict=True) if b)
-        return (1, sum(self.routine.sizes) - n_batched), (self.n_samples, n_batched)
+        n_shared, n_batched = self.routine.widths(self.batched)
+        return (1, n_shared), (self.n_samples, n_batched)
 
     def tables(self, initial: Array, operands: Sequence[Any]) -> tuple[Array, Array, Array]:
         """The operands are copied, so their owner may overwrite them before the backward pass."""
@@ -67,26 +67,40 @@ class Call:
             return tables[2]
         return tables[self.batched[index - 1]][:, self.columns[index - 1]].reshape(shape)
 
-    def mapped(self, n: int, inputs: Sequence[Any], are_mapped: Sequence[bool]) -> tuple[Any, ...]:
-        """One call and its inputs for `n` calls, over which some inputs have a first axis.
+    def direction_tables(self, direction: Mapping[int, Any], initial_shape: Any) -> Tables:
+        """`tables` for a move of some inputs, by their index. The other entries are 0."""
+        tables = [np.zeros(shape) for shape in (*self.table_shapes, initial_shape)]
+        for index, move in direction.items():
+            part = (
+                tables[self.batched[index - 1]][:, self.columns[index - 1]] if index else tables[2]
+            )
+            part[:] = np.reshape(np.real(move), part.shape)
+        return tables
 
-        The result then has to be reshaped to (n, *shape).
-        """
-        n_inner = self.n_samples
-        outer, inner = np.divmod(np.arange(n * n_inner), n_inner)
+    def rows(self, n: int, index: int, value: Any, is_mapped: bool) -> Any:
+        """An input with a row for each sample of `n` calls. If mapped, it has an axis for them."""
+        if index:
+            n_rows = self.n_samples if self.batched[index - 1] else 1
+            row: tuple[int, ...] = (self.routine.sizes[index - 1],)
+        else:
+            n_rows, *row = value.shape[is_mapped:]
+        grid = value.reshape((n if is_mapped else 1, 1, n_rows, *row))
+        full = n, self.n_samples // max(n_rows, 1), n_rows, *row
+        grid = grid if tuple(grid.shape) == full else qml.math.broadcast_to(grid, full)
+        return grid.reshape((n * self.n_samples, *row))
 
-        def merged(value: Any, is_mapped: bool, is_batched: bool, size: int) -> Any:
-            if not (is_mapped or is_batched) or (is_mapped and n_inner == 1):
-                return value
-            grid = value.reshape(n**is_mapped, n_inner**is_batched, size)
-            if is_mapped and is_batched:
-                return grid.reshape(n * n_inner, size)
-            return grid[outer * is_mapped, inner * is_batched]
+    def summed(self, n: int, index: int, rows: Any, shape: tuple[int, ...]) -> Any:
+        """The transpose of `rows`, for a mapped input that has this `shape` in each call."""
+        is_batched = self.batched[index - 1] if index else shape[0] == self.n_samples
+        if is_batched or self.n_samples == 1:
+            return rows.reshape((n, *shape))
+        return rows.reshape((n, self.n_samples // (1 if index else shape[0]), *shape)).sum(1)
 
-        initial = inputs[0][outer, inner % inputs[0].shape[1]] if are_mapped[0] else inputs[0]
-        operands = map(merged, inputs[1:], are_mapped[1:], self.batched, self.routine.sizes)
-        batched = tuple(a or b for a, b in zip(are_mapped[1:], self.batched, strict=True))
-        return Call(self.routine, batched, n * n_inner, self.interface), initial, *operands
+    def repeated(self, n: int, d_out: Any, is_mapped: bool, shape: tuple[int, ...]) -> Any:
+        """The cotangents of `n` calls, in the `shape` of one batch."""
+        return (d_out if is_mapped else qml.math.broadcast_to(d_out, (n, *self.shape))).reshape(
+            shape
+        )
 
     def tensor_tables(
         self, convert: Callable[[Any], TensorLike], initial: Any, *operands: Any

@@ -195,9 +195,10 @@ class _Assembler:
 
     def _step(self, factor: Factor, pair: tuple[int, ...], bits: list[int]) -> Step:
         source = self.sources[_numbers(factor)]
+        if isinstance(factor, Turn):
+            return TURN, *(bits if factor.wires[0] == pair[0] else bits[::-1]), source, 0, 0, 0, 0
         if isinstance(factor, Phase):
-            kind = TURN if isinstance(factor, Turn) else PHASE
-            return kind, *bits, source, *_widen_signs(factor, pair)
+            return PHASE, *bits, source, *_widen_signs(factor, pair)
         mask = sum(map(self._bit, factor.wires))
         return UNITARY, mask, 2 ** len(factor.wires), source, 0, 0, 0, 0
 
@@ -219,6 +220,8 @@ def _support(block: Group) -> np.ndarray:
     for factor in block.factors:
         if isinstance(factor, Fixed):
             support = (widen(factor.matrix, factor.wires, block.wires) != 0) @ support
+        elif isinstance(factor, Turn):
+            support = (widen(np.ones((2, 2)), factor.wires, block.wires) != 0) @ support
     return support
 
 

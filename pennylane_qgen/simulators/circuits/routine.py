@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import accumulate
-from typing import Protocol
+from itertools import accumulate, compress
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from pennylane.typing import TensorLike
@@ -14,6 +14,7 @@ from .lowering import Gate
 
 Array = np.ndarray
 Flags = tuple[bool, ...]
+Tables = Sequence[Array]
 
 
 class Core(Protocol):
@@ -22,6 +23,9 @@ class Core(Protocol):
     They are `shared` (1, P), `batched` (B, Q), and `initial` (R, K, 1 or 2 planes). Sample b starts
     from row ``b % R`` of `initial`, which holds the first K numbers of a state. The rest are 0.
     The result has shape (B, *shape), and everything has the core's `dtype`.
+
+    Forward mode and higher derivatives go through `reference`, unless the core has a method
+    ``tangents(motion)`` that returns `Tangents`.
     """
 
     @property
@@ -53,6 +57,25 @@ class Core(Protocol):
         """The result in the tables' own operations, which their framework can transform."""
 
 
+class Motion(NamedTuple):
+    """What some directions move. `widths` are those of the shared and of the batched table."""
+
+    entries: tuple[frozenset[int], ...]
+    moves_initial: bool
+    widths: tuple[int, int]
+
+
+class Tangents(Protocol):
+    """A core's derivative along each of some directions in turn, which are like its tables."""
+
+    def values(self, tables: Tables, directions: Sequence[Tables]) -> Array: ...
+
+    def gradients(
+        self, tables: Tables, directions: Sequence[Tables], d_out: Array, needed: Flags
+    ) -> Tables:
+        """The cotangents of the tables, from that of `values`."""
+
+
 class CoreMaker(Hashable, Protocol):
     @property
     def dtype(self) -> np.dtype: ...
@@ -75,14 +98,21 @@ class Routine:
 
     def core(self, batched: Flags) -> Core:
         if batched not in self._cores:
-            columns = self.columns(batched)
-            entries = [
-                ~c if is_batched else c
-                for span, is_batched in zip(columns, batched, strict=True)
-                for c in range(span.start, span.stop)
-            ]
+            entries = [entry for each in self.entries(batched) for entry in each]
             self._cores[batched] = self.make_core(_renumber(self.factors, entries))
         return self._cores[batched]
+
+    def entries(self, batched: Flags) -> list[range]:
+        """Those of each operand, as a core numbers them."""
+        return [
+            range(~span.start, ~span.stop, -1) if is_batched else range(span.start, span.stop)
+            for span, is_batched in zip(self.columns(batched), batched, strict=True)
+        ]
+
+    def widths(self, batched: Flags) -> tuple[int, int]:
+        """Of the shared table and of the batched one."""
+        n_batched = sum(compress(self.sizes, batched))
+        return sum(self.sizes) - n_batched, n_batched
 
     def columns(self, batched: Flags) -> list[slice]:
         """Where each operand lies in its table."""

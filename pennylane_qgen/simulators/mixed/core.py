@@ -92,6 +92,8 @@ class MixedCore:
             4 * len(batched) * self._n_values * self.dtype.itemsize,
             "Use a smaller batch, or measure fewer wires.",
         )
+        if not len(batched):
+            return np.zeros((0, *self.shape), self.dtype), np.zeros(0, self.dtype)
         plan, observables = self._plan(len(batched)), None
         if plan.observables:
             observables = np.empty((self._n_values, 4 ** len(plan.observables.end)), self.dtype)
@@ -115,7 +117,10 @@ class MixedCore:
         needed: Flags,
     ) -> Tables:
         plan, tables = self._plan(len(batched)), Tables(shared, batched, initial)
-        d, d_values = Tables(*map(np.zeros_like, tables)), d_out.reshape(len(batched), -1)
+        d = Tables(*map(np.zeros_like, tables))
+        if not len(batched):
+            return d
+        d_values = d_out.reshape(len(batched), -1)
         d_values = probabilities(d_values) if self._gives_probs else d_values
         observables = residuals.reshape(self._n_values, -1) if plan.observables else None
         d_observables = plan.samples.pull_back(tables, observables, d_values, needed, d)

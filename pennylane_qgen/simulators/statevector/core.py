@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -13,11 +13,12 @@ from ..circuits.factors import Factor
 from ..circuits.fusion import Fused, fuse, light_cone
 from ..circuits.lowering import is_unitary
 from ..circuits.program import KIND, SOURCE, UNITARY, B
-from ..circuits.routine import Flags
+from ..circuits.routine import Flags, Motion
 from ..readout import Readout
 from .lanes import empty_lanes
 from .reference import run_with_tensors
 from .slices import Slices
+from .tangents import DenseTangents, moves_a_matrix
 from .tiles import Tiles
 from .workspace import Workspace
 
@@ -64,7 +65,7 @@ class DenseCore:
         self._unitaries = fused.program.steps[fused.program.steps[:, KIND] == UNITARY]
         self.has_unitaries = len(self._unitaries) > 0
         self._space = Workspace(fused, n_wires, readout, dtype)
-        fresh = (self.size - 1) * from_zero
+        self._from_zero, fresh = from_zero, (self.size - 1) * from_zero
         self._tiles, self._slices = Tiles(self._space, fresh), Slices(self._space, fresh)
 
     @cached_property
@@ -114,6 +115,13 @@ class DenseCore:
 
     def reference(self, shared: TensorLike, batched: TensorLike, initial: TensorLike) -> TensorLike:
         return run_with_tensors(self.fused, self.n_wires, self.readout, shared, batched, initial)
+
+    def tangents(self, motion: Motion) -> DenseTangents | None:
+        if moves_a_matrix(self._noticed, motion):
+            return None
+        # Single precision has too few exponents for products of tiny angles.
+        make_core = partial(DenseCore, dtype=np.dtype(float), from_zero=self._from_zero)
+        return DenseTangents(self._noticed, self.n_wires, self.readout, motion, make_core)
 
     def _runner(self, n_samples: int) -> Tiles | Slices:
         most_wires = _TILE_WIRES if 2 * n_samples >= self._space.width else _SMALL_WIRES

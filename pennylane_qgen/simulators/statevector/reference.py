@@ -1,7 +1,7 @@
 """A program in the tensors' own operations.
 
-It is slow, but their framework can transform it. So it serves forward mode, derivatives beyond the
-first, ``torch.func``, and tensors that the kernels can't reach.
+It is slow, but their framework can transform it. So it serves tensors that the kernels can't reach,
+and higher derivatives with respect to a gate's matrix.
 """
 
 from functools import reduce

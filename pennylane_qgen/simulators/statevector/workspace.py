@@ -30,7 +30,7 @@ class Workspace:
     @cached_property
     def measured(self) -> tuple[np.ndarray, np.ndarray]:
         """The kernels' `outcomes` and `words`."""
-        return _outcomes(self.readout.wires, self.n_wires), self.readout.masks(self.n_wires)
+        return outcomes_of(self.readout.wires, self.n_wires), self.readout.masks(self.n_wires)
 
     def scratch(self, n_copies: int, n_amplitudes: int, n_values: int = 0) -> tuple:
         """The kernels' `scratch` and `samples`. A backward pass needs two copies of everything."""
@@ -39,7 +39,7 @@ class Workspace:
 
 
 @lru_cache(maxsize=16)
-def _outcomes(wires: tuple[int, ...], n_wires: int) -> np.ndarray:
+def outcomes_of(wires: tuple[int, ...], n_wires: int) -> np.ndarray:
     """The outcome on `wires` of each amplitude. It is empty if there are no wires."""
     outcomes = np.zeros((2,) * n_wires if wires else 0, np.int32)
     for place, wire in enumerate(reversed(wires)):
