@@ -20,5 +20,6 @@ from .training import SPSA as SPSA
 from .training import Adam as Adam
 from .training import Classifier as Classifier
 from .training import FunctionClassifier as FunctionClassifier
+from .training import Regressor as Regressor
 from .training import load as load
 from .training import save as save

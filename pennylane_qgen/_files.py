@@ -52,13 +52,13 @@ def write_arrays(
         scratch.write_bytes(safetensors.numpy.save(packed, {_HEADER_KEY: json.dumps(header)}))
 
 
-def read_arrays(path: PathLike, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def read_arrays(path: PathLike, *kinds: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path} is not a file.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
-            _check_header(path, header, kind)
+            _check_header(path, header, kinds)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise ValueError(
@@ -79,7 +79,7 @@ def _checksum(arrays: Mapping[str, np.ndarray], details: Any) -> str:
     return hasher.hexdigest()
 
 
-def _check_header(path: PathLike, header: Any, kind: str) -> None:
+def _check_header(path: PathLike, header: Any, kinds: tuple[str, ...]) -> None:
     if not isinstance(header, dict) or not isinstance(header.get("version"), int):
         raise ValueError(f"{path} is a safetensors file, but pennylane_qgen did not write it.")
     if header["version"] > FORMAT_VERSION:
@@ -87,5 +87,6 @@ def _check_header(path: PathLike, header: Any, kind: str) -> None:
             f"{path} has format version {header['version']}, from a newer release. This one reads "
             f"up to version {FORMAT_VERSION}. Upgrade pennylane-qgen."
         )
-    if header.get("kind") != kind or "details" not in header:
-        raise ValueError(f"{path} holds {header.get('kind')!r} data, but {kind!r} was expected.")
+    if header.get("kind") not in kinds or "details" not in header:
+        expected = " or ".join(map(repr, kinds))
+        raise ValueError(f"{path} holds {header.get('kind')!r} data, but {expected} was expected.")

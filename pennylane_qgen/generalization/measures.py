@@ -47,9 +47,7 @@ def _priced_whole(measure: Measure) -> Measure:
 def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
     """For each sample, its class's score minus the best other score.
 
-    A mistake has a negative margin. The other scores are those that the loss sees, so they include
-    any outcome of the head that stands for none of ``classes_``. ``predict`` ignores such outcomes,
-    so with them a right prediction can have a negative margin too.
+    The margin is negative where ``predict`` is wrong, and positive where it is right.
 
     Args:
         clf: A fitted :class:`~pennylane_qgen.Classifier`.
@@ -63,8 +61,8 @@ def margins(clf: "Classifier", X: Any, y: Any) -> np.ndarray:
     >>> qg.generalization.margins(clf, *data) > 0
     array([ True,  True])
     """
-    scores = clf.model_.head.scores(clf.outputs(X))
-    is_true = np.arange(scores.shape[1]) == _outcomes(clf, y, len(scores))[:, None]
+    scores = clf.class_scores(X)
+    is_true = clf.outcomes_ == _outcomes(clf, y, len(scores))[:, None]
     return scores[is_true] - np.where(is_true, -np.inf, scores).max(1)
 
 
@@ -92,13 +90,15 @@ def sharpness(
     >>> near < far
     True
     """
-    from ..training.objective import Objective
+    from ..training.objective import Goal, Objective
 
     check_positive("radius", radius)
     model = copy.deepcopy(clf.model_)
     batch, weights = model.prepare(X), model.flat_weights()[None]
     targets = _outcomes(clf, y, len(batch))
-    objective = Objective(model, batch, targets, clf.loss_function(model), np.arange(len(batch)))
+    objective = Objective(
+        model, batch, Goal(targets, clf.loss_function(model)), np.arange(len(batch))
+    )
     start = objective(weights, gradient=True)
     # At a minimum the gradient gives no direction, so a random one starts the ascent.
     direction = start.gradients + 1e-9 * np.random.default_rng(seed).normal(size=weights.shape)

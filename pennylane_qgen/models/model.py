@@ -52,6 +52,8 @@ class Model(torch.nn.Module, ABC):
         self.backend, self.config = Backend(), {}
         #: The outcome that stands for each label that it was trained on.
         self.outcome_of: dict[Any, int] = {}
+        #: A row for each target of a regressor that trained it: a factor a value, and an offset.
+        self.target_map: list[list[float]] | None = None
         #: The columns that it was trained on, if they had names.
         self.feature_names: list[str] | None = None
 
@@ -62,6 +64,13 @@ class Model(torch.nn.Module, ABC):
     @abstractmethod
     def run(self, batch: Any) -> torch.Tensor:
         """The output for rows of a prepared batch."""
+
+    def values(self, batch: Any) -> torch.Tensor:
+        """What a regressor reads: the output, centred and stretched to about ±2."""
+        output = self.run(batch)
+        if getattr(self.head, "are_probabilities", True):
+            return 2 * (output.shape[1] * output - 1)
+        return 2 * output
 
     @abstractmethod
     def reset_parameters(self, seed: Seed = 0) -> None:
@@ -97,10 +106,10 @@ class Model(torch.nn.Module, ABC):
     def default_loss(
         self, batch: Any, targets: np.ndarray, sharpen: float = 1.0
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """The head's own loss at a multiple of its sharpness, and the predicted outcomes."""
+        """The head's own loss at a multiple of its sharpness, and the head's scores."""
         output = self.run(batch)
         loss = self.head.loss(output, targets, sharpen * self.head.sharpness)
-        return loss, self.head.predict(output.detach())
+        return loss, self.head.scores(output.detach())
 
     def recipe(self, batch: Any, n_samples: int) -> Recipe:
         """How to train on `n_samples` inputs like `batch`, unless the user says otherwise."""
@@ -141,7 +150,7 @@ class Model(torch.nn.Module, ABC):
         for old, new in zip(self.parameters(), model.parameters(), strict=True):
             if not old.requires_grad:
                 fill(new, old)
-        model.outcome_of = {}
+        model.outcome_of, model.target_map = {}, None
         model.adapt(batch)
         return model
 
@@ -249,7 +258,7 @@ class Model(torch.nn.Module, ABC):
         """The tapes that a prepared batch would send, found without running any."""
         model = copy.deepcopy(self).eval()
         with seeded(0), dry_run() as entries, model.routing(), torch.set_grad_enabled(gradient):
-            if (output := model.run(batch)).requires_grad:
+            if (output := model.values(batch)).requires_grad:
                 weights = list(model.trainable_parameters().values())
                 torch.autograd.grad(output.sum(), weights, allow_unused=True)
         return entries

@@ -40,6 +40,7 @@ class TorchModel(Model):
             Trainable weights that come out about the same in every build may have been trained, so
             they are redrawn as above, with a warning. Constants and identity matrices are kept.
         n_classes: The number of logits. For two classes one logit will do, that of the second.
+            A `Regressor` ignores it, and reads the module's output as it is.
         output: ``"probabilities"`` if the module ends in a softmax, a sigmoid or ``qml.probs``. By
             default it must give logits, and a fit refuses one that can give only probabilities.
             ``"logits"`` skips that check.
@@ -58,14 +59,14 @@ class TorchModel(Model):
     def __init__(
         self,
         module: torch.nn.Module | Callable[[], torch.nn.Module],
-        n_classes: int,
+        n_classes: int = 2,
         *,
         output: str | None = None,
     ) -> None:
         super().__init__()
         check_choice("output", output, [None, "logits", "probabilities"])
         head = ProbabilityHead if output == "probabilities" else SoftmaxHead
-        self.head = head(check_count("n_classes", n_classes, 2))
+        self.head = head(max(2, check_count("n_classes", n_classes)))
         self.config = {"module": module, "n_classes": n_classes, "output": output}
         self._build = None if isinstance(module, torch.nn.Module) else module
         if isinstance(module, torch.nn.Module):
@@ -114,7 +115,7 @@ class TorchModel(Model):
         model = copy.deepcopy(self).eval()
         if any(map(is_lazy, self.parameters())):
             with seeded(0), dry_run(), torch.no_grad():
-                model.run(batch[:1])
+                model.values(batch[:1])
         return model
 
     def fresh(self, seed: Seed, batch: Any) -> "TorchModel":
@@ -160,13 +161,28 @@ class TorchModel(Model):
             return safe_log(torch.cat([1 - values, values], 1) if is_single else values)
         return torch.nn.functional.pad(values, (1, 0)) if is_single else values
 
+    def values(self, batch: torch.Tensor) -> torch.Tensor:
+        values, n_rows = self._output(batch), len(batch)
+        shape = tuple(values.shape) if isinstance(values, torch.Tensor) else None
+        if shape is None or len(shape) > 2 or (shape or (1,))[0] != n_rows:
+            raise ValueError(
+                f"the module must give shape ({n_rows},) or ({n_rows}, targets), but gave "
+                f"{type(values).__name__ if shape is None else shape}."
+            )
+        return values.reshape(n_rows, -1)
+
+    def _output(self, batch: torch.Tensor) -> Any:
+        with self.routing(), self._layers_broadcasting():
+            # A copy, since the module may change its input in place.
+            return self.module(batch.to(self.like.device, copy=True))
+
     def default_loss(
         self, batch: Any, targets: np.ndarray, sharpen: float = 1.0
     ) -> tuple[torch.Tensor, torch.Tensor]:
         # From the logits, because a softmax that has rounded to 0 has lost its gradient.
         logits = sharpen * self.head.sharpness * self.logits(batch)
         labels = torch.as_tensor(targets, device=logits.device)
-        return torch.nn.functional.cross_entropy(logits, labels), logits.argmax(-1)
+        return torch.nn.functional.cross_entropy(logits, labels), logits.detach()
 
     def recipe(self, batch: Any, n_samples: int) -> Recipe:
         # Even with shots: SPSA would be lost among the weights of the classical layers.
@@ -184,9 +200,7 @@ class TorchModel(Model):
 
     def _raw(self, batch: torch.Tensor) -> torch.Tensor:
         """The module's output, with shape (N, n_classes) or (N, 1)."""
-        with self.routing(), self._layers_broadcasting():
-            # A copy, since the module may change its input in place.
-            values = self.module(batch.to(self.like.device, copy=True))
+        values = self._output(batch)
         n_rows, n_classes = len(batch), self.head.n_classes
         shape = tuple(values.shape) if isinstance(values, torch.Tensor) else type(values).__name__
         if n_classes == 2 and shape in [(n_rows,), (n_rows, 1), ()][: 2 + (n_rows == 1)]:

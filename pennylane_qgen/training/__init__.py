@@ -7,6 +7,7 @@ from .estimate import Estimate
 from .function_classifier import FunctionClassifier
 from .lbfgs import LBFGS
 from .optimizer import Optimizer
+from .regressor import Regressor
 from .saving import load, save
 from .spsa import SPSA
 
@@ -19,6 +20,7 @@ __all__ = [
     "Estimate",
     "FunctionClassifier",
     "Optimizer",
+    "Regressor",
     "load",
     "save",
 ]

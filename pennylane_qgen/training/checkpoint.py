@@ -15,10 +15,9 @@ from ..devices.hardware.ledger import dry_run
 from ..devices.plugins.profiles import own_noise
 from ..devices.rewriting import with_rotations_only
 from ..devices.running.seeding import seeded
-from ..losses import Loss
 from ..models import Model
 from ..models.tensors import as_reals, fill
-from .objective import Objective
+from .objective import Goal, Objective
 from .optimizer import Optimizer
 from .progress import Leader, Progress, Snapshot
 
@@ -46,6 +45,7 @@ class Checkpoint:
             for index, snapshot in enumerate(snapshots):
                 arrays |= {f"{group}.{index}.{name}": as_reals(t) for name, t in _tensors(snapshot)}
         details = {"key": self.key, "seed": seed, "n_members": len(progress.members)}
+        details["counts_every_outcome"] = progress.counts_every_outcome
         write_arrays(self.path, "checkpoint", arrays, details)
 
     def read(self, model: Model, training: Objective, optimizer: Optimizer) -> Progress:
@@ -53,6 +53,7 @@ class Checkpoint:
         arrays, details = read_arrays(self.path, "checkpoint")
         state = {k.removeprefix("state."): v for k, v in arrays.items() if k.startswith("state.")}
         progress = Progress(arrays["rows"].tolist(), state=state)
+        progress.counts_every_outcome = details.get("counts_every_outcome", True)
         if "leaders" in arrays:
             return self._from_format_1(progress, arrays, model, training, optimizer)
         if details["key"] != self.key:
@@ -86,9 +87,7 @@ class Checkpoint:
         training: Objective,
         optimizer: Optimizer,
     ) -> Progress:
-        """Its key was blind to noise, so its weights must show that they have the stored loss."""
-        n_weights = len(model.flat_weights())
-        if progress.state["weights"].shape != (optimizer.restarts, n_weights):
+        if progress.state["weights"].shape != (optimizer.restarts, len(model.flat_weights())):
             raise self.foreign()
         # It had no scaling of the inputs, and neither has the model that the user passed.
         for name, buffer in training.members[0].named_buffers():
@@ -97,24 +96,19 @@ class Checkpoint:
         for entry in arrays["leaders"]:
             model.set_flat_weights(entry[3:])
             progress.leaders.append(Leader.of(model, *entry[:3]))
-        training.sharpen = optimizer.sharpen ** min(len(progress.leaders) - 1, 2)
-        loss, stored = training.of_model(model)[0], progress.leaders[-1].loss
-        # The loss of mini-batches, of shots or of SPSA's trials is only near that of the weights.
-        is_rough = "square" in progress.state or model.takes_shots(training.batch)
-        if not (loss < 1.25 * stored if is_rough else np.isclose(loss, stored, rtol=1e-4)):
-            raise self.foreign()
+        progress.is_unproven = True
         return progress
 
 
-def behaviour(model: Model, batch: Any, loss: Loss) -> str:
+def behaviour(model: Model, batch: Any, goal: Goal) -> str:
     """A digest of what a model does: its weights, and the circuits, shots and loss of one input.
 
     The device's name is left out, so that a fit can be finished on another simulator.
     """
-    model = copy.deepcopy(model).eval()
+    model, is_numeric = copy.deepcopy(model).eval(), goal.targets.dtype.kind == "f"
     with seeded(0), dry_run() as entries, model.routing(), torch.no_grad():
         output = torch.cat([model.run(batch[:1]), model.run(batch[-1:])])
-        value = loss(output[None], np.arange(2))
+        value = goal.loss(output[None], goal.targets[[0, -1]] if is_numeric else np.arange(2))
         # Simulators get templates whole, and other devices get their gates.
         circuits = [
             (_outline(with_rotations_only(each.tape)), own_noise(each.device)) for each in entries

@@ -1,42 +1,41 @@
-"""One fit of a classifier, from its checked data to the trained model."""
+"""One fit of an estimator, from its checked data to the trained model."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
 from .._checks import check_count, check_fraction
 from .._digest import digest
+from .._files import PathLike
 from ..devices.hardware.ledger import Entry
 from ..devices.plugins.profiles import profile_of
-from ..devices.scope import current
 from ..models import Model
 from .checkpoint import Checkpoint, behaviour
-from .labels import Encoding
-from .objective import Objective
+from .objective import Goal, Objective
 from .optimizer import Optimizer
 from .progress import Progress
 from .recipes import find_optimizer
 from .search import Search
 
-if TYPE_CHECKING:
-    from .classifier import Classifier
-
 
 @dataclass
 class Fit:
-    """What `clf` would do with `batch`, starting from `model`."""
+    """What an estimator with these settings would do with `batch`, starting from `model`."""
 
-    clf: "Classifier"
     model: Model
     batch: Any
+    asked_optimizer: Optimizer | str | None
+    validation_fraction: float
+    warm_start: bool
+    train_shots: int | None
 
     @cached_property
     def n_held_out(self) -> int:
-        fraction = check_fraction("validation_fraction", self.clf.validation_fraction)
+        fraction = check_fraction("validation_fraction", self.validation_fraction)
         if (count := int(np.ceil(fraction * len(self.batch)))) >= len(self.batch):
             raise ValueError(f"validation_fraction={fraction} leaves no samples to train on.")
         return count
@@ -48,14 +47,12 @@ class Fit:
             raise ValueError(
                 "the model has no trainable weights: none of them requires a gradient."
             )
-        return (
-            self.model.warm(self.batch) if self.clf.warm_start else self.model.fresh(0, self.batch)
-        )
+        return self.model.warm(self.batch) if self.warm_start else self.model.fresh(0, self.batch)
 
     @cached_property
     def optimizer(self) -> Optimizer:
         n_train = len(self.batch) - self.n_held_out
-        return find_optimizer(self.clf.optimizer, self.first_model, self.batch, n_train)
+        return find_optimizer(self.asked_optimizer, self.first_model, self.batch, n_train)
 
     def split(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows to train on, and those that are held out."""
@@ -82,40 +79,30 @@ class Fit:
         """The most circuits that it could send to paid devices."""
         return sum(each.circuits for each in self.circuits() if profile_of(each.device).is_remote)
 
-    def checkpoint(self, encoding: Encoding, is_one_of_many: bool) -> Checkpoint | None:
+    def checkpoint(
+        self, path: PathLike, goal: Goal, seed: int | None, is_one_of_many: bool
+    ) -> Checkpoint:
         """Fits that share a path, as under cross-validation, each get a file beside it."""
-        if (clf := self.clf).checkpoint is None:
-            return None
-        model = behaviour(self.first_model, self.batch, clf.loss_function(self.model))
-        settings = self.optimizer, self.n_held_out, clf.train_shots, clf.warm_start
-        key, path = digest((model, settings, self.batch, encoding.targets)), Path(clf.checkpoint)
+        model = behaviour(self.first_model, self.batch, goal)
+        settings = self.optimizer, self.n_held_out, self.train_shots, self.warm_start
+        key, path = digest((model, settings, self.batch, goal.targets)), Path(path)
         if is_one_of_many:
-            path = path.with_stem(f"{path.stem}-{digest((key, clf.seed))[:12]}")
+            path = path.with_stem(f"{path.stem}-{digest((key, seed))[:12]}")
         checkpoint = Checkpoint(path, key)
-        if clf.seed is not None and checkpoint.seed() not in (None, clf.seed):
+        if seed is not None and checkpoint.seed() not in (None, seed):
             raise checkpoint.foreign()
         return checkpoint
 
-    def choose_seed(self, checkpoint: Checkpoint | None) -> int:
-        if self.clf.seed is not None:
-            return check_count("seed", self.clf.seed, 0)
-        stored = checkpoint.seed() if checkpoint else None
-        rng = current().rng or np.random.default_rng()
-        return int(rng.integers(2**32)) if stored is None else stored
-
     def run(
-        self, targets: np.ndarray, seed: int, checkpoint: Checkpoint | None
+        self, goal: Goal, seed: int, checkpoint: Checkpoint | None, show_progress: bool | None
     ) -> tuple[Model, Progress]:
-        clf = self.clf
-        loss = None if clf.loss in (None, "softmax") else clf.loss_function(self.model)
         training, validation = (
-            Objective(self.model, self.batch, targets, loss, rows, is_mean=not callable(clf.loss))
-            for rows in self.split(seed)
+            Objective(self.model, self.batch, goal, rows) for rows in self.split(seed)
         )
-        shots = None if clf.train_shots is None else check_count("train_shots", clf.train_shots)
-        options = clf.warm_start, shots, checkpoint
+        shots = None if self.train_shots is None else check_count("train_shots", self.train_shots)
+        options = self.warm_start, shots, checkpoint
         search = Search(self.model, self.optimizer, training, validation or None, seed, *options)
-        return search.run(clf.progress)
+        return search.run(show_progress)
 
 
 def prepared(model: Model, inputs: Any) -> Any:

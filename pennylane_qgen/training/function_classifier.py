@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import label_array, to_numpy
@@ -14,6 +15,7 @@ from ..datasets.rows import count_rows
 from ..devices.hardware.ledger import MAX_CIRCUITS, forget_jitted_circuits, within_budget
 from ..devices.running.seeding import seeded
 from ..devices.scope import current
+from .seeds import RandomState, given_seed
 
 
 class FunctionClassifier(ClassifierMixin, BaseEstimator):
@@ -27,6 +29,10 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
             the shots of its QNodes.
         max_circuits: A call that would send a paid device more circuits is refused before the first
             one. To count them, it is first rehearsed on a simulator.
+        scores: ``scores(weights, X)`` returns a column for each class in sorted order, or for two
+            classes one number a row, which is higher for the second. With it there is a
+            ``decision_function``, which scorers such as ``"roc_auc"`` need.
+        random_state: scikit-learn's name for the seed, as for :class:`Classifier`.
 
     Attributes:
         weights_: What `train` returned.
@@ -46,17 +52,21 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
         seed: int | None = None,
         *,
         max_circuits: int = MAX_CIRCUITS,
+        scores: Callable[[Any, Any], Any] | None = None,
+        random_state: RandomState = None,
     ) -> None:
         self.train = train
         self.classify = classify
         self.seed = seed
         self.max_circuits = max_circuits
+        self.scores = scores
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         """Call `train` on `X` and `y` as they are, and return this classifier."""
         classes = np.unique(label_array(y, count_rows(X)))
-        rng = current().rng or np.random.default_rng()
-        seed = int(rng.integers(2**31)) if self.seed is None else self.seed
+        if (seed := given_seed(self.seed, self.random_state)) is None:
+            seed = int((current().rng or np.random.default_rng()).integers(2**31))
         options = {"seed": seed} if "seed" in inspect.signature(self.train).parameters else {}
 
         def train() -> Any:
@@ -81,6 +91,23 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
                 "scores into labels, with sign or argmax."
             )
         return label_array(labels, n_rows)
+
+    @available_if(lambda self: self.scores is not None)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """What `scores` gives. For two classes, one number a row, as scikit-learn expects."""
+        check_is_fitted(self)
+        assert self.scores is not None
+        n_rows, n_classes = count_rows(X), len(self.classes_)
+        scores = partial(self.scores, self.weights_, X)
+        values = to_numpy(self._within_budget(scores, "this prediction")).astype(float)
+        if n_classes == 2 and values.shape in ((n_rows,), (n_rows, 1)):
+            return values.ravel()
+        if values.shape != (n_rows, n_classes):
+            raise ValueError(
+                f"scores must give a column for each class, in shape {(n_rows, n_classes)}, but "
+                f"gave shape {values.shape}."
+            )
+        return values[:, 1] - values[:, 0] if n_classes == 2 else values
 
     def _within_budget(self, work: Callable[[], Any], what: str) -> Any:
         if current().ledger is None:

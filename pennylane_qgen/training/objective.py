@@ -1,5 +1,6 @@
 """A model's loss and error on some rows of a data set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +12,28 @@ from ..models import Model
 from ..models.tensors import as_reals
 
 Buffers = dict[str, torch.Tensor]
+
+
+def misclassified(
+    scores: np.ndarray, targets: np.ndarray, among: np.ndarray | None = None
+) -> np.ndarray:
+    """Whether each row is wrong. As in ``predict``, only the outcomes `among` compete."""
+    among = np.arange(scores.shape[-1]) if among is None else among
+    return among[scores[..., among].argmax(-1)] != targets
+
+
+class Goal(NamedTuple):
+    """What a fit aims at."""
+
+    targets: np.ndarray
+    #: Takes outputs with a population axis in front.
+    loss: Loss
+    #: The error of each row, from the head's scores and the targets.
+    error: Callable[[np.ndarray, np.ndarray], np.ndarray] = misclassified
+    #: Whether `loss` is the model's own, which the model may compute better and a search sharpen.
+    is_default: bool = False
+    #: Unless the loss is a mean over the samples, it always gets a batch whole.
+    is_mean: bool = True
 
 
 class Candidate(NamedTuple):
@@ -45,26 +68,14 @@ class Evaluation:
 
 
 class Objective:
-    """Calling it evaluates rows of flat weights on `rows` of the data.
+    """Calling it evaluates rows of flat weights on `rows` of the data."""
 
-    `loss` takes outputs with a population axis in front. None is the model's default loss. Unless
-    the loss `is_mean` over the samples, it always gets a batch whole.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        batch: Any,
-        targets: np.ndarray,
-        loss: Loss | None,
-        rows: np.ndarray,
-        *,
-        is_mean: bool = True,
-    ) -> None:
+    def __init__(self, model: Model, batch: Any, goal: Goal, rows: np.ndarray) -> None:
         #: A model for each restart. One will do for a model that runs populations.
         self.members = [model]
-        self.loss, self.is_mean, self.sharpen = loss, is_mean, 1.0
-        self.batch, self.targets, self.rows = batch, targets, rows
+        self.loss = None if goal.is_default else goal.loss
+        self.error, self.is_mean, self.sharpen = goal.error, goal.is_mean, 1.0
+        self.batch, self.targets, self.rows = batch, goal.targets, rows
         #: The trainable parameters that no gradient has reached yet, once one has been taken.
         self.unreached: set[str] | None = None
 
@@ -103,26 +114,23 @@ class Objective:
         rows = self.rows if subset is None else self.rows[subset]
         can_split = model.splits_batches()
         size = model.chunk_size if can_split else len(rows)
-        total, mistakes = 0.0, 0
+        total, mistakes = 0.0, 0.0
         with model.routing(), torch.set_grad_enabled(gradient):
             for part in _split(rows, size if self.is_mean else len(rows)):
                 targets, share = self.targets[part], len(part) / len(rows)
                 if self.loss is None:
-                    loss, predicted = model.default_loss(
+                    loss, scores = model.default_loss(
                         self._inputs(model, part), targets, self.sharpen
                     )
                 else:
                     output = torch.cat(
                         [model.run(self._inputs(model, c)) for c in _split(part, size)]
                     )
-                    loss, predicted = (
-                        self.loss(output[None], targets)[0],
-                        model.head.predict(output),
-                    )
+                    loss, scores = self.loss(output[None], targets)[0], model.head.scores(output)
                 if gradient:
                     _backward(loss, share)
                 total += share * loss.item()
-                mistakes += int((predicted.numpy(force=True) != targets).sum())
+                mistakes += float(self.error(as_reals(scores), targets).sum())
         grads = {n: p.grad for n, p in model.trainable_parameters().items()} if gradient else {}
         _check_finite(total, [grad for grad in grads.values() if grad is not None])
         if gradient:
@@ -151,7 +159,7 @@ class Objective:
                 if weights.requires_grad:
                     _backward(values, share)
                 losses += share * values.numpy(force=True)
-                errors += (model.head.predict(output.detach()).numpy(force=True) != targets).sum(-1)
+                errors += self.error(as_reals(model.head.scores(output.detach())), targets).sum(-1)
         _check_finite(losses.sum(), [] if weights.grad is None else [weights.grad])
         return losses, errors / len(rows)
 

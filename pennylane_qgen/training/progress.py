@@ -42,6 +42,10 @@ class Progress:
     #: The optimizer's, and each restart's model's, in the attempt that is under way.
     state: State = field(default_factory=dict)
     members: list[Snapshot] = field(default_factory=list)
+    #: Whether its errors count an outcome without a class as a prediction, as they did before 0.3.
+    counts_every_outcome: bool = False
+    #: Whether it comes from a file of format 1, which doesn't show which fit wrote it.
+    is_unproven: bool = False
 
 
 def history_frame(rows: Any) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Fitted classifiers as files. Loading one never runs code from it."""
+"""Fitted classifiers and regressors as files. Loading one never runs code from it."""
 
 import copy
 import json
@@ -19,19 +19,20 @@ from ..models.storage import describe, holds_own_code, restore
 from .classifier import Classifier
 from .progress import history_frame
 from .recipes import OPTIMIZERS
+from .regressor import Regressor
 
 _FEATURE_FACTS = ("n_features_in_", "feature_names_in_")
 
 
-def save(clf: Classifier, path: PathLike, *, weights_only: bool = False) -> None:
-    """Write a fitted classifier as safetensors with JSON metadata.
+def save(clf: Classifier | Regressor, path: PathLike, *, weights_only: bool = False) -> None:
+    """Write a fitted classifier or regressor as safetensors with JSON metadata.
 
     The file holds the architecture, the weights, the head, the classes, the names of the features,
     the training settings and the history. It doesn't say where the model runs: give `load` the
     device, shots and noise.
 
     Args:
-        clf: The classifier.
+        clf: The classifier or regressor.
         path: The file. It is replaced only once the new one is complete.
         weights_only: Save a model that holds your own code, without that code. `load` then needs
             the model again.
@@ -42,13 +43,14 @@ def save(clf: Classifier, path: PathLike, *, weights_only: bool = False) -> None
     """
     if isinstance(clf, Model):
         raise TypeError(
-            f"save takes a fitted Classifier, but got a {type(clf).__name__}. To keep a model's "
-            "weights, fit Classifier(model, warm_start=True), or save its state_dict()."
+            f"save takes a fitted Classifier or Regressor, but got a {type(clf).__name__}. To "
+            "keep a model's weights, fit Classifier(model, warm_start=True), or save its "
+            "state_dict()."
         )
-    if not isinstance(clf, Classifier):
+    if not isinstance(clf, Classifier | Regressor):
         raise TypeError(
-            f"save takes a fitted qg.Classifier, but got a {type(clf).__name__}. Keep any other "
-            "estimator as its own library does, for example with joblib.dump."
+            f"save takes a fitted qg.Classifier or qg.Regressor, but got a {type(clf).__name__}. "
+            "Keep any other estimator as its own library does, for example with joblib.dump."
         )
     check_is_fitted(clf)
     if holds_own_code(clf.model_) and not weights_only:
@@ -59,28 +61,31 @@ def save(clf: Classifier, path: PathLike, *, weights_only: bool = False) -> None
     optimizer = {kind: name for name, kind in OPTIMIZERS.items()}.get(type(clf.optimizer_))
     if callable(clf.loss) or optimizer is None:
         warnings.warn(
-            "your own loss or optimizer is not saved. The loaded classifier predicts the same, "
+            "your own loss or optimizer is not saved. The loaded model predicts the same, "
             "but set them again before you refit it.",
             stacklevel=2,
         )
     arrays, details = describe(clf.model_)
     details |= {
-        "classes": clf.classes_,
-        "outcomes": clf.outcomes_,
         "features": {name: getattr(clf, name) for name in _FEATURE_FACTS if hasattr(clf, name)},
         "optimizer": optimizer and {"name": optimizer, **asdict(clf.optimizer_)},
         "settings": {
             "loss": None if callable(clf.loss) else clf.loss,
             "seed": clf.seed_,
-            "classes": None if clf.classes is None else clf.classes_,
             "validation_fraction": clf.validation_fraction,
             "train_shots": clf.train_shots,
         },
         "card": getattr(clf, "card", None),
         "package_version": version("pennylane-qgen"),
     }
+    if isinstance(clf, Regressor):
+        details |= {"target_shape": clf.target_shape_, "target_map": clf.model_.target_map}
+    else:
+        details |= {"classes": clf.classes_, "outcomes": clf.outcomes_}
+        details["settings"]["classes"] = None if clf.classes is None else clf.classes_
     arrays["history"] = clf.history_.to_numpy(float)
-    write_arrays(path, "classifier", arrays, json.loads(json.dumps(details, default=_plain)))
+    kind = "regressor" if isinstance(clf, Regressor) else "classifier"
+    write_arrays(path, kind, arrays, json.loads(json.dumps(details, default=_plain)))
 
 
 def load(
@@ -91,8 +96,8 @@ def load(
     noise: qml.NoiseModel | None = None,
     seed: Seed = None,
     model: Model | None = None,
-) -> Classifier:
-    """Read a classifier that `save` wrote, to run on any device.
+) -> Any:
+    """Read a classifier or a regressor that `save` wrote, to run on any device.
 
     Args:
         path: The file.
@@ -101,7 +106,7 @@ def load(
         model: For a file that was saved with ``weights_only=True``: the same model, built anew.
 
     Returns:
-        A fitted :class:`Classifier`.
+        A fitted :class:`Classifier` or :class:`Regressor`.
 
     >>> states, labels = qg.datasets.ClusterPhases(4).sample(5, seed=0)
     >>> clf = qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=20), seed=0).fit(states, labels)
@@ -110,7 +115,7 @@ def load(
     >>> np.allclose(loaded.outputs(states), clf.outputs(states))
     True
     """
-    arrays, details = read_arrays(path, "classifier")
+    arrays, details = read_arrays(path, "classifier", "regressor")
     if model is None and details.get("config", {}) is None:
         raise ValueError(
             f"{path} holds the weights of a {details['model']} without its code. Build the same "
@@ -132,18 +137,22 @@ def load(
     return clf.on_device(qdevice, shots, seed=seed, **placement)
 
 
-def _rebuild(
-    arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model | None
-) -> Classifier:
+def _rebuild(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model | None) -> Any:
     history = arrays.pop("history")
     model = restore(arrays, details, like)
-    classes, outcomes = details["classes"], details["outcomes"]
-    model.outcome_of |= dict(zip(classes, outcomes, strict=True))
+    if "target_map" in details:
+        kind: Any = Regressor
+        model.target_map = details["target_map"]
+        facts: dict[str, Any] = {"target_shape_": tuple(details["target_shape"])}
+    else:
+        kind, classes, outcomes = Classifier, details["classes"], details["outcomes"]
+        model.outcome_of |= dict(zip(classes, outcomes, strict=True))
+        facts = {"classes_": np.array(classes), "outcomes_": np.array(outcomes)}
     settings = details["optimizer"]
     optimizer = settings and OPTIMIZERS[settings.pop("name")](**settings)
-    clf = Classifier(copy.deepcopy(model), optimizer, **details["settings"])
+    clf = kind(copy.deepcopy(model), optimizer, **details["settings"])
+    vars(clf).update(facts)
     clf.model_, clf.optimizer_, clf.seed_ = model.eval(), optimizer, details["settings"]["seed"]
-    clf.classes_, clf.outcomes_ = np.array(classes), np.array(outcomes)
     clf.history_, clf._trained_from = history_frame(history), clf.model
     for name in _FEATURE_FACTS:
         if (fact := details.get("features", {}).get(name)) is not None:

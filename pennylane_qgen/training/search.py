@@ -14,7 +14,7 @@ from ..devices.tracing.policy import tracing
 from ..models import Model
 from ..models.tensors import fill
 from .checkpoint import Checkpoint
-from .objective import Candidate, Objective
+from .objective import Candidate, Objective, misclassified
 from .optimizer import Optimizer, Step
 from .progress import Leader, Progress
 
@@ -49,6 +49,12 @@ class Search:
         self._judged = self._start(np.random.default_rng(0), is_first=True).eval()
         if self.checkpoint and self.checkpoint.path.exists():
             self._progress = self.checkpoint.read(self._judged, self.training, settings)
+            if self._progress.counts_every_outcome:
+                # Its epochs must stay comparable with the ones to come.
+                for objective in filter(None, (self.training, self.validation)):
+                    objective.error = misclassified
+            if self._progress.is_unproven:
+                self._prove(self.checkpoint)
         progress = self._progress
         first_attempt, last_epoch = map(int, progress.rows[-1][:2]) if progress.rows else (0, -1)
         with progress_bar("Training", settings.epochs, show_progress) as show:
@@ -73,6 +79,30 @@ class Search:
         self._report_unreached()
         self._judged.load_state_dict(min(progress.leaders, key=Leader.rank).snapshot)
         return self._judged, progress
+
+    def _prove(self, checkpoint: Checkpoint) -> None:
+        """This fit must reproduce a stored loss: that of the best weights, or the first epoch's."""
+        stored, model = self._progress, self._judged
+        if model.takes_shots(self.training.batch):
+            warnings.warn(
+                f"{checkpoint.path} is from release 0.1, and with shots nothing shows which fit "
+                "wrote it. It is resumed as this one's. If it isn't, delete it and fit again.",
+                stacklevel=7,
+            )
+            return
+        self.training.sharpen = self.optimizer.sharpen ** min(len(stored.leaders) - 1, 2)
+        if np.isclose(self.training.of_model(model)[0], stored.leaders[-1].loss, rtol=1e-4):
+            return
+        self._progress = Progress()
+        step = self._begin(0, is_resumed=False)
+        for member in self.training.members:
+            for name, buffer in self.model.named_buffers():
+                fill(member.get_buffer(name), buffer)
+        rng = np.random.default_rng([self.seed, 0, 1])
+        with seeded(int(rng.integers(2**62))):
+            if not np.isclose(step(0, rng).loss, stored.rows[0][2], rtol=1e-4):
+                raise checkpoint.foreign()
+        self._progress = stored
 
     def _start(self, rng: np.random.Generator, is_first: bool) -> Model:
         if self.warm_start and is_first:
@@ -168,7 +198,7 @@ class Search:
             f"{'it' if len(unreached) == 1 else 'them'}. Look for a detach(), a .numpy() or a "
             "torch.tensor(...) on the way to the output, or call requires_grad_(False) to freeze "
             "a weight on purpose.",
-            stacklevel=6,
+            stacklevel=7,
         )
 
 

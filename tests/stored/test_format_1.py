@@ -58,3 +58,11 @@ def test_a_checkpoint_after_three_of_six_epochs_ends_as_it_would_have(name):
     # That release's Adam left out its last step, whose learning rate is 0.003.
     tolerance = 0.004 if name == "adam" else 1e-6
     assert np.allclose(clf.model_.flat_weights(), expected["weights"], atol=tolerance)
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_a_checkpoint_is_refused_under_the_slightest_noise(name):
+    path = shutil.copy(FOLDER / f"checkpoint-{name}.safetensors", "checkpoint")
+    model = qg.models.PhaseQCNN(4, noise=qg.devices.depolarizing_noise(0.001))
+    with pytest.raises(ValueError, match="checkpoint of a fit with other"):
+        qg.Classifier(model, OPTIMIZERS[name], checkpoint=path).fit(states(), EXPECTED["labels"])

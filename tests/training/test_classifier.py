@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import pennylane_qgen as qg
 from pennylane_qgen.models import PhaseQCNN, QNodeModel, Quanv2d, ReuploadingNet, TorchModel
 from pennylane_qgen.simulators.statevector.core import DenseCore
-from pennylane_qgen.training.objective import Evaluation, Objective
+from pennylane_qgen.training.objective import Evaluation, Goal, Objective
 
 TASK = qg.datasets.ClusterPhases(4, balanced=True)
 STATES, LABELS = TASK.sample(8, seed=0)
@@ -108,7 +108,7 @@ def test_named_and_own_losses():
 
 def test_chunks_do_not_change_the_gradient():
     model, weights = PhaseQCNN(4), np.random.default_rng(0).normal(size=(2, 29))
-    objective = Objective(model, STATES, LABELS, model.head.loss, np.arange(8))
+    objective = Objective(model, STATES, Goal(LABELS, model.head.loss), np.arange(8))
     whole, model.chunk_size = objective(weights, gradient=True), 6
     chunked = objective(weights, gradient=True)
     assert np.allclose(chunked.gradients, whole.gradients) and np.allclose(

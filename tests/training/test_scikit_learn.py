@@ -183,3 +183,18 @@ def test_functions_get_a_sparse_matrix_as_it_is():
     rows, labels = scipy.sparse.csr_array(np.eye(2)), np.array([1, -1])
     clf = qg.FunctionClassifier(lambda X, y: X.T @ y, lambda weights, X: np.sign(X @ weights))
     assert clf.fit(rows, labels).score(rows, labels) == 1
+
+
+def test_a_functions_scores_give_an_auc():
+    plain = qg.FunctionClassifier(lambda X, y: 2, lambda column, X: X[:, column] > 9)
+    assert not hasattr(plain, "decision_function")
+    for scores in (lambda column, X: X[:, column], lambda column, X: X[:, [column]] * [-1, 1]):
+        clf = plain.set_params(scores=scores)
+        assert cross_val_score(clf, X, Y > 0, scoring="roc_auc").tolist() == [1] * 5
+
+
+def test_errors_and_margins_ignore_outcomes_without_a_class():
+    clf = qg.Classifier(ReuploadingNet(4, 8), STILL, seed=0).fit(X, Y)
+    assert (clf.outputs(X).argmax(1) > 2).any()
+    assert clf.history_["train_error"].iloc[-1] == pytest.approx(1 - clf.score(X, Y))
+    assert np.array_equal(qg.generalization.margins(clf, X, Y) > 0, clf.predict(X) == Y)
