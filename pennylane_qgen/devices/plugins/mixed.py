@@ -1,6 +1,5 @@
 """The device ``qgen.mixed``."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from pennylane.devices import ExecutionConfig
 from pennylane.devices.default_mixed import DefaultMixed
 from pennylane.devices.modifiers import simulator_tracking, single_tape_support
 from pennylane.measurements import MeasurementProcess
-from pennylane.operation import Channel, Operator
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from ..._checks import check_memory
@@ -17,12 +16,12 @@ from ...simulators.bridges import interface_of
 from ...simulators.mixed.channels import LoweringError
 from ...simulators.mixed.simulator import NoisySimulation
 from ..noise.readout_errors import is_readout, misreading, with_readout_errors
-from .dense import DenseDevice
+from .channels import ChannelDevice
 
 
 @simulator_tracking
 @single_tape_support
-class MixedDevice(DenseDevice):
+class MixedDevice(ChannelDevice):
     """A simulator of circuits with channels, which runs a whole batch at once.
 
     It takes any circuit that ``default.mixed`` takes, under torch, autograd and JAX. Its memory
@@ -61,39 +60,6 @@ class MixedDevice(DenseDevice):
             raise ValueError(f"readout_prob must be from 0 to 0.5, but got {readout_prob}.")
         self.readout_err = readout_prob
 
-    def supports_derivatives(
-        self, execution_config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
-    ) -> bool:
-        is_backprop = not execution_config or execution_config.gradient_method in _BACKPROP
-        return is_backprop and not (circuit is not None and circuit.shots)
-
-    def setup_execution_config(
-        self, config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
-    ) -> ExecutionConfig:
-        config = config or ExecutionConfig()
-        if config.mcm_config.mcm_method not in (None, "deferred"):
-            raise qml.exceptions.DeviceError(f"{self.name} takes only mcm_method='deferred'.")
-        is_backprop = config.gradient_method in _BACKPROP
-        return replace(
-            config,
-            gradient_method="backprop" if is_backprop else config.gradient_method,
-            use_device_gradient=is_backprop,
-            grad_on_execution=False,
-            mcm_config=replace(config.mcm_config, mcm_method="deferred"),
-        )
-
-    def preprocess_transforms(
-        self, execution_config: ExecutionConfig | None = None
-    ) -> qml.CompilePipeline:
-        pipeline = qml.CompilePipeline()
-        pipeline.add_transform(_preprocess, self, execution_config or ExecutionConfig())
-        return pipeline
-
-    def execute(self, circuits: Any, execution_config: ExecutionConfig | None = None) -> Any:
-        config = execution_config or ExecutionConfig()
-        with qml.QueuingManager.stop_recording():
-            return tuple(self._execute(tape, config) for tape in circuits)
-
     def _execute(self, tape: QuantumScript, config: ExecutionConfig) -> Any:
         if not self.readout_err:
             return self._simulate(tape, config)
@@ -123,18 +89,3 @@ class MixedDevice(DenseDevice):
         general = DefaultMixed(seed=self._rng if key is None else key)
         tapes, finish = general.preprocess_transforms(config)([tape])
         return finish(general.execute(tapes, config))[0]
-
-    def _takes_whole(self, op: Operator) -> bool:
-        return isinstance(op, Channel | qml.QubitDensityMatrix) or super()._takes_whole(op)
-
-
-_BACKPROP = ("backprop", "best")
-
-
-@qml.transform
-def _preprocess(tape: QuantumScript, device: MixedDevice, config: ExecutionConfig) -> Any:
-    tape = device._decomposed(tape)
-    if any(isinstance(op, qml.ops.MidMeasure) for op in tape.operations):
-        (tape,), _ = qml.defer_measurements(tape, allow_postselect=False)
-        tape = device._decomposed(tape)
-    return device._validated(tape, config)

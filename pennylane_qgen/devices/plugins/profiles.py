@@ -62,6 +62,9 @@ _PROFILES = {
     "qgen.mps": _SIMULATOR(
         "backprop", loading="whole", has_channels=True, has_one_gradient=True, batches_weights=False
     ),
+    "qgen.pauli": _SIMULATOR(
+        "backprop", loading="whole", has_shots=False, has_channels=True, batches_weights=False
+    ),
     "default.qubit": _SIMULATOR("backprop", growth=2),
     # Backprop through its probabilities gives NaN at an outcome of probability 0.
     "default.mixed": _SIMULATOR("backprop", readout="density-matrix", has_channels=True, growth=4),

@@ -23,7 +23,7 @@ from ..scope import current, scoped
 if TYPE_CHECKING:
     from ..running.backend import Backend
 
-TRACEABLE = ("qgen.statevector", "qgen.mixed")
+TRACEABLE = ("qgen.statevector", "qgen.mixed", "qgen.pauli")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _INLINED = (
     *("circuits/program.py", "statevector/compiling.py", "statevector/lanes.py"),
     *("statevector/steps.py", "mixed/blocks.py", "mixed/rows.py", "mixed/steps.py"),
+    *("pauli/circuit.py", "pauli/lanes.py"),
 )
 _VERSION = zlib.crc32(b"".join((Path(__file__).parents[1] / f).read_bytes() for f in _INLINED))
 

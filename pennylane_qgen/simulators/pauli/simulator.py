@@ -1,0 +1,165 @@
+"""Simulating one tape by Pauli propagation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from autograd.tracer import getval
+from pennylane.exceptions import DeviceError
+from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP
+from pennylane.operation import Operator
+from pennylane.tape import QuantumScript
+from pennylane.typing import Result, TensorLike
+
+from ..._checks import check_memory, to_numpy
+from ...states import States
+from ...templates import PrepareStates
+from ...templates.outcomes import constant_like, z_string_signs
+from ..bridges import Call, simulate
+from ..circuits.routine import routine_of
+from ..preparation import ZERO_STATE, initial_state, split_preparations
+from ..tracing import opaque
+from .accuracy import Largest, Tolerance
+from .circuit import Observable
+from .core import Propagation
+from .gates import lower_for_paulis
+from .loaded import Loaded, chain_table
+
+MOST_MEASURED_WIRES = 8
+_MOST_MATRIX_WIRES = 6
+# A measurement's observables, and the function from their values to its result.
+_Reading = tuple[list[Observable], Callable[[TensorLike], TensorLike]]
+
+
+def propagate(
+    tape: QuantumScript, accuracy: Tolerance | Largest, interface: str, dtype: np.dtype
+) -> Result:
+    """The results of `tape`, in the structure that a device gives them."""
+    preparations, operations = split_preparations(tape.operations)
+    first = [wire for op in preparations for wire in op.wires]
+    places = {wire: k for k, wire in enumerate(dict.fromkeys([*first, *_in_order(tape.wires)]))}
+    loaded, initial, batch_size = _start([op.map_wires(places) for op in preparations])
+    rotated = [mp for mp in tape.measurements if type(mp) is ProbabilityMP and mp.obs is not None]
+    if rotated and len(tape.measurements) > 1:
+        raise DeviceError("Pauli propagation takes qml.probs(op=...) only as a sole measurement.")
+    operations += [gate for mp in rotated for gate in mp.diagonalizing_gates()]
+    gates = [
+        gate._replace(wires=tuple(places[wire] for wire in gate.wires))
+        for gate in lower_for_paulis(operations)
+    ]
+    readings = [_reading(mp, places) for mp in tape.measurements]
+    if isinstance(accuracy, Tolerance):
+        gain = max(map(_gain, tape.measurements))
+        accuracy = replace(accuracy, tolerance=accuracy.tolerance / gain)
+
+    operands = [parameter for gate in gates for parameter in gate.parameters]
+    batched = tuple(flag for gate in gates for flag in gate.batched)
+    sizes = {len(x) for x, flag in zip(operands, batched, strict=True) if flag}
+    if len(sizes := {*sizes, batch_size} - {None}) > 1:
+        raise ValueError(f"batch sizes must match, but got {sorted(sizes)}.")
+    observables = tuple(each for own, _ in readings for each in own)
+    options = Propagation(max(1, len(places)), observables, loaded, accuracy, dtype)
+    call = Call(routine_of(gates, options), batched, next(iter(sizes), None), interface)
+    values, results, start = simulate(call, initial, *operands), [], 0
+    for own, finish in readings:
+        results.append(finish(values[..., start : start + len(own)]))
+        start += len(own)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _in_order(wires: Sequence[Any]) -> Sequence[Any]:
+    """Neighbours in a layout are usually numbered alike, and their words then share a part."""
+    return sorted(wires) if all(isinstance(wire, int) for wire in wires) else wires
+
+
+def _start(preparations: Sequence[Operator]) -> tuple[Loaded | None, TensorLike, int | None]:
+    if not preparations:
+        return None, ZERO_STATE, None
+    op, n_wires = preparations[0], sum(len(op.wires) for op in preparations)
+    if isinstance(op, PrepareStates) and len(preparations) == 1:
+        states = op.hyperparameters["states"]
+        if not states.is_dense:
+            return Loaded(n_wires, is_chain=True), _chains(states, op.data[0]), op.batch_size
+    what = f"Amplitudes on {n_wires} qubits"
+    check_memory(what, 64 * 2**n_wires, "Load matrix product states with PrepareStates.")
+    return Loaded(n_wires, is_chain=False), *initial_state(preparations, n_wires)
+
+
+@opaque
+def _chains(states: States, rows: TensorLike) -> np.ndarray:
+    return chain_table(states[np.atleast_1d(to_numpy(rows)).astype(int)])
+
+
+def _reading(mp: MeasurementProcess, places: dict[Any, int]) -> _Reading:
+    if type(mp) is ProbabilityMP and mp.mv is None:
+        wires = [places[wire] for wire in mp.wires or places]
+        if len(wires) > MOST_MEASURED_WIRES:
+            raise DeviceError(
+                f"Pauli propagation gives probabilities on up to {MOST_MEASURED_WIRES} wires, but "
+                f"got {len(wires)}. Measure fewer, or use expectation values."
+            )
+        choices = product(*([None, (wire, "Z")] for wire in wires))
+        words = [tuple(sorted(filter(None, letters))) for letters in choices]
+        return [((word, 1.0),) for word in words], partial(_probabilities, len(wires))
+    if type(mp) is not ExpectationMP or mp.obs is None:
+        raise DeviceError(
+            f"Pauli propagation gives expectation values and probabilities, but got {mp}. "
+            "Use 'qgen.statevector'."
+        )
+    terms = {
+        tuple(sorted((places[wire], letter) for wire, letter in word.items())): coefficient
+        for word, coefficient in _pauli_sum(mp.obs).items()
+    }
+    if _are_constant(terms.values()):
+        return [tuple((word, float(np.real(c))) for word, c in terms.items())], lambda x: x[..., 0]
+    return [((word, 1.0),) for word in terms], lambda values: sum(
+        values[..., k] * qml.math.real(c) for k, c in enumerate(terms.values())
+    )
+
+
+def _probabilities(n_wires: int, z_strings: TensorLike) -> TensorLike:
+    """None is further off than the worst of the Z strings. Truncation can leave one below 0."""
+    probs = z_strings @ constant_like(z_string_signs(n_wires) / 2**n_wires, z_strings)
+    return probs * (probs >= 0)
+
+
+def _pauli_sum(observable: Operator) -> Any:
+    if observable.pauli_rep is not None:
+        return observable.pauli_rep
+    is_small = observable.has_matrix and len(observable.wires) <= _MOST_MATRIX_WIRES
+    if not (is_small and all(_are_constant(np.ravel(p)) for p in map(_plain, observable.data))):
+        raise DeviceError(
+            "Pauli propagation measures sums of Pauli words, and constant matrices on up to "
+            f"{_MOST_MATRIX_WIRES} wires, but got {observable.name}. Use 'qgen.statevector'."
+        )
+    matrix = np.asarray(qml.matrix(observable, wire_order=observable.wires))
+    return qml.pauli_decompose(matrix, wire_order=observable.wires, pauli=True)
+
+
+def _plain(parameter: TensorLike) -> TensorLike:
+    is_hidden = qml.math.is_abstract(parameter) or qml.math.requires_grad(parameter)
+    return None if is_hidden else to_numpy(parameter)
+
+
+def _are_constant(numbers: Any) -> bool:
+    return all(isinstance(each, int | float | complex | np.number) for each in numbers)
+
+
+def _gain(mp: MeasurementProcess) -> float:
+    """How much trainable coefficients can magnify their words' errors, as a power of 2."""
+    if type(mp) is not ExpectationMP or _are_constant((mp.obs.pauli_rep or {}).values()):
+        return 1.0
+    total = sum(abs(getval(c)) for c in mp.obs.pauli_rep.values())
+    if qml.math.is_abstract(total):
+        raise DeviceError(
+            "'qgen.pauli' can't keep its tolerance for coefficients that jax.jit hides. Measure "
+            "the words, and weigh them outside the QNode."
+        )
+    gain = 1.0
+    while gain < total:
+        gain *= 2
+    return gain
