@@ -183,6 +183,17 @@ def test_a_ground_states_parity_is_definite(n_qubits, couplings):
     assert circuit().max() > 1 - 1e-3
 
 
+@pytest.mark.parametrize("n_qubits", [8, 11])
+def test_a_short_parity_keeps_the_tolerance(n_qubits):
+    def circuit():
+        ClusterGroundState(*np.random.default_rng(0).uniform(-3, 3, (2, 24)), range(n_qubits))
+        qml.AngleEmbedding(np.full(n_qubits, 0.2), range(n_qubits), "Y")
+        return parity_tree(n_qubits, [0.0, 0.0, 0.0])
+
+    exact = qml.QNode(circuit, qml.device("default.qubit"))()
+    assert np.abs(qml.QNode(circuit, mps())() - exact).max() < 1e-3
+
+
 @pytest.mark.parametrize(("n_qubits", "weaker"), [(16, 1), (40, 0.004), (300, 1)])
 def test_the_coherence_of_a_cat_state_is_read_from_its_parity(n_qubits, weaker):
     branches = np.einsum("ab,as->asb", np.eye(2), [[1, 1], [1, -1]]) / np.sqrt(2)

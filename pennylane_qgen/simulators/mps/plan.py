@@ -9,12 +9,17 @@ import numpy as np
 import torch
 
 from .gates import GateBatch, form_of
-from .reach import MOST_DISCOUNTED, Transfer, largest_discounted_term
+from .reach import Limits, Transfer, has_term_above
 from .schedule import LEFT, RIGHT, Cell, Gate, Stage, Step
 
-# Most circuits read few-body operators, so compression favours them. These are the discounts on
-# each X, Y and Z in the state and after a stage. Nearer the measurement, more sites matter at once.
-_DISCOUNTS = 0.2, 0.4
+# Most circuits read few-body operators, so compression favours them. A row has the discounts on each
+# X, Y and Z in the state and after a stage, as more sites matter at once nearer the measurement.
+# The first row is taken within whose limits all the terms of the observables stay.
+_DISCOUNTS = [
+    ((0.2, 0.4), Limits(2000, 200)),
+    ((0.3, 0.5), Limits(300, 10)),
+    ((0.45, 0.6), Limits(100, 5)),
+]
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,12 @@ def make_plan(
     matrices = _Matrices([*(cell for stage in stages for cell in stage.cells), top])
     strengths = [matrices.add_crossings(stage, nudge) for stage in stages]
     pieces: list[torch.Tensor] = []
-    backwards = matrices.backwards(stages, top)
-    term = largest_discounted_term(rows[1:], top.outputs, backwards, tolerance)
-    discounts = _DISCOUNTS if term <= MOST_DISCOUNTED else (1.0, 1.0)
+    for discounts, limits in _DISCOUNTS:
+        backwards = matrices.backwards(stages, top, discounts)
+        if not has_term_above(limits, rows[1:], top.outputs, backwards, tolerance):
+            break
+    else:
+        discounts = 1.0, 1.0
 
     def operands(
         cells: Sequence[Cell], level: int, rows: np.ndarray | None = None
@@ -106,7 +114,9 @@ class _Matrices:
             strength = min(strength, halves.strength)
         return strength
 
-    def backwards(self, stages: Sequence[Stage], top: Cell) -> Iterator[Transfer]:
+    def backwards(
+        self, stages: Sequence[Stage], top: Cell, discounts: tuple[float, float]
+    ) -> Iterator[Transfer]:
         """Every gate, from the last to the first."""
         tables = [table.numpy(force=True) for table in self.tables]
 
@@ -120,9 +130,9 @@ class _Matrices:
             for gate in reversed(stage.gates):
                 if gate in borders:
                     whole = np.einsum("kab,kcd->acbd", matrix(gate, LEFT), matrix(gate, RIGHT))
-                    yield Transfer(borders[gate], whole.reshape(16, 16), _DISCOUNTS[level > 0])
+                    yield Transfer(borders[gate], whole.reshape(16, 16), discounts[level > 0])
                 else:
-                    yield Transfer(gate.wires, matrix(gate, None), _DISCOUNTS[level > 0])
+                    yield Transfer(gate.wires, matrix(gate, None), discounts[level > 0])
 
     def form_of_cell(self, cell: Cell) -> Hashable:
         steps = [(self.places[step[:2]][0], *_positions(step, cell)) for step in cell.steps]

@@ -2,7 +2,7 @@
 
 Compression normally discounts a string by a factor for each wire that it acts on. That suits
 circuits that spread their observables thinly over the long strings. One that puts much of an
-observable on a few of them would lose those unseen, and must do without the discount.
+observable on a few of them would lose those unseen, and needs a milder discount, or none.
 
 The search sends the observables back through the gates as a beam of products. Each factor is the
 identity or a unit combination of X, Y and Z, so the choice of axes doesn't matter.
@@ -13,8 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-# The discounts are dropped if a term of an observable is this many times as large as its own.
-MOST_DISCOUNTED = 2000
 _BEAM = 24
 _IDENTITY = np.eye(4)[0]
 # Of the six terms that a gate makes of one: how many of its two wires each acts on.
@@ -29,10 +27,24 @@ class Transfer(NamedTuple):
     discount: float
 
 
-def largest_discounted_term(
-    rows: np.ndarray, measured: Sequence[Hashable], gates: Iterable[Transfer], floor: float
-) -> float:
-    """The largest ratio of a term of the observables `rows` to its discount.
+class Limits(NamedTuple):
+    """How many times its own discount a term's size may be, and its squared size.
+
+    The errors of many small terms average out, and that of one large term doesn't.
+    """
+
+    size: float
+    square: float
+
+
+def has_term_above(
+    limits: Limits,
+    rows: np.ndarray,
+    measured: Sequence[Hashable],
+    gates: Iterable[Transfer],
+    floor: float,
+) -> bool:
+    """Whether a term of the observables `rows` passes one of the `limits`.
 
     `gates` run from the last to the first. Terms that are smaller than `floor` don't count.
     """
@@ -41,7 +53,7 @@ def largest_discounted_term(
     sizes, letters = sizes[strings] / sizes.max(), np.unravel_index(strings, [4] * len(measured))
     # The factors of the beam's terms, on each wire where any is not the identity.
     beam = {wire: np.eye(4)[each] for wire, each in zip(measured, letters, strict=True)}
-    lengths, largest = np.count_nonzero(letters, axis=0), 0.0
+    lengths = np.count_nonzero(letters, axis=0)
     for wires, matrix, discount in gates:
         if beam.keys().isdisjoint(wires):
             continue
@@ -61,15 +73,16 @@ def largest_discounted_term(
         best = np.argsort(-np.where(sizes < floor, -np.inf, scores))[:_BEAM]
         if not len(best := best[sizes[best] >= floor]):
             break
-        sizes, lengths, largest = sizes[best], lengths[best], max(largest, scores[best[0]])
+        squares = (scores + np.log(sizes + 1e-300))[sizes >= floor]
+        if scores[best[0]] > np.log(limits.size) or squares.max() > np.log(limits.square):
+            return True
+        sizes, lengths = sizes[best], lengths[best]
         beam = {wire: each[best // len(_LENGTHS)] for wire, each in beam.items()}
         for wire, factors in zip(wires, after.reshape(-1, 2, 4)[best].swapaxes(0, 1), strict=True):
             beam[wire] = factors
             if factors[:, 0].all():
                 del beam[wire]
-        if largest > np.log(MOST_DISCOUNTED):
-            break
-    return float(np.exp(largest))
+    return False
 
 
 def _through_two(
