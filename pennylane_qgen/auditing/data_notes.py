@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..datasets.rows import are_states, names_its_rows, take_rows
-from ..generalization.encoders import as_frame, as_numbers
+from ..studies.baselines.encoders import as_frame, as_numbers
 from ..studies.building import Builder
 from ..studies.samples import Data, Sample
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 import pennylane_qgen as qg
 
 from .._checks import label_array
-from ..generalization.encoders import TableEncoder
+from ..studies.baselines.encoders import TableEncoder
 
 _MOST_FEATURES = 16
 

@@ -11,7 +11,7 @@ import pandas as pd
 from .._checks import check_count
 from .._files import PathLike
 from ..datasets.task import ArrayTask, as_task
-from ..generalization.classical import default_baselines
+from ..studies.baselines import default_baselines
 from ..studies.building import Builder
 from ..studies.fits import Fit, check_model_takes
 from ..studies.running import list_failures, outcomes, run_fits, warn_of_failures

@@ -1,10 +1,14 @@
 """The randomization test, and measures of what a model can memorize and why it generalizes."""
 
+from ..studies.baselines import (
+    FidelitySVM,
+    PauliLinearClassifier,
+    TableEncoder,
+    default_baselines,
+    pauli_expectations,
+)
 from ..studies.verdicts import Finding
-from .baselines import FidelitySVM, PauliLinearClassifier
 from .bounds import uniform_bound
-from .classical import default_baselines
-from .encoders import TableEncoder
 from .measures import (
     epochs_to_fit,
     input_robustness,
@@ -14,7 +18,6 @@ from .measures import (
     weight_robustness,
 )
 from .noise_fitting import Capacity, Rademacher, capacity, rademacher_complexity
-from .pauli_features import pauli_expectations
 from .randomization import randomization_test
 from .report import Report
 

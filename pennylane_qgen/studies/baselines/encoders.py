@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from .._checks import check_memory, to_numpy
+from ..._checks import check_memory, to_numpy
 
 _MOST_CATEGORIES = 30
 _IMAGE_COMPONENTS = 64
@@ -94,5 +94,10 @@ def _common_values(column: pd.Series) -> np.ndarray:
     return common[:_MOST_CATEGORIES].to_numpy(object)
 
 
+def flattened(inputs: Any) -> np.ndarray:
+    """Each image or sequence as one row."""
+    return to_numpy(inputs).reshape(len(inputs), -1)
+
+
 def _flat(images: Any) -> np.ndarray:
-    return to_numpy(images).reshape(len(images), -1).astype(np.float32, copy=False)
+    return flattened(images).astype(np.float32, copy=False)

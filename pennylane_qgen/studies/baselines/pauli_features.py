@@ -1,15 +1,16 @@
 """Few-body Pauli expectation values of states, exact or from classical shadows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._checks import Seed, TooLargeError, check_count
-from ..states import as_states
-from ..states.paulis import PAULIS, pauli_strings
+from ..._checks import Seed, TooLargeError, check_count
+from ...states import as_states
+from ...states.paulis import PAULIS, pauli_strings
 
 MOST_LOCALITY = 5
+_MOST_PAIRED_WIRES = 16
 
 # Rows are the +1 and −1 eigenvectors of X, Y and Z, as bras.
 _BASES = np.linalg.eigh(PAULIS[1:])[1][:, :, ::-1].conj().swapaxes(1, 2)
@@ -41,6 +42,33 @@ def pauli_expectations(
         # The first quarter starts with the identity, and belongs to a later window.
         rows.append(np.concatenate([window[len(window) // 4 :] for window in windows]))
     return np.array(rows)
+
+
+def pair_expectations(states: Any) -> np.ndarray:
+    """⟨P Q⟩ for the nine pairs of Paulis on every two wires, with shape (states, pairs × 9).
+
+    A chain of more than 16 wires gives 16, evenly spaced, with its ends among them.
+    """
+    states = as_states(states)
+    n = states.n_qubits
+    wires = set(np.linspace(0, n - 1, min(n, _MOST_PAIRED_WIRES)).round().astype(int).tolist())
+    return np.array([_pairs(state.chains[0].tensors, wires) for state in states])
+
+
+def _pairs(tensors: Sequence[np.ndarray], wires: set[int]) -> np.ndarray:
+    """From the right, since the tensors are left-canonical and so a trace closes each string."""
+    # The first environment holds no Pauli, and each other holds one.
+    environments, values = np.ones((1, 1, 1)), [np.empty(0)]
+    for wire, tensor in reversed(list(enumerate(tensors))):
+        left, _, right = tensor.shape
+        kets = (tensor.reshape(-1, right) @ environments).reshape(-1, left, 2 * right)
+        bra = tensor.conj().reshape(left, -1)
+        environments = kets @ bra.T
+        if wire in wires:
+            bras = np.einsum("pts,ltr->plsr", PAULIS[1:], tensor.conj()).reshape(3, left, -1)
+            values.append((kets[1:].reshape(-1, bra.size) @ bras.reshape(3, -1).T).real.ravel())
+            environments = np.concatenate([environments, kets[0] @ bras.swapaxes(1, 2)])
+    return np.concatenate(values)
 
 
 def _exact(

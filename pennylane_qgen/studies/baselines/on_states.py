@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import label_array
-from .._digest import digest
-from ..states import States, as_states
-from .pauli_features import pauli_expectations
+from ..._checks import label_array
+from ..._digest import digest
+from ...states import States, as_states
+from .pauli_features import pair_expectations, pauli_expectations
 
 
 class OnStates(ClassifierMixin, BaseEstimator, ABC):
@@ -33,12 +33,21 @@ class OnStates(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each state."""
+        features = self._checked_features(X)
+        return self.model_.predict(features)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each class, or for two classes their difference."""
+        features = self._checked_features(X)
+        return self.model_.decision_function(features)
+
+    def _checked_features(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         if (states := as_states(X)).n_qubits != self.states_.n_qubits:
             raise ValueError(
                 f"states have {states.n_qubits} qubits, but the fit had {self.states_.n_qubits}."
             )
-        return self.model_.predict(self._features(states))
+        return self._features(states)
 
     @abstractmethod
     def _model(self) -> Any: ...
@@ -105,3 +114,28 @@ class FidelitySVM(OnStates):
 
     def _features(self, states: States) -> np.ndarray:
         return states.fidelities(self.states_)
+
+
+class PauliFeatures(TransformerMixin, BaseEstimator):
+    """The Pauli strings within three neighbouring wires, and those on two wires far apart."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        states = as_states(X)
+        return np.hstack([pauli_expectations(states), pair_expectations(states)])
+
+
+class FidelityFeatures(TransformerMixin, BaseEstimator):
+    """Features whose inner products are the fidelities, with up to 1,000 training states."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.states_ = as_states(X)[:1000]
+        values, vectors = np.linalg.eigh(self.states_.fidelities())
+        is_kept = values > 1e-10 * values.max()
+        self.whitening_ = vectors[:, is_kept] / np.sqrt(values[is_kept])
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        return as_states(X).fidelities(self.states_) @ self.whitening_
