@@ -6,6 +6,7 @@ from . import generalization as generalization
 from . import losses as losses
 from . import memorization as memorization
 from . import models as models
+from . import studies as studies
 from . import sweeps as sweeps
 from . import templates as templates
 from . import training as training

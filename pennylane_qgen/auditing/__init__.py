@@ -2,12 +2,17 @@
 
 from .default_models import TableClassifier
 from .procedure import audit
+from .questions.question import Question, Section
+from .report.figures import Plot
 from .result import Audit
 from .twin import WithoutEntanglement, remove_entanglement
 from .under_noise import UnderNoise
 
 __all__ = [
     "Audit",
+    "Plot",
+    "Question",
+    "Section",
     "TableClassifier",
     "UnderNoise",
     "WithoutEntanglement",

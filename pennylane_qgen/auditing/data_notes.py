@@ -6,70 +6,62 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..datasets.rows import are_states, names_its_rows, take_rows
+from ..datasets.rows import names_its_rows, take_rows
 from ..studies.baselines.encoders import as_frame, as_numbers
-from ..studies.building import Builder
-from ..studies.samples import Data, Sample
+from ..studies.inputs import counted
+from ..studies.samples import Sample
+from ..studies.study import Study
 
 _MOST_ROWS_READ = 5000
 _FEWEST_ROWS_READ = 20
 _GIVES_AWAY = 0.98
 _RARE = 10
+_GIVEN_AWAY = (
+    "One column alone gives the label away: {}. If it would not be known when a real prediction "
+    "is made, remove it and audit again."
+)
 
 
-def kind_of(data: Data, builder: Builder) -> str:
-    """``"table"``, ``"images"``, ``"states"``, ``"kernel"`` or ``"other"``."""
-    example = data.example()
-    if builder.takes_kernel:
-        return "kernel"
-    if are_states(example) or builder.takes_states:
-        return "states"
-    n_axes = len(getattr(example, "shape", ()))
-    if isinstance(example, list) and isinstance(example[0], list | tuple | dict):
-        return "table"
-    if "complex" in str(getattr(example, "dtype", "")):
-        return "other"
-    if n_axes == 1:
-        return "table" if as_frame(example).dtypes.iloc[0].kind in "biuf" else "other"
-    return {2: "table", 3: "images", 4: "images"}.get(n_axes, "other")
-
-
-def class_names(data: Data) -> list[str]:
-    names = getattr(data.task, "class_names", ())
-    is_indexed = np.array_equal(data.classes, np.arange(len(names)))
-    return [str(name) for name in (names if is_indexed else data.classes.tolist())]
-
-
-def describe_data(data: Data, kind: str) -> str:
-    """A phrase such as "a table of 500 rows and 10 columns"."""
-    example = data.example()
-    if data.fixed is None:
-        is_named = type(data.task).__repr__ is not object.__repr__
-        return f"samples of the task {repr(data.task) if is_named else type(data.task).__name__}"
-    n, shape = f"{len(data.fixed):,}", list(getattr(example, "shape", ()))[1:]
-    if kind == "table":
-        return f"a table of {n} rows and {_count(as_frame(example).shape[1], 'column')}"
-    if kind == "states":
-        return f"{n} states of {shape[0].bit_length() - 1} qubits"
-    if kind == "images":
-        return f"{n} images of shape {' × '.join(map(str, shape))}"
-    return f"a precomputed kernel of {n} rows" if kind == "kernel" else f"{n} samples"
-
-
-def notes_on(data: Data, kind: str, counts: pd.Series) -> list[str]:
-    """`counts` has the rows of each class, by name."""
-    notes = list(_on_classes(counts))
-    if (rows := data.fixed) is None:
+def notes_on(study: Study, counts: pd.Series | None) -> list[str]:
+    """`counts` has the rows of each class, by name. It is None for regression."""
+    rows = study.data.fixed
+    notes = [] if counts is None else list(_on_classes(counts))
+    if rows is None:
         return [*notes, "Every training set and test set is a new, independent sample."]
-    notes += _on_groups(rows)
-    if kind == "table":
+    if counts is None:
+        notes += _on_targets(rows.labels.reshape(len(rows), -1))
+    notes += _on_groups(rows, study.design.is_given)
+    if study.kind == "table":
         # One row a group, since copies would agree with each other in any column.
         order = np.random.default_rng(0).permutation(len(rows))
         chosen = order[np.sort(np.unique(rows.groups[order], return_index=True)[1])]
         chosen = chosen[:_MOST_ROWS_READ]
-        notes += _on_leaks(as_frame(take_rows(rows.inputs, chosen)), rows.labels[chosen])
+        on_leaks = _on_tracking if counts is None else _on_leaks
+        notes += on_leaks(as_frame(take_rows(rows.inputs, chosen)), rows.labels[chosen])
         notes += _on_columns(as_frame(rows.inputs)) if not hasattr(rows.inputs, "nnz") else []
     return notes
+
+
+def _on_targets(targets: np.ndarray) -> Iterator[str]:
+    squares = np.sort((targets - targets.mean(0)) ** 2, axis=0)
+    n_largest = max(1, len(targets) // 100)
+    if (share := (squares[-n_largest:].sum(0) / squares.sum(0)).max()) > 0.5:
+        yield (
+            f"The target has heavy tails: {share:.0%} of its variance comes from "
+            f"{counted(n_largest, 'row')}, so R² is mostly about those. Consider its logarithm, or "
+            "scoring='neg_mean_absolute_error'."
+        )
+
+
+def _on_tracking(table: pd.DataFrame, targets: np.ndarray) -> Iterator[str]:
+    if len(table) < _FEWEST_ROWS_READ:
+        return
+    ranks = table.select_dtypes("number").reset_index(drop=True).rank()
+    columns = pd.DataFrame(targets).rank().items()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        closest = pd.concat([ranks.corrwith(each).abs() for _, each in columns], axis=1).max(axis=1)
+    if len(leaks := closest.index[closest > 0.995]):
+        yield _GIVEN_AWAY.format(_names(leaks))
 
 
 def _on_classes(counts: pd.Series) -> Iterator[str]:
@@ -85,16 +77,20 @@ def _on_classes(counts: pd.Series) -> Iterator[str]:
         yield f"These count as different classes, but may be the same one: {_names(alike)}."
 
 
-def _on_groups(rows: Sample) -> Iterator[str]:
+def _on_groups(rows: Sample, are_splits_given: bool) -> Iterator[str]:
     n_distinct = len(np.unique(rows.copies))
     if n_distinct == len(rows):
         yield "No row repeats another."
     else:
-        n_torn = (pd.Series(rows.labels).groupby(rows.copies).nunique() > 1).sum()
-        yield (
-            f"Repeated rows: {len(rows) - n_distinct:,} of {len(rows):,} repeat an "
-            "earlier one. Repeats stay on the same side of every split."
-        ) + f" In {_count(n_torn, 'case')} they have different labels." * bool(n_torn)
+        note = f"Repeated rows: {len(rows) - n_distinct:,} of {len(rows):,} repeat an earlier one."
+        if not are_splits_given:
+            note += " Repeats stay on the same side of every split."
+        codes = pd.Series(np.unique(rows.labels, return_inverse=True, axis=0)[1])
+        if n_torn := (codes.groupby(rows.copies).nunique() > 1).sum():
+            note += f" In {counted(n_torn, 'case')} they have different labels."
+        yield note
+    if are_splits_given:
+        return
     if 2 * n_distinct < len(rows):
         yield (
             f"There are only {n_distinct:,} distinct rows, and the answers are about rows that the "
@@ -118,15 +114,12 @@ def _on_leaks(table: pd.DataFrame, labels: np.ndarray) -> Iterator[str]:
         if np.mean((agree / np.maximum(counts - 1, 1))[counts > 1]) >= _GIVES_AWAY:
             leaks.append(name)
     if leaks:
-        yield (
-            f"One column alone gives the label away: {_names(leaks)}. If it would not be known "
-            "when a real prediction is made, remove it and audit again."
-        )
+        yield _GIVEN_AWAY.format(_names(leaks))
 
 
 def _on_columns(table: pd.DataFrame) -> Iterator[str]:
     if (gaps := table.isna().sum()).any():
-        yield f"There are {_count(gaps.sum(), 'gap')}, in {_names(gaps.index[gaps > 0])}."
+        yield f"There are {counted(gaps.sum(), 'gap')}, in {_names(gaps.index[gaps > 0])}."
     if len(empty := gaps.index[gaps == len(table)]):
         yield (
             f"These columns are empty: {_names(empty)}. In a workbook, that can mean formulas that "
@@ -145,7 +138,3 @@ def _names(names: Sequence[Any], most: int = 8) -> str:
         f"“{name}”" if isinstance(name, str) else f"column {name}" for name in names[:most]
     )
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (int(n) != 1)}"

@@ -10,6 +10,7 @@ import pennylane as qml
 from ..devices.running.backend import Backend
 from ..devices.scope import Imposed, scoped
 from ..studies.building import Builder
+from ..studies.naming import name_of
 from .wrapping import Wrapper, forgetting_traces
 
 
@@ -50,6 +51,10 @@ class UnderNoise(Wrapper):
             self.model_.fit(X, y)
         self.classes_ = getattr(self.model_, "classes_", np.unique(y))
         return self
+
+    def report_name(self) -> str:
+        """What a report calls it."""
+        return f"{name_of(Builder(self.model).example())} with {self.conditions()}"
 
     def conditions(self) -> str:
         """The noise and the shots, in words."""

@@ -38,7 +38,7 @@ class ArrayTask:
     def __init__(self, inputs: Any, labels: Any, classes: Any = None) -> None:
         self.inputs = as_rows(inputs)
         self.labels = label_array(labels, count_rows(self.inputs))
-        _warn_of_misalignment(inputs, labels)
+        warn_of_misalignment(inputs, labels)
         self.classes = np.unique(self.labels) if classes is None else np.asarray(classes)
 
     def __len__(self) -> int:
@@ -52,7 +52,7 @@ class ArrayTask:
         return take_rows(self.inputs, rows), self.labels[rows]
 
 
-def _warn_of_misalignment(inputs: Any, labels: Any) -> None:
+def warn_of_misalignment(inputs: Any, labels: Any) -> None:
     if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (inputs, labels)):
         return
     if not inputs.index.equals(labels.index) and set(inputs.index) == set(labels.index):

@@ -10,7 +10,6 @@ from .._files import PathLike
 from ..datasets.images.named import check_no_options, load_images
 from ..datasets.images.reading import ImageSet, read_image_set
 from ..datasets.images.sources import SOURCES
-from ..datasets.task import ArrayTask
 from ..models.layouts import LONGEST_SIDE
 from ..studies.samples import Sample
 from ..studies.splits import fold_numbers
@@ -62,7 +61,7 @@ def _test_rows(images: ImageSet, seed: int) -> tuple[np.ndarray, str]:
     """Which images to test on, and what to call them."""
     if len(images.splits) == 1:
         # Copies of one image stay on one side.
-        sample = Sample.whole(ArrayTask(images.images, images.labels))
+        sample = Sample.of(images.images, images.labels)
         return fold_numbers(sample, 5, seed) == 0, "held-out"
     split, rows = list(images.splits.items())[-1]
     return np.arange(len(images.labels)) >= rows.start, split

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+from .._style import COLOURS, plain
+
 _STYLES = {
     "real": ("Real labels", "o"),
     "random_labels": ("Random labels", "s"),
@@ -26,11 +26,6 @@ def new_figure(n_panels: int = 1, size: tuple[float, float] = (5.6, 4.2)) -> tup
     for ax in axes[0]:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes[0]
-
-
-def plain(text: object) -> str:
-    """A user's text, which matplotlib must not read as mathematics."""
-    return str(text).replace("$", r"\$")
 
 
 def plot_gaps(table: pd.DataFrame, chance: float, baselines: Mapping[str, pd.DataFrame]) -> Figure:

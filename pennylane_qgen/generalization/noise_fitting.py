@@ -10,14 +10,14 @@ import scipy.special
 
 from .._checks import check_count
 from .._files import PathLike
-from ..datasets.task import ArrayTask, Task, as_task, classes_of
 from ..devices.hardware.ledger import Mode, mode, within_budget
+from ..studies.arms import Arm
 from ..studies.building import Builder, derive_seed
 from ..studies.controls import Control, Samples
-from ..studies.fits import Fit
-from ..studies.running import outcomes, run_fits
-from ..studies.samples import Sample
-from ..studies.splits import Draws, Rows, Split, without_unused_rows
+from ..studies.data import Data
+from ..studies.running import Running, run_arms
+from ..studies.scoring import Scorer
+from ..studies.splits import Draws, Rows, Split, Trial, without_unused_rows
 from ..sweeps import Workers
 
 
@@ -78,17 +78,16 @@ def capacity(
     >>> found.interval[0] < 2 * 10 < found.interval[1]  # Cover's count for 10 weights.
     True
     """
-    builder, source = Builder.of(estimator), _distinct_rows(task := as_task(data))
-    classes = classes_of(task)
+    builder, source = Builder.of(estimator), _distinct_rows(data)
     trials: list[dict[str, float]] = []
     check_count("repeats", repeats)
-    max_n = min(check_count("max_n", max_n), len(source) if isinstance(source, Sample) else max_n)
-    key, running = (estimator, task), (executor, out, progress, max_circuits)
+    max_n = min(check_count("max_n", max_n), len(source.fixed) if source.fixed else max_n)
+    running = Running(executor, out, progress, max_circuits)
 
     def is_fitted(n: int) -> bool:
         seeds = [derive_seed(seed, repeat, n) for repeat in range(repeats)]
         errors = _fit_noise(
-            builder, source, n, [(each, each) for each in seeds], classes, key, running
+            builder, source, n, [(each, each) for each in seeds], source.classes, running
         )
         if mode() is Mode.REHEARSING:
             return n < max_n  # The answers that make the search longest.
@@ -144,12 +143,10 @@ def rademacher_complexity(
     >>> qg.generalization.rademacher_complexity(DecisionTreeClassifier(), task, 10, executor=1)
     Rademacher(value=1.0, standard_error=0.0)
     """
-    builder, source = Builder.of(estimator), _distinct_rows(task := as_task(data))
+    builder, source = Builder.of(estimator), _distinct_rows(data)
     seeds = [(seed, derive_seed(seed, draw)) for draw in range(check_count("draws", draws, 2))]
-    key, running = (estimator, task), (executor, out, progress, max_circuits)
-    errors = _fit_noise(
-        builder, source, check_count("n", n), seeds, classes_of(task)[:2], key, running
-    )
+    running = Running(executor, out, progress, max_circuits)
+    errors = _fit_noise(builder, source, check_count("n", n), seeds, source.classes[:2], running)
     return Rademacher(float(1 - 2 * errors.mean()), float(2 * errors.std(ddof=1) / np.sqrt(draws)))
 
 
@@ -162,37 +159,31 @@ class _UniformLabels(Control):
 
     def samples(self, split: Split, seed: int) -> Samples:
         train, _ = split.samples()
-        return replace(
-            train, labels=np.random.default_rng(seed).choice(self.classes, len(train))
-        ), None
+        labels = np.random.default_rng(seed).choice(self.classes, len(train))
+        return replace(train, labels=labels), None
 
 
-def _distinct_rows(task: Task) -> Task | Sample:
+def _distinct_rows(data: Any) -> Data:
     """No model can give identical rows different labels, so only one of each is used."""
-    if not isinstance(task, ArrayTask):
-        return task
-    whole = Sample.whole(task)
-    return whole.take(np.unique(whole.copies, return_index=True)[1])
+    source = Data.of(data)
+    if (rows := source.fixed) is None:
+        return source
+    return replace(source, fixed=rows.take(np.unique(rows.copies, return_index=True)[1]))
 
 
 def _fit_noise(
     builder: Builder,
-    source: Task | Sample,
+    data: Data,
     n: int,
     seeds: Sequence[tuple[int, int]],
     classes: np.ndarray,
-    key: Any,
-    running: tuple,
+    running: Running,
 ) -> np.ndarray:
     """The training error of a fit for each pair of seeds: one for the inputs, one for the rest."""
-    if len(classes) < 2:
-        raise ValueError(
-            f"random labels need at least two classes, but the data has only {classes}."
-        )
-    input_seeds = [each for each, _ in seeds]
+    input_seeds, source = [each for each, _ in seeds], data.fixed
     splits: list[Split]
-    if not isinstance(source, Sample):
-        splits = [Draws(source, n, each) for each in input_seeds]
+    if source is None:
+        splits = [Draws(data.task, data.target, n, each) for each in input_seeds]
     elif n > len(source):
         raise ValueError(
             f"asked for {n} samples, but the data has only {len(source)} distinct rows."
@@ -200,11 +191,13 @@ def _fit_noise(
     else:
         rows = [np.random.default_rng(each).permutation(len(source))[:n] for each in input_seeds]
         splits = [*without_unused_rows([Rows(source, each) for each in rows])]
-    control, fits = _UniformLabels(classes=tuple(classes)), []
-    for split, (input_seed, seed) in zip(splits, seeds, strict=True):
-        label = {"n_train": n, "n_classes": len(classes), "input_seed": input_seed, "seed": seed}
-        fits.append(Fit(builder, split, control, classes, seed, key, label))
-    return np.array([outcome.train.error for outcome in outcomes(run_fits(fits, *running))])
+    trials = [Trial(split, seeds[k][1], k) for k, split in enumerate(splits)]
+    control = _UniformLabels(1.0, tuple(classes))
+    arm = Arm("the model", builder, data, Scorer.of(data.target), trials, control)
+    (results,) = run_arms([arm], running)
+    if mode() is not Mode.REHEARSING:
+        results.require(everything=True)
+    return np.array([outcome.train.error for _, outcome in results.done])
 
 
 def _half_point_interval(trials: pd.DataFrame) -> tuple[float, float]:

@@ -10,20 +10,25 @@ import pandas as pd
 
 from .._checks import check_count
 from .._files import PathLike
+from ..studies.arms import Arm
 from ..studies.building import Builder, derive_seed
-from ..studies.controls import CONDITIONS, choose_controls
-from ..studies.fits import Fit, Outcome, check_model_takes
-from ..studies.running import Result, list_failures, outcomes, run_fits, warn_of_failures
-from ..studies.samples import Data
-from ..studies.scoring import Scoring, check_scoring
-from ..studies.splits import Draws, Split, holdouts, without_unused_rows
-from ..studies.statistics import effective_size, luck_p_value
-from ..studies.verdicts import Finding, judge_learning, judge_memorizing, memorizing_curve
+from ..studies.controls import choose_controls
+from ..studies.data import Data
+from ..studies.fits import Outcome, check_model_takes
+from ..studies.replays import Trained
+from ..studies.results import Results
+from ..studies.running import Running, run_arms, warn_of_failures
+from ..studies.scoring import Scorer, Scoring
+from ..studies.splits import Draws, Split, Trial, holdouts, without_unused_rows
+from ..studies.uncertainty import effective_size
+from ..studies.verdicts import Finding, doubted, judge_learning, judge_memorizing, memorizing_curve
 from ..sweeps import Workers, describe, package_versions
 from .bounds import known_gate_counts
+from .measures import all_measures
 from .report import Report
 
 _TRAIN, _TEST, _FIT, _SPLIT = range(4)
+_LABELS = ("condition", "ratio", "n_train", "repeat")
 _NO_RANDOM_LABELS = Finding(
     "not tested", "Random labels were not tried, so this says nothing about memorizing."
 )
@@ -88,11 +93,13 @@ def randomization_test(
     >>> report.largest_fitted_n, report.findings["learns"].answer
     (20, 'yes')
     """
-    builder, source = Builder.of(estimator), Data.of(data, groups)
+    if (builder := Builder.of(estimator)).is_regressor:
+        raise TypeError("the randomization test is for classifiers. For regression, use qg.audit.")
+    source = Data.of(data, groups)
     sizes = sorted({check_count("n_train", n) for n in np.atleast_1d(n_train).tolist()})
     if not sizes:
         raise ValueError("n_train is empty. Pass at least one size.")
-    seed, scoring = check_count("seed", seed, 0), check_scoring(scoring)
+    seed, scorer = check_count("seed", seed, 0), Scorer.of(source.target, scoring)
     n_test = _test_size(source, check_count("n_test", n_test), sizes[-1])
     check_model_takes(builder, source)
     example = builder.example()
@@ -101,41 +108,27 @@ def randomization_test(
     controls = choose_controls(source, builder, conditions, ratios)
     splits = _splits(source, sizes, n_test, check_count("repeats", repeats), seed)
 
-    def plan(builder: Builder, measures: bool) -> list[Fit]:
-        key = builder.model, source.task, groups, n_test, seed, scoring, measures
-        fits = []
-        for ((repeat, size), split), control in product(splits.items(), controls):
-            label = {"condition": control.name, "ratio": control.ratio}
-            label |= {"n_train": size, "repeat": repeat}
-            # Conditions share their seeds, so they differ only in what is randomized.
-            own = derive_seed(seed, repeat, _FIT, size)
-            fits.append(
-                Fit(builder, split, control, source.classes, own, key, label, scoring, measures)
-            )
-        return fits
-
-    fits = plan(builder, measures)
-    others = {name: plan(Builder.of(other), False) for name, other in (baselines or {}).items()}
-    every_fit = [fit for each in (fits, *others.values()) for fit in each]
-    results = run_fits(every_fit, executor, out, progress, max_circuits)
-    own_results, *other_results = (
-        results[start : start + len(fits)] for start in range(0, len(results), len(fits))
-    )
-    if not any(isinstance(result, Outcome) for result in own_results):
-        outcomes(own_results)
+    # Conditions share their seeds, so they differ only in what is randomized.
+    trials = [Trial(split, derive_seed(seed, k, _FIT, n), k) for (k, n), split in splits.items()]
+    own = Arm("the model", builder, source, scorer, trials)
+    models = [replace(own, records={"measures": _measures}) if measures else own]
+    # Each baseline gets a verdict of its own, as the model does.
+    models += [replace(own, name=k, model=Builder.of(m)) for k, m in (baselines or {}).items()]
+    arms = [replace(arm, control=control) for arm in models for control in controls]
+    results = iter(run_arms(arms, Running(executor, out, progress, max_circuits)))
+    own_results, *others = [[next(results) for _ in controls] for _ in models]
+    if not any(each.done for each in own_results):
+        own_results[0].require()
 
     settings = {"model": estimator, "data": data, "groups": groups, "scoring": scoring}
     settings |= {"n_train": sizes, "n_test": n_test, "repeats": repeats, "seed": seed}
     details = {"seed": seed, "n_test": n_test, "versions": package_versions()}
     details |= {"is_fixed_data": source.fixed is not None}
-    report, reports = _report(fits, own_results, source, details), {}
-    failures = [report.failures]
-    for (name, planned), done in zip(others.items(), other_results, strict=True):
-        failures.append(list_failures(planned, done).assign(baseline=name))
-        if len(failures[-1]) < len(planned):
-            reports[name] = _report(planned, done, source, details)
-    failed = pd.concat(failures, ignore_index=True)
-    warn_of_failures(failed, len(every_fit), "report.failures")
+    report = _report(own_results, details)
+    reports = {each[0].name: _report(each, details) for each in others if any(r.done for r in each)}
+    failures = [_failures(each).assign(baseline=each[0].name) for each in others]
+    failed = pd.concat([report.failures, *failures], ignore_index=True)
+    warn_of_failures(failed, len(arms) * len(trials), "report.failures")
     return replace(
         report,
         failures=failed,
@@ -162,7 +155,12 @@ def _splits(
     if data.fixed is None:
         return {
             (k, n): Draws(
-                data.task, n, derive_seed(seed, k, _TRAIN, n), n_test, derive_seed(seed, k, _TEST)
+                data.task,
+                data.target,
+                n,
+                derive_seed(seed, k, _TRAIN, n),
+                n_test,
+                derive_seed(seed, k, _TEST),
             )
             for k, n in grid
         }
@@ -171,49 +169,61 @@ def _splits(
     return dict(zip(grid, without_unused_rows(splits), strict=True))
 
 
-def _report(fits: list[Fit], results: list[Result], data: Data, details: dict[str, Any]) -> Report:
-    def order(pair: tuple[Fit, Result]) -> tuple:
-        condition, *rest = pair[0].label.values()
-        return CONDITIONS.index(condition), *rest
-
-    pairs = sorted(zip(fits, results, strict=True), key=order)
-    done = [(fit, result) for fit, result in pairs if isinstance(result, Outcome)]
-    table = pd.DataFrame([_row(fit, outcome) for fit, outcome in done])
-    # Corrupting every label repeats a fit on random labels, which must not count twice.
-    on_noise = {(f.split.n_train, f.seed): o.train for f, o in done if f.control.ratio == 1}
-    noise: dict[int, list] = {}
-    for (size, _), predictions in on_noise.items():
-        noise.setdefault(size, []).append(predictions)
-    curve = memorizing_curve(noise, len(data.classes))
-    findings = {"learns": _on_learning(done, data), "memorizes": _NO_RANDOM_LABELS}
-    if noise:
-        findings["memorizes"] = judge_memorizing(curve, max(noise))
-    failures = list_failures(*zip(*pairs, strict=True))
-    return Report(table, len(data.classes), failures, details, findings=findings, memorizing=curve)
+def _measures(trained: Trained) -> dict[str, float]:
+    return all_measures(
+        trained.model, trained.train.inputs, trained.train.labels, seed=trained.seed
+    )
 
 
-def _row(fit: Fit, outcome: Outcome) -> dict[str, Any]:
+def _report(conditions: Sequence[Results], details: dict[str, Any]) -> Report:
+    rows = [_row(each.arm, *pair) for each in conditions for pair in sorted(each.done, key=_order)]
+    findings = {"learns": Finding("not tested", "Real labels were not tried.")}
+    findings["memorizes"] = _NO_RANDOM_LABELS
+    if (real := conditions[0]).arm.control.name == "real" and real.done:
+        size = max(trial.split.n_train for trial, _ in real.done)
+        findings["learns"] = doubted(judge_learning(real.by_size()[size], size), [real])
+    n_classes = len(real.arm.data.classes)
+    report = Report(
+        pd.DataFrame(rows), n_classes, _failures(conditions), details, findings=findings
+    )
+    # Corrupting every label repeats the fits on random labels, which must not count twice.
+    if noise := next((each for each in conditions if each.arm.control.ratio == 1), None):
+        curve = memorizing_curve(noise)
+        size = max(noise.by_size() or [trial.split.n_train for trial in noise.arm.trials])
+        findings["memorizes"] = judge_memorizing(noise, curve, size)
+        return replace(report, memorizing=curve)
+    return report
+
+
+def _order(pair: tuple[Trial, Any]) -> tuple[int, int]:
+    return pair[0].split.n_train, pair[0].number
+
+
+def _label(arm: Arm, trial: Trial) -> dict[str, Any]:
+    values = arm.control.name, arm.control.ratio, trial.split.n_train, trial.number
+    return dict(zip(_LABELS, values, strict=True))
+
+
+def _row(arm: Arm, trial: Trial, outcome: Outcome) -> dict[str, Any]:
     train, test = outcome.train, outcome.tested
     return {
-        **fit.label,
+        **_label(arm, trial),
         "train_error": train.error,
         "test_error": test.error,
         "gap": abs(test.error - train.error),
         "majority_error": 1 - np.bincount(test.labels).max() / len(test.labels),
         "test_score": test.score,
         "test_size": effective_size(test.groups),
-        "seed": fit.seed,
-        **outcome.extras,
+        "seed": trial.seed,
+        "attempts": outcome.notes["attempts"],
+        **outcome.records.get("measures", {}),
     }
 
 
-def _on_learning(done: list[tuple[Fit, Outcome]], data: Data) -> Finding:
-    if not (real := [pair for pair in done if pair[0].control.name == "real"]):
-        return Finding("not tested", "Real labels were not tried.")
-    last = real[-1][0]
-    size = last.split.n_train
-    tests = [outcome.tested for fit, outcome in real if fit.split.n_train == size]
-    # The repeats on a fixed data set share their rows.
-    p_value = luck_p_value(tests, independent=data.fixed is None)
-    brought = [phrase for _, outcome in real for phrase in outcome.prior_knowledge]
-    return judge_learning(tests, p_value, size, last.scoring, 1, brought)
+def _failures(conditions: Sequence[Results]) -> pd.DataFrame:
+    rows = [
+        {**_label(each.arm, trial), "error": failure.message, "traceback": failure.traceback}
+        for each in conditions
+        for trial, failure in sorted(each.failed, key=_order)
+    ]
+    return pd.DataFrame(rows, columns=[*_LABELS, "error", "traceback"])

@@ -8,8 +8,8 @@ import pandas as pd
 import scipy.stats
 
 from .._files import PathLike
-from ..studies.statistics import binomial_limits
-from ..studies.verdicts import Finding, largest_memorized, memorizing_curve
+from ..studies.uncertainty import binomial_limits
+from ..studies.verdicts import CURVE_COLUMNS, Finding, largest_memorized
 from ..sweeps import save_results
 from .bounds import uniform_bound
 from .text import KEYS, report_text
@@ -45,7 +45,7 @@ class Report:
     gate_counts: tuple[int, int] | None = None
     baselines: dict[str, "Report"] = field(default_factory=dict)
     findings: dict[str, Finding] = field(default_factory=dict)
-    memorizing: pd.DataFrame = field(default_factory=lambda: memorizing_curve({}, 2))
+    memorizing: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CURVE_COLUMNS))
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -105,7 +105,7 @@ class Report:
         """What the test found, in plain words."""
         sentences = [finding.sentence for finding in self.findings.values()]
         if len(self.failures):
-            sentences.append(f"{len(self.failures)} fits failed, and are left out.")
+            sentences.append(f"{len(self.failures)} fits failed.")
         return " ".join(sentences)
 
     def plot(self) -> "Figure":

@@ -1,1 +1,5 @@
 """The engine that plans, runs and collects fits, for audits, comparisons and tests."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

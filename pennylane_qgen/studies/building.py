@@ -2,16 +2,19 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import get_tags
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 
 from ..devices import seeded
 from .prior_knowledge import given_to, is_estimator, is_torch
+
+_STOPPING = {"early_stopping": False, "n_iter_no_change": None, "validation_fraction": 0.0}
 
 
 def derive_seed(*parts: int) -> int:
@@ -27,12 +30,14 @@ class Builder:
         takes_kernel: Whether the model's X is a precomputed kernel.
         takes_states: Whether the model says that the rows of an array are amplitudes.
         prior_knowledge: What every new model still brings with it, such as "a warm start".
+        is_regressor: Whether its scikit-learn tags say so.
     """
 
     model: Any
     takes_kernel: bool = False
     takes_states: bool = False
     prior_knowledge: tuple[str, ...] = ()
+    is_regressor: bool = False
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -42,11 +47,12 @@ class Builder:
         _check_methods(first)
         if not is_estimator(model):
             _check_shares_nothing(first, second)
-        is_pairwise = hasattr(first, "__sklearn_tags__") and _is_pairwise(first)
+        tags = tags_of(first)
         brought = tuple(given_to(first, is_copy=is_estimator(model)))
         inner = first.model if hasattr(first, "check_data") else None
         takes_states = getattr(first, "takes_states", False) or hasattr(inner, "n_qubits")
-        return cls(model, is_pairwise, takes_states, brought)
+        is_regressor = tags.estimator_type == "regressor"
+        return cls(model, bool(tags.input_tags.pairwise), takes_states, brought, is_regressor)
 
     def build(self, seed: int) -> Any:
         """A new, unfitted model."""
@@ -78,12 +84,27 @@ def _is_plain_model(value: Any) -> bool:
     return hasattr(value, "fit") and not isinstance(value, type) and not is_estimator(value)
 
 
-def _is_pairwise(estimator: Any) -> bool:
-    try:
-        return bool(get_tags(estimator).input_tags.pairwise)
-    except AttributeError:
-        # A pipeline asks its steps, which need not have tags.
-        return False
+def tags_of(model: Any) -> Tags:
+    """A model's scikit-learn tags, or plain ones if it has none."""
+    # A pipeline asks its steps, which need not have tags.
+    with suppress(AttributeError):
+        return model.__sklearn_tags__()
+    return BaseEstimator().__sklearn_tags__()
+
+
+def switch_off_early_stopping(model: Any) -> bool:
+    """Let a new estimator, and those inside it, train to the end. True if any would not have."""
+    settings, changes = model.get_params() if is_estimator(model) else {}, {}
+    for name, share in settings.items():
+        if name.rpartition("__")[2] == "validation_fraction" and share:
+            owner = name.removesuffix("validation_fraction")
+            # scikit-learn's models have a switch beside the share. Ours have only the share.
+            switch = next(each for each in _STOPPING if owner + each in settings)
+            if settings[owner + switch]:
+                changes[owner + switch] = _STOPPING[switch]
+    if changes:
+        model.set_params(**changes)
+    return bool(changes)
 
 
 def _check_can_be_rebuilt(model: Any) -> None:

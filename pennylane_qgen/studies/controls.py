@@ -10,10 +10,13 @@ import scipy.sparse
 from .._checks import check_choice, check_fraction
 from ..datasets import randomized
 from ..datasets.phases.task import MOST_DENSE_QUBITS
+from ..datasets.rows import number_distinct_rows
 from ..states import as_states
 from .building import Builder
-from .samples import Data, Sample
+from .data import Data
+from .samples import Sample
 from .splits import Draws, Split
+from .targets import Classification
 
 Samples = tuple[Sample, Sample | None]
 
@@ -33,14 +36,17 @@ class Control:
 
 @dataclass(frozen=True)
 class CorruptedLabels(Control):
-    """A task's labels are redrawn as in the paper. A fixed data set's are permuted."""
+    """A task's labels are redrawn as in the paper. Numbers, and fixed data's, are permuted."""
 
     name: ClassVar[str] = "corrupted_labels"
 
     def samples(self, split: Split, seed: int) -> Samples:
-        if isinstance(split, Draws):
-            return replace(split, task=randomized.CorruptedLabels(split.task, self.ratio)).samples()
+        if isinstance(split, Draws) and isinstance(split.target, Classification):
+            task = randomized.CorruptedLabels(split.task, self.ratio)
+            train, test = replace(split, task=task).samples()
+            return with_copies_alike(train), test
         (train, test), rng = split.samples(), np.random.default_rng(seed)
+        train = with_copies_alike(train) if isinstance(split, Draws) else train
         return self._permuted(train, rng), test and self._permuted(test, rng)
 
     def _permuted(self, sample: Sample, rng: np.random.Generator) -> Sample:
@@ -80,6 +86,13 @@ class RandomStates(Control):
             return replace(sample, inputs=inputs)
 
         return noise(train), test and noise(test)
+
+
+def with_copies_alike(sample: Sample) -> Sample:
+    """A task may repeat an input, and no model can give its copies different labels."""
+    _, first, copy = np.unique(number_distinct_rows(sample.inputs), True, True)
+    copies = sample.rows[first[copy]]
+    return replace(sample, labels=sample.labels[first[copy]], groups=copies, copies=copies)
 
 
 CONDITIONS = tuple(kind.name for kind in (Control, RandomLabels, RandomStates, CorruptedLabels))

@@ -1,6 +1,7 @@
-"""One fit of any model: build it, train it, and score it."""
+"""One fit of any model: build it, train it, score it, and replay it."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,25 +9,44 @@ from sklearn.dummy import DummyClassifier
 
 from ..datasets.rows import take_rows
 from ..devices import seeded
-from .building import Builder, derive_seed
+from ..sweeps import Failure, describe
+from .arms import MODEL, Arm
+from .building import Builder, derive_seed, switch_off_early_stopping
 from .controls import Control, Samples
+from .data import Data
+from .naming import searches_in
+from .predictions import Predictions
 from .prior_knowledge import found_in
-from .samples import Data, Sample
-from .scoring import Predictions, Scoring, evaluate
-from .splits import Split
+from .replays import Record, Replay, Replayed, Trained
+from .samples import Sample
+from .scoring import Scorer
+from .splits import Trial
+from .targets import Classification
 
-_CONTROL, _LUCK = range(2)
+_CONTROL, _LUCK, _ORDER = range(3)
+
+
+class Refusal(BaseException):
+    """A fault of the model that would spoil every answer, and so stops the whole study."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """The predictions of one fit, and any other numbers that it reports."""
+    """What one fit gave.
+
+    Attributes:
+        train: The predictions for its training rows, by the target's own score.
+        notes: Its ``attempts``, the settings that a search has ``chosen``, its ``prior_knowledge``,
+            and whether it ran ``without_early_stopping``. For a replay, the replay's notes.
+        records: The value of each of the arm's records.
+        replays: The outcome of each of the arm's replays, or why it has none.
+    """
 
     train: Predictions
     test: Predictions | None
-    extras: dict[str, float]
-    #: What the model started from, such as "a warm start".
-    prior_knowledge: list[str]
+    notes: dict[str, Any]
+    records: dict[str, Any]
+    replays: dict[str, "Outcome | Failure"]
 
     @property
     def tested(self) -> Predictions:
@@ -36,93 +56,129 @@ class Outcome:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        test = stored["test"] and Predictions.from_json(stored["test"])
         train = Predictions.from_json(stored["train"])
-        return cls(train, test, stored["extras"], stored["prior_knowledge"])
+        replays: dict[str, Outcome | Failure] = {
+            name: Failure(each["error"])
+            if "error" in each
+            else cls(train, Predictions.from_json(each["test"]), each["notes"], {}, {})
+            for name, each in stored["replays"].items()
+        }
+        test = stored["test"] and Predictions.from_json(stored["test"])
+        return cls(train, test, stored["notes"], stored["records"], replays)
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A job. Calling it gives its `Outcome` as plain data.
 
-    Attributes:
-        key: The objects that decide it, which it shares with other fits.
-        label: What sets it apart from the other fits with its key.
-        tests_learning: Whether real test labels are shuffled too, for a p-value.
+    It holds only what it needs of its arm, since it may be sent to another machine.
     """
 
-    builder: Builder
-    split: Split
+    name: str
+    model: Builder
+    scorer: Scorer
     control: Control
-    classes: np.ndarray
-    seed: int
-    key: Any = None
-    label: dict[str, Any] = field(default_factory=dict)
-    scoring: Scoring = None
-    measures: bool = False
-    tests_learning: bool = True
+    role: str
+    replays: Mapping[str, Replay]
+    records: Mapping[str, Record]
+    trial: Trial
+
+    @classmethod
+    def of(cls, arm: Arm, trial: Trial) -> Self:
+        settings = arm.scorer, arm.control, arm.role, arm.replays, arm.records
+        return cls(arm.name, arm.model, *settings, trial)
 
     def samples(self) -> Samples:
         """The training set and any test set, as the model gets them."""
-        train, test = self.control.samples(self.split, derive_seed(self.seed, _CONTROL))
-        if self.builder.takes_kernel:
+        split, seed = self.trial.split, self.trial.seed
+        train, test = self.control.samples(split, derive_seed(seed, _CONTROL))
+        if test and not split.in_time:
+            # In the order of a file, a row's position can give its label away.
+            test = test.take(np.random.default_rng([seed, _ORDER]).permutation(len(test)))
+        if self.model.takes_kernel:
             return _against(train, train), test and _against(test, train)
         return train, test
 
     def __call__(self) -> dict[str, Any]:
-        rng = np.random.default_rng([self.seed, _LUCK])
-        with seeded(self.seed):
+        seed = self.trial.seed
+        with seeded(seed):
             train, test = self.samples()
-            fitted = self._fitted(train)
-            is_noise = self.control.ratio == 1
-            on_train = evaluate(fitted, train, self.classes, None, rng if is_noise else None)
-            self._check_predicts_labels(fitted, train, on_train)
-            luck = rng if self.tests_learning and self.control == Control() else None
-            on_test = test and evaluate(fitted, test, self.classes, self.scoring, luck).to_json()
-            extras = {"attempts": getattr(fitted, "n_attempts_", 1)}
-            extras |= getattr(fitted, "circuit_counts_", {})
-            if self.measures:
-                from ..generalization.measures import all_measures
-
-                extras |= all_measures(fitted, train.inputs, train.labels, seed=self.seed)
-        brought = sorted({*self.builder.prior_knowledge, *found_in(fitted)})
+            model, notes = self._fitted(train)
+            on_train = self.scorer.plain().evaluate(model, train, train)
+            self._check_predicts_labels(model, train, on_train)
+            is_judged = self.role == MODEL and self.control == Control()
+            luck = np.random.default_rng([seed, _LUCK]) if is_judged else None
+            on_test = test and self.scorer.evaluate(model, test, train, luck).to_json()
+            trained = Trained(model, train, test, self.scorer, seed)
+            records = {name: record(trained) for name, record in self.records.items()}
+            replays = {name: _replayed(each, trained) for name, each in self.replays.items()}
+        notes["attempts"] = getattr(model, "n_attempts_", 1)
+        notes["chosen"] = {
+            name: describe(value)
+            for search in searches_in(model)
+            for name, value in getattr(search, "best_params_", {}).items()
+        }
+        notes["prior_knowledge"] = sorted({*self.model.prior_knowledge, *found_in(model)})
         scored = {"train": on_train.to_json(), "test": on_test}
-        return {**scored, "extras": extras, "prior_knowledge": brought}
+        return {**scored, "notes": notes, "records": records, "replays": replays}
 
-    def _check_predicts_labels(self, fitted: Any, train: Sample, said: Predictions) -> None:
-        """Refuse scores for labels, or other names for the classes, such as −1 for 0."""
-        is_stray = said.predicted < 0
-        if is_stray.mean() > 0.1 and not np.isin(said.labels, said.predicted).all():
-            raise ValueError(
-                f"predict must give labels, which are {self.classes}, but gave values such as "
-                f"{np.ravel(fitted.predict(train.inputs))[is_stray][0]}."
-            )
-
-    def _fitted(self, train: Sample) -> Any:
-        model = self.builder.build(self.seed)
+    def _fitted(self, train: Sample) -> tuple[Any, dict[str, Any]]:
+        model = self.model.build(self.trial.seed)
+        # Random labels never improve a validation score, so early stopping would end it at once.
+        is_noise = self.control.ratio == 1
+        notes = {"without_early_stopping": is_noise and switch_off_early_stopping(model)}
         try:
             # A model that works in place must not change the rows that it is then scored on.
             model.fit(take_rows(train.inputs, np.arange(len(train))), train.labels.copy())
-        except ValueError as error:
+        except ValueError:
             # A small sample may hold a single class. If the model refuses that, a constant fits it.
-            if len(np.unique(train.labels)) > 1 or "class" not in str(error):
+            if train.labels.dtype.kind == "f" or len(np.unique(train.labels)) > 1:
                 raise
-            return DummyClassifier().fit(train.inputs, train.labels)
-        return model
+            model = DummyClassifier().fit(train.inputs, train.labels)
+        return model, notes
+
+    def _check_predicts_labels(self, model: Any, train: Sample, said: Predictions) -> None:
+        """Refuse scores for labels, or other names for the classes, such as −1 for 0."""
+        if not isinstance(target := self.scorer.target, Classification):
+            return
+        is_stray = said.predicted < 0
+        if is_stray.any() and not np.isin(said.labels, said.predicted).all():
+            values = np.ravel(model.predict(train.inputs))
+            message = (
+                f"predict must give labels, which are {target.classes}, but {self.name} gave "
+                f"values such as {values[np.argsort(train.rows, kind='stable')][is_stray][0]}."
+            )
+            raise Refusal(message) if self.role == MODEL else ValueError(message)
+
+
+def _replayed(replay: Replay, trained: Trained) -> dict[str, Any]:
+    """A replay that fails loses nothing else of its fit."""
+    assert trained.test is not None
+    try:
+        with seeded(trained.seed), replay(trained) as given:
+            given = given if isinstance(given, Replayed) else Replayed()
+            model = trained.model if given.model is None else given.model
+            tested = trained.scorer.evaluate(model, trained.test, trained.train)
+    except Exception as error:
+        return {"error": Failure.of(error).message}
+    return {"test": tested.to_json(), "notes": given.notes}
 
 
 def check_model_takes(builder: Builder, data: Data) -> None:
     """Raise now what every fit would, as far as that can be known without fitting."""
     if builder.takes_kernel:
         shape = None if data.fixed is None else np.shape(data.fixed.inputs)
-        if shape is None or shape != (shape[0], shape[0]):
+        if shape is None or shape[1:] != (shape[0] - data.n_test,):
             raise ValueError(
                 "a model with a precomputed kernel needs the pair (K, y), where K is the square "
                 f"matrix of all the rows, but got {shape or 'a task'}."
             )
     if hasattr(model := builder.example(), "check_data"):
-        example = data.example()
-        model.check_data(take_rows(example, np.zeros(len(data.classes), int)), data.classes)
+        if isinstance(data.target, Classification):
+            labels = data.classes
+        else:
+            labels = (data.fixed or Sample.drawn(data.task, 2, 0, data.target)).labels[:2]
+        model.check_data(take_rows(data.example(), np.zeros(len(labels), int)), labels)
 
 
 def _against(sample: Sample, train: Sample) -> Sample:

@@ -1,7 +1,8 @@
-"""The one way by which a test, a measure or an audit runs its fits."""
+"""The one way by which an audit, a comparison, a test or a measure runs its fits."""
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,61 +10,45 @@ import pandas as pd
 
 from .._files import PathLike
 from ..devices.hardware.ledger import Mode, forget_jitted_circuits, mode, watched, within_budget
-from ..sweeps import Failure, Job, Workers, run_jobs, successes, unfinished
-from .fits import Fit, Outcome
-from .splits import Rows
+from ..sweeps import Failure, Job, Workers, run_jobs, unfinished
+from .arms import Arm
+from .controls import Control
+from .fits import Fit, Outcome, Refusal
+from .results import Results
+from .splits import Rows, Trial
 
-Result = Outcome | Failure
-
-
-def run_fits(
-    fits: Sequence[Fit],
-    executor: Workers,
-    out: PathLike | None,
-    progress: bool | None,
-    max_circuits: int | None,
-) -> list[Result]:
-    """The outcome of each fit, or why it has none.
-
-    Fits that reach a paid device are priced together, and then run one at a time in this process,
-    where their circuits are counted.
-    """
-
-    def run() -> list[Any]:
-        if mode() is Mode.WATCHING:
-            jobs = [Job(partial(watched, fit), fit.key, fit.label, _is_tested(fit)) for fit in fits]
-            # A paid fit stops this before its first circuit, and so is never done twice.
-            return run_jobs(jobs, executor, out, progress, recheck=True)
-        jobs = [Job(fit, fit.key, fit.label) for fit in fits]
-        if mode() is Mode.SPENDING:
-            return run_jobs(jobs, "serial", out, progress)
-        run_jobs(unfinished(jobs, out), "serial", None, False)
-        return []
-
-    forget_jitted_circuits()
-    results = within_budget(run, "this sweep", max_circuits)
-    return [r if isinstance(r, Failure) else Outcome.from_json(r) for r in results]
+_AFTER = ("replays", "records")
 
 
-def _is_tested(fit: Fit) -> bool:
-    split = fit.split
-    return split.test is not None if isinstance(split, Rows) else split.n_test > 0
+@dataclass(frozen=True)
+class Running:
+    """Where fits run, where they are stored, and what they may cost. See `audit`."""
+
+    executor: Workers = None
+    out: PathLike | None = None
+    progress: bool | None = None
+    max_circuits: int | None = None
 
 
-def outcomes(results: Sequence[Result]) -> list[Outcome]:
-    """The outcomes, for a caller that can't do without any of them."""
-    successes([result for result in results if isinstance(result, Failure)])
-    return [result for result in results if isinstance(result, Outcome)]
+def distinct_arms(arms: Sequence[Arm]) -> list[Arm]:
+    """The arms that are fitted, each with the replays and records of all that equal it."""
+    merged: dict[Any, Arm] = {}
+    for arm in arms:
+        first = merged.get(_identity(arm), arm)
+        replays, records = {**first.replays, **arm.replays}, {**first.records, **arm.records}
+        merged[_identity(arm)] = replace(first, replays=replays, records=records)
+    return list(merged.values())
 
 
-def list_failures(fits: Sequence[Fit], results: Sequence[Result]) -> pd.DataFrame:
-    """A row for each fit that failed."""
-    rows: list[dict[str, Any]] = [
-        {**fit.label, "error": result.message, "traceback": result.traceback}
-        for fit, result in zip(fits, results, strict=True)
-        if isinstance(result, Failure)
-    ]
-    return pd.DataFrame(rows, columns=[*fits[0].label, "error", "traceback"])
+def run_arms(arms: Sequence[Arm], running: Running) -> list[Results]:
+    """The results of each arm. All their fits are one sweep, with one budget."""
+    distinct = distinct_arms(arms)
+    try:
+        done = iter(_run(_jobs(distinct), running))
+    except Refusal as refusal:
+        raise RuntimeError(str(refusal)) from None
+    results = {_identity(arm): Results(arm, [next(done) for _ in arm.trials]) for arm in distinct}
+    return [results[_identity(arm)] for arm in arms]
 
 
 def warn_of_failures(failures: pd.DataFrame, n_fits: int, where: str) -> None:
@@ -73,3 +58,61 @@ def warn_of_failures(failures: pd.DataFrame, n_fits: int, where: str) -> None:
             f"The first: {failures['error'].iloc[0]}",
             stacklevel=3,
         )
+
+
+def _identity(arm: Arm) -> Any:
+    return arm.name, arm.role, arm.model, arm.data, arm.control, tuple(arm.trials)
+
+
+def _jobs(arms: Sequence[Arm]) -> list[Job]:
+    """The arms of one model share a key, so one fit that is done again confirms them all."""
+    families: dict[Any, list[Arm]] = {}
+    for arm in arms:
+        families.setdefault((arm.model, arm.data), []).append(arm)
+    jobs: dict[Arm, list[Job]] = {}
+    for (model, data), family in families.items():
+        afterwards = [
+            {k: f for a in family for k, f in getattr(a, kind).items()} for kind in _AFTER
+        ]
+        scorer = family[0].scorer
+        key = model.model, data.source, data.target, scorer.deciding, scorer.others, afterwards
+        tested = [arm for arm in family if any(map(_has_test, arm.trials))]
+        witnesses = [arm for arm in tested if arm.control == Control()] or tested
+        for arm in family:
+            jobs[arm] = [
+                Job(Fit.of(arm, trial), key, _label(arm, trial), arm in witnesses)
+                for trial in arm.trials
+            ]
+    return [job for arm in arms for job in jobs[arm]]
+
+
+def _label(arm: Arm, trial: Trial) -> dict[str, Any]:
+    label: dict[str, Any] = {"role": arm.role, "control": repr(arm.control)}
+    label |= {"n_train": trial.split.n_train, "split": trial.split.identity(), "seed": trial.seed}
+    return label | {kind: sorted(getattr(arm, kind)) for kind in _AFTER}
+
+
+def _has_test(trial: Trial) -> bool:
+    split = trial.split
+    return split.test is not None if isinstance(split, Rows) else split.n_test > 0
+
+
+def _run(jobs: Sequence[Job], running: Running) -> list[Outcome | Failure]:
+    """Fits that reach a paid device are priced together, and then run one at a time in this
+    process, where their circuits are counted."""
+    out, progress = running.out, running.progress
+
+    def run() -> list[Any]:
+        if mode() is Mode.WATCHING:
+            guarded = [replace(job, run=partial(watched, job.run)) for job in jobs]
+            # A paid fit stops this before its first circuit, and so is never done twice.
+            return run_jobs(guarded, running.executor, out, progress, recheck=True)
+        if mode() is Mode.SPENDING:
+            return run_jobs(jobs, "serial", out, progress)
+        run_jobs(unfinished(jobs, out), "serial", None, False)
+        # A rehearsal only counts circuits, and its caller is itself being rehearsed.
+        return [Failure("this fit was only rehearsed")] * len(jobs)
+
+    forget_jitted_circuits()
+    results = within_budget(run, "this sweep", running.max_circuits)
+    return [r if isinstance(r, Failure) else Outcome.from_json(r) for r in results]

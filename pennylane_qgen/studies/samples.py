@@ -8,9 +8,13 @@ import pandas as pd
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._checks import label_array, to_numpy
+from .._checks import to_numpy
 from ..datasets.rows import as_rows, count_rows, number_copies, take_rows
-from ..datasets.task import ArrayTask, Task, as_task, classes_of
+from ..datasets.task import Task
+from .targets import Target
+
+# A task's rows are numbered from their seed times this.
+ROWS_A_SEED = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +22,7 @@ class Sample:
     """Inputs as the user gave them, and for each row:
 
     Attributes:
-        labels: Its class.
+        labels: Its class, or its numbers.
         groups: A number that it shares with the rows that it must never be split from.
         copies: A number that it shares with the rows that are identical to it.
         rows: Its position in the whole data set.
@@ -31,18 +35,18 @@ class Sample:
     rows: np.ndarray
 
     @classmethod
-    def whole(cls, task: ArrayTask, groups: Any = None) -> Self:
+    def of(cls, inputs: Any, labels: np.ndarray, groups: Any = None) -> Self:
         """A fixed data set. Identical rows join one group, along with their own groups."""
-        copies = number_copies(task.inputs)
-        joined = copies if groups is None else _joined(_number_groups(groups, len(task)), copies)
-        return cls(task.inputs, task.labels, joined, copies, np.arange(len(task)))
+        copies, n = number_copies(inputs), len(labels)
+        joined = copies if groups is None else joined_groups(number_groups(groups, n), copies)
+        return cls(inputs, labels, joined, copies, np.arange(n))
 
     @classmethod
-    def drawn(cls, task: Task, n: int, seed: int) -> Self:
+    def drawn(cls, task: Task, n: int, seed: int, target: Target) -> Self:
         """Independent draws, so each row is a group that no other sample shares."""
         inputs, labels = task.sample(n, seed=seed)
-        inputs, rows = as_rows(inputs), np.arange(n)
-        return cls(inputs, label_array(labels, count_rows(inputs)), rows + (seed << 24), rows, rows)
+        inputs, rows = as_rows(inputs), np.arange(n) + seed * ROWS_A_SEED
+        return cls(inputs, target.read(labels, count_rows(inputs)), rows, rows, rows)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,9 +60,14 @@ class Sample:
     def n_groups(self) -> int:
         return len(np.unique(self.groups))
 
+    @property
+    def strata(self) -> np.ndarray:
+        """What a split keeps the shares of: the classes. Numbers are all of one stratum."""
+        return np.zeros(len(self), int) if self.labels.dtype.kind == "f" else self.labels
+
     def groupings(self) -> list[Self]:
-        """This sample and, if a group has several classes, a copy with its groups cut by class."""
-        classes, codes = np.unique(self.labels, return_inverse=True)
+        """This sample and, if a group has several labels, a copy with its groups cut by label."""
+        classes, codes = np.unique(self.labels, return_inverse=True, axis=0)
         by_class = replace(self, groups=pd.factorize(self.groups)[0] * len(classes) + codes)
         return [self] if by_class.n_groups == self.n_groups else [self, by_class]
 
@@ -69,49 +78,19 @@ class Sample:
         rows take the same label. With one row a group, these are plain permutations.
         """
         _, group, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        donors = rng.permuted(np.tile(np.arange(len(sizes)), (n, 1)), axis=1)
+        if len(sizes) == len(self):
+            return np.argsort(group)[donors][:, group]
         by_group, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
         position = np.argsort(by_group) - starts[group]
         _, first, copy = np.unique(self.copies, return_index=True, return_inverse=True)
         group, position = group[first[copy]], position[first[copy]]
-        donors = rng.permuted(np.tile(np.arange(len(sizes)), (n, 1)), axis=1)
         shifts = rng.integers(sizes[donors])[:, group]
         donors = donors[:, group]
         return by_group[starts[donors] + (position + shifts) % sizes[donors]]
 
 
-@dataclass(frozen=True, eq=False)
-class Data:
-    """What a test runs on: a task, and all of its rows if it is a fixed data set."""
-
-    task: Task
-    classes: np.ndarray
-    fixed: Sample | None
-
-    @classmethod
-    def of(cls, data: Any, groups: Any = None) -> Self:
-        """From a task or a pair (X, y), as users pass them."""
-        task = as_task(data)
-        if isinstance(base := getattr(task, "source", task), ArrayTask) and base is not task:
-            raise ValueError(
-                "data wraps a fixed data set, whose training and test samples would overlap. Pass "
-                "the pair (X, y) itself, or a sample of the wrapper."
-            )
-        if len(classes := np.unique(classes_of(task))) < 2:
-            raise ValueError(
-                f"the test needs at least two classes, but the data has only {classes}."
-            )
-        if isinstance(task, ArrayTask):
-            return cls(task, classes, Sample.whole(task, groups))
-        if groups is not None:
-            raise ValueError("groups are for a pair (X, y). A task's samples are independent.")
-        return cls(task, classes, None)
-
-    def example(self) -> Any:
-        """One input, to show what kind they are."""
-        return Sample.drawn(self.task, 1, seed=0).inputs
-
-
-def _number_groups(groups: Any, n_rows: int) -> np.ndarray:
+def number_groups(groups: Any, n_rows: int) -> np.ndarray:
     names = to_numpy(groups)
     if names.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
@@ -123,7 +102,7 @@ def _number_groups(groups: Any, n_rows: int) -> np.ndarray:
     return numbers
 
 
-def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def joined_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The finest grouping in which rows that share either number stay together."""
     n = len(first)
     links = scipy.sparse.coo_matrix((np.ones(n), (first, n + second)), shape=(2 * n, 2 * n))

@@ -1,162 +1,173 @@
-"""A fitted model's predictions, their score, and the scores that luck would give them."""
+"""Scoring a fitted model, by the target's own score or by a user's scorers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-import scipy.stats
 import sklearn.metrics
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.dummy import DummyRegressor
 from sklearn.metrics import get_scorer
+from sklearn.utils import Tags, TargetTags
 
 from .._checks import to_numpy
+from ..datasets.rows import take_rows
+from .predictions import Predictions
 from .samples import Sample
+from .targets import Classification, Target
 
 # The name of one of scikit-learn's scorers, a function (estimator, X, y), or None.
 Scoring = str | Callable[..., float] | None
+# One score, or several of which the first decides.
+Scorings = Scoring | Sequence[Scoring] | Mapping[str, Scoring]
 
-N_SHUFFLES = 999
 # A call of a scorer takes about a millisecond, however few the rows.
 N_SCORER_SHUFFLES = 199
-_MOST_LABELS_AT_ONCE = 2**19
+N_JACKKNIFE_PARTS = 40
+
+_OWN_SCORES = {"classification": "balanced_accuracy", "regression": "r2"}
+_METHODS = ("predict", "predict_proba", "decision_function")
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
-    """What one fit said about one sample.
+class Scorer:
+    """How the fits of a study are scored.
 
     Attributes:
-        labels, predicted: Positions among the classes. A prediction of anything else is −1.
-        groups: Each row's group.
-        score: The balanced accuracy, or the user's score.
-        by_luck: The scores of these predictions against shuffled labels, if they were asked for.
+        deciding: The user's scorer, or None for the target's own score.
+        name: What a sentence calls it.
+        others: More scorers, which are only reported.
     """
 
-    labels: np.ndarray
-    predicted: np.ndarray
-    groups: np.ndarray
-    score: float
-    by_luck: np.ndarray
-
-    @property
-    def hits(self) -> np.ndarray:
-        return self.labels == self.predicted
-
-    @property
-    def error(self) -> float:
-        return float(np.mean(~self.hits))
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+    target: Target
+    deciding: Scoring
+    name: str
+    others: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        arrays = {name: np.array(values) for name, values in stored.items() if name != "score"}
-        return cls(score=stored["score"], **arrays)
+    def of(cls, target: Target, scoring: Scorings = None) -> Self:
+        own = _OWN_SCORES[target.name]
+        if isinstance(scoring, Mapping):
+            named = [(str(name), each or own) for name, each in scoring.items()]
+        else:
+            listed = scoring if isinstance(scoring, list | tuple) else [scoring]
+            named = [(_name_of(each or own, k), each or own) for k, each in enumerate(listed)]
+        if not named:
+            raise ValueError("scoring is empty. Pass at least one score, or None for the default.")
+        for _, each in named:
+            if not (isinstance(each, str) or callable(each)):
+                raise TypeError(f"scoring must be a scorer or the name of one, but got {each!r}.")
+            # This refuses unknown names, and a metric that lacks make_scorer.
+            sklearn.metrics.check_scoring(None, each, allow_none=True)
+        (name, deciding), others = named[0], dict(named[1:])
+        if deciding == own:
+            return cls(target, None, target.score_name, others)
+        return cls(target, deciding, name if "score" in name else f"{name} score", others)
+
+    def plain(self) -> Self:
+        """With the target's own score alone."""
+        return self.of(self.target)
+
+    def evaluate(
+        self, fitted: Any, sample: Sample, train: Sample, rng: np.random.Generator | None = None
+    ) -> Predictions:
+        """Predict `sample` once, and score that. With `rng`, a user's scorer meets shuffles too."""
+        target, n = self.target, len(sample)
+        model = _Remembering(fitted, sample.inputs, target)
+        predicted = target.encode(model.predict(sample.inputs), n)
+        labels = target.encode(sample.labels, n)
+        if isinstance(target, Classification) and labels.min() < 0:
+            stray = sample.labels[labels < 0][0]
+            raise ValueError(f"the label {stray!r} is not among {target.classes}.")
+        order = np.argsort(sample.rows, kind="stable")
+        columns = labels, predicted, sample.rows, sample.groups, sample.copies
+        found: dict[str, Any] = {"score": float(target.scores(labels[None], predicted)[0])}
+        if not isinstance(target, Classification):
+            found["training_mean"] = np.atleast_1d(train.labels.mean(0))
+        if self.deciding is not None:
+            found["score"] = model.score_by(self.deciding, sample.labels)
+            found["influence"] = _influence(model, self.deciding, sample)[order]
+            if rng:
+                found |= _luck(model, self.deciding, sample, train, rng)
+            if not np.isfinite([found["score"], found.get("chance", 0)]).all():
+                raise ValueError(f"the scorer is not defined on a test set of {n} rows.")
+        others = {name: model.score_by(each, sample.labels) for name, each in self.others.items()}
+        return replace(
+            Predictions(*(each[order] for each in columns), **found), other_scores=others
+        )
 
 
-def score_name(scoring: Scoring) -> str:
-    """What to call the score in a sentence."""
-    if scoring is None:
-        return "balanced accuracy"
-    return f"{scoring} score" if isinstance(scoring, str) else "score"
+def _name_of(scoring: Any, position: int) -> str:
+    if isinstance(scoring, str):
+        return scoring
+    return f"score {position + 1}" if position else "score"
 
 
-def check_scoring(scoring: Scoring) -> Scoring:
-    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-        raise TypeError(f"scoring must be a scorer or the name of one, but got {scoring!r}.")
-    # This refuses unknown names, and a metric that lacks make_scorer.
-    sklearn.metrics.check_scoring(None, scoring, allow_none=True)
-    return None if scoring == "balanced_accuracy" else scoring
+def _influence(model: "_Remembering", scoring: Scoring, sample: Sample) -> np.ndarray:
+    """Leave out each of a few parts of the rows in turn, and share the change among its rows."""
+    _, part, sizes = np.unique(sample.groups % N_JACKKNIFE_PARTS, False, True, True)
+    if len(sizes) < 2:
+        return np.zeros(len(sample))
+    scores = np.full(len(sizes), np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for k in range(len(sizes)):
+            rows = np.flatnonzero(part != k)
+            # Few scorers are defined without the last row of a class.
+            if len(np.unique(sample.strata[rows])) == len(np.unique(sample.strata)):
+                scores[k] = model.on_rows(rows).score_by(scoring, sample.labels[rows])
+        changes = np.nan_to_num(np.nanmean(scores) - scores) * (1 - 1 / len(sizes))
+    return (changes / sizes)[part]
 
 
-def evaluate(
-    fitted: Any,
-    sample: Sample,
-    classes: np.ndarray,
-    scoring: Scoring = None,
-    rng: np.random.Generator | None = None,
-) -> Predictions:
-    """Predict `sample` once and score it. With `rng`, score shuffled labels too."""
-    model = _Remembering(fitted, sample.inputs, classes)
-    predicted = model.predict(sample.inputs)
-    if predicted.shape != (len(sample),):
-        raise ValueError(f"predict must give one label an input, but gave shape {predicted.shape}.")
-    labels, predicted = _positions(sample.labels, classes), _positions(predicted, classes)
-    if labels.min() < 0:
-        raise ValueError(f"the label {sample.labels[labels < 0][0]!r} is not among {classes}.")
-    by_luck = np.empty(0)
-    if scoring is None:
-        score = balanced_accuracy(labels[None], predicted)[0]
-    else:
-        score = get_scorer(scoring)(model, sample.inputs, sample.labels)
-    if rng:
-        # A group's rows of one class may or may not move together, so the wider luck counts.
-        draws = [
-            _scorer_by_luck(model, grouping, scoring, rng)
-            if scoring
-            else _balanced_by_luck(grouping, labels, predicted, rng)
-            for grouping in sample.groupings()
-        ]
-        by_luck = max(draws, key=np.std)
-    if not np.isfinite(np.append(by_luck, score)).all():
-        raise ValueError(f"the scorer is not defined on a test set of {len(sample)} rows.")
-    return Predictions(labels, predicted, sample.groups, float(score), by_luck)
+def _luck(
+    model: "_Remembering", scoring: Scoring, sample: Sample, train: Sample, rng: np.random.Generator
+) -> dict[str, Any]:
+    def shuffled(grouping: Sample) -> np.ndarray:
+        shuffles = (grouping.shuffles(1, rng)[0] for _ in range(N_SCORER_SHUFFLES))
+        return np.array([model.score_by(scoring, sample.labels[rows]) for rows in shuffles])
+
+    # A group's rows of one class may or may not move together, so the wider luck counts.
+    by_luck = max(map(shuffled, sample.groupings()), key=np.std)
+    chance = by_luck.mean()
+    if not isinstance(model.target, Classification):
+        mean = DummyRegressor().fit(train.labels, train.labels)
+        constant = _Remembering(mean, sample.inputs, model.target)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # A correlation with a constant is not defined.
+            chance = np.fmax(chance, constant.score_by(scoring, sample.labels))
+    return {"by_luck": by_luck, "chance": float(chance)}
 
 
-def balanced_accuracy(labellings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """For each row of `labellings`, the mean over its classes of the share predicted rightly."""
-    n, width = len(labellings), labellings.max() + 1
-    cells = (labellings + width * np.arange(n)[:, None]).ravel()
-    totals = np.bincount(cells, minlength=n * width).reshape(n, width)
-    hits = np.bincount(cells, (labellings == predicted).ravel(), n * width).reshape(n, width)
-    return (hits / np.maximum(totals, 1)).sum(1) / (totals > 0).sum(1)
-
-
-def _scorer_by_luck(
-    model: Any, sample: Sample, scoring: Scoring, rng: np.random.Generator
-) -> np.ndarray:
-    scorer, shuffles = (
-        get_scorer(scoring),
-        (sample.shuffles(1, rng)[0] for _ in range(N_SCORER_SHUFFLES)),
-    )
-    return np.array([scorer(model, sample.inputs, sample.labels[rows]) for rows in shuffles])
-
-
-def _balanced_by_luck(
-    sample: Sample, labels: np.ndarray, predicted: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    present, totals = np.unique(labels, return_counts=True)
-    said = [np.sum(predicted == each) for each in present]
-    if sample.n_groups == len(sample) > 10 * len(present):
-        # Shuffling gives a random confusion matrix with these margins, which is quicker to draw.
-        matrices = scipy.stats.random_table(totals, [*said, len(labels) - sum(said)])
-        hits = matrices.rvs(N_SHUFFLES, method="patefield", random_state=rng).diagonal(0, 1, 2)
-        return (hits / totals).mean(1)
-    step = max(1, _MOST_LABELS_AT_ONCE // len(sample))
-    counts = np.diff([*range(0, N_SHUFFLES, step), N_SHUFFLES])
-    return np.concatenate(
-        [balanced_accuracy(labels[sample.shuffles(count, rng)], predicted) for count in counts]
-    )
-
-
-def _positions(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    matches = labels[:, None] == classes
-    return np.where(matches.any(1), matches.argmax(1), -1)
-
-
-class _Remembering(ClassifierMixin, BaseEstimator):
+class _Remembering:
     """A fitted model that runs once on `inputs`, however often a scorer asks."""
 
-    def __init__(self, fitted: Any, inputs: Any, classes: np.ndarray) -> None:
-        self.fitted, self.inputs, self.classes = fitted, inputs, classes
-        self.classes_ = getattr(fitted, "classes_", classes)
+    def __init__(self, fitted: Any, inputs: Any, target: Target) -> None:
+        self.fitted, self.inputs, self.target = fitted, inputs, target
+        if isinstance(target, Classification):
+            self.classes_ = getattr(fitted, "classes_", target.classes)
         self._outputs: dict[str, np.ndarray] = {}
+
+    def score_by(self, scoring: Scoring, labels: np.ndarray) -> float:
+        try:
+            return float(get_scorer(scoring)(self, self.inputs, labels))
+        except AttributeError as error:
+            message = str(error).replace(type(self).__name__, type(self.fitted).__name__)
+            raise AttributeError(message) from None
+
+    def on_rows(self, rows: np.ndarray) -> "_Remembering":
+        part = _Remembering(self.fitted, take_rows(self.inputs, rows), self.target)
+        part._outputs = {name: output[rows] for name, output in self._outputs.items()}
+        return part
+
+    def __sklearn_tags__(self) -> Tags:
+        kind = "classifier" if isinstance(self.target, Classification) else "regressor"
+        return Tags(kind, TargetTags(required=True))
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.fitted, name)
-        if name not in ("predict", "predict_proba", "decision_function"):
+        if name not in _METHODS:
             return found
 
         def method(inputs: Any) -> np.ndarray:

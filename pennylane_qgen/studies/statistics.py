@@ -2,159 +2,198 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import scipy.stats
 
-from .scoring import Predictions
+from .luck import scores_by_luck
+from .predictions import Predictions
+from .scoring import N_JACKKNIFE_PARTS
+from .targets import Classification, Target
+from .uncertainty import (
+    Difference,
+    Interval,
+    binomial_limits,
+    cluster_sums,
+    cluster_variance,
+    effective_size,
+    student,
+)
 
-# Of every test. The tests are two-sided, so a false claim in one direction has half this chance.
-LEVEL = 0.05
-
-Parts = Sequence[Predictions]
+# Fewer fits than this say nothing useful about how fits vary.
+_FEWEST_UNITS = 3
 
 
-@dataclass(frozen=True)
-class Interval:
-    """An estimate, and the ends of its 95% interval."""
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One model's predictions in several fits, which are judged together.
 
-    estimate: float
-    low: float
-    high: float
+    Attributes:
+        splits: The number of each part's split. Several seeds on one split share it.
+        reuse: See `splits.label_reuse`.
+        shuffles_apart: Whether labels are shuffled only within a split, as they must be if each is
+            another stretch of time, or has random labels of its own.
+    """
 
+    parts: Sequence[Predictions]
+    splits: Sequence[int]
+    target: Target
+    reuse: float = 0.0
+    shuffles_apart: bool = False
 
-@dataclass(frozen=True)
-class Difference:
-    """One model's score minus another's, whose error follows Student's distribution."""
-
-    estimate: float
-    standard_error: float
-    degrees_of_freedom: float
-    #: The largest difference that the score allows.
-    most: float = np.inf
-
-    def interval(self, level: float = LEVEL) -> Interval:
-        half = scipy.stats.t.isf(level / 2, self.degrees_of_freedom) * self.standard_error
-        ends = np.clip([self.estimate - half, self.estimate + half], -self.most, self.most)
-        return Interval(self.estimate, *ends.tolist())
+    @cached_property
+    def pooled(self) -> Predictions:
+        """All the parts as one, with the target's own score."""
+        return _pooled(self.parts, self.target)
 
     @property
-    def p_value(self) -> float:
-        """Two-sided."""
-        t = abs(self.estimate) / self.standard_error
-        return float(2 * scipy.stats.t.sf(t, self.degrees_of_freedom))
+    def has_own_score(self) -> bool:
+        """Whether the score is the target's, and not a user's."""
+        return self.parts[0].influence is None
+
+    @property
+    def estimate(self) -> float:
+        if self.has_own_score:
+            return self.pooled.score
+        return float(np.mean([part.score for part in self.parts]))
+
+    @property
+    def chance(self) -> float:
+        """The score of predictions that owe nothing to the inputs."""
+        if self.has_own_score:
+            return self.target.chance(self.pooled)
+        return float(np.mean(np.array([part.chance for part in self.parts], float)))
+
+    def interval(self) -> Interval:
+        """From the luck of the rows, and any further spread between the fits."""
+        mean, inflation, residuals = self.estimate, 1 + self._extra_variance, self._influence
+        by_row = cluster_variance(residuals, self._clusters)
+        if self.has_own_score:
+            found = self.target.interval(self.pooled, inflation)
+            halves = np.array([mean - found.low, found.high - mean])
+        else:
+            half = student(effective_size(self._clusters) - 1) * np.sqrt(inflation * by_row)
+            halves = np.array([half, half])
+        if self._is_share and not self.has_own_score:
+            # The jackknife sees no uncertainty in a perfect score.
+            size = np.array(effective_size(self.pooled.groups) / inflation)
+            halves = np.maximum(halves, abs(binomial_limits(np.array(mean), size) - mean))
+        excess, n_units = self._excess(residuals, by_row)
+        below, above = np.hypot(halves, student(n_units - 1) * np.sqrt(excess))
+        low = max(0, mean - below) if self._is_share else mean - below
+        high = min(1, mean + above) if self._is_share or self.has_own_score else mean + above
+        return Interval(mean, float(low), float(high))
+
+    def minus(self, other: "Scores") -> Difference:
+        """This model's score minus another's, from the same fits on the same rows.
+
+        Only the spread between the fits rests on few numbers, which decides Satterthwaite's degrees
+        of freedom.
+        """
+        residuals = self._influence - other._influence
+        by_row = cluster_variance(residuals, self._clusters)
+        excess, n_units = self._excess(residuals, by_row)
+        # One imagined disagreement keeps two models that always agree from seeming surely equal.
+        if self.has_own_score:
+            unit = self.target.row_error(min(self.estimate, other.estimate))
+        else:
+            unit = max(abs(part.score) for part in (*self.parts, *other.parts))
+        weights = self.target.weights(self.pooled.labels)
+        by_row += (unit or 1) ** 2 * np.sum(cluster_sums(weights, self.pooled.groups) ** 3)
+        by_row *= 1 + (self._extra_variance + other._extra_variance) / 2
+        n_clusters = 1 / np.sum(cluster_sums(weights, self._clusters) ** 2)
+        share = by_row / (by_row + excess)
+        freedom = 1 / (share**2 / max(1, n_clusters - 1) + (1 - share) ** 2 / max(1, n_units - 1))
+        most = self.target.score_range if self.has_own_score else np.inf
+        error = float(np.sqrt(by_row + excess))
+        return Difference(self.estimate - other.estimate, error, float(freedom), most)
+
+    def luck_p_value(self) -> float:
+        """Twice the share of shuffled labels that score as well. Doubling makes it two-sided."""
+        widening = 1 + self.reuse
+        if self.has_own_score:
+            rng, sets = np.random.default_rng(0), self._shuffled_together()
+            observed = np.mean([each.score for each in sets])
+            by_luck = np.mean([scores_by_luck(each, self.target, rng) for each in sets], 0)
+        else:
+            observed = self.estimate
+            by_luck = np.mean(np.array([part.by_luck for part in self.parts]), 0)
+            # Each fit shuffled its own labels, but fits that share test rows are lucky together.
+            widening *= len(self.pooled.rows) / effective_size(self.pooled.rows)
+        by_luck = by_luck.mean() + np.sqrt(widening) * (by_luck - by_luck.mean())
+        n_as_good = np.sum((by_luck >= observed) | np.isclose(by_luck, observed, 1e-9, 0))
+        return min(1.0, float(2 * (1 + n_as_good) / (1 + len(by_luck))))
+
+    def spreads(self) -> tuple[float, float] | None:
+        """The standard deviation of a score between seeds on one split, and between splits.
+
+        The second is net of the first, and NaN for one split. None if no split has several seeds.
+        """
+        scores, splits = np.array([part.score for part in self.parts]), np.array(self.splits)
+        by_split = [scores[splits == each] for each in np.unique(splits)]
+        if not (variances := [each.var(ddof=1) for each in by_split if len(each) > 1]):
+            return None
+        by_seed, between = np.mean(variances), np.nan
+        if len(by_split) > 1:
+            between = np.var([each.mean() for each in by_split], ddof=1)
+            between = max(0, between - by_seed * len(by_split) / len(scores))
+        return float(np.sqrt(by_seed)), float(np.sqrt(between))
+
+    @property
+    def _is_share(self) -> bool:
+        is_within = all(0 <= part.score <= 1 for part in self.parts)
+        return isinstance(self.target, Classification) and is_within
+
+    @property
+    def _extra_variance(self) -> float:
+        """Shared training rows matter fully to a model that guesses, and not to a perfect one."""
+        unexplained = 1 - self.pooled.score
+        at_chance = 1 - self.target.chance(self.pooled)
+        return self.reuse * (unexplained / at_chance if unexplained < at_chance else 1)
+
+    @cached_property
+    def _influence(self) -> np.ndarray:
+        if self.has_own_score:
+            return self.target.influence(self.pooled.labels, self.pooled.predicted)
+        mean = self.estimate
+        shifts = [(part.score - mean) / len(part.rows) + part.influence for part in self.parts]
+        return np.concatenate(shifts) / len(self.parts)
+
+    @property
+    def _clusters(self) -> np.ndarray:
+        return self.pooled.groups if self.has_own_score else self.pooled.groups % N_JACKKNIFE_PARTS
+
+    def _excess(self, residuals: np.ndarray, by_row: float) -> tuple[float, int]:
+        """The variance between splits that their rows don't explain, and the number of splits.
+
+        With too few splits, it is the variance between the fits.
+        """
+        has_enough = len(set(self.splits)) >= _FEWEST_UNITS
+        numbers = np.array(self.splits if has_enough else range(len(self.parts)))
+        if (n_units := len(set(numbers))) < _FEWEST_UNITS:
+            return 0.0, n_units
+        units = np.repeat(numbers, [len(part.rows) for part in self.parts])
+        # Rows make splits differ only as far as the splits have different rows.
+        rows = self.pooled.rows
+        size = np.mean([len(np.unique(rows[units == each])) for each in np.unique(numbers)])
+        explained = by_row * (len(np.unique(rows)) / size - 1) / (n_units - 1)
+        return max(0.0, cluster_variance(residuals, units) - explained), n_units
+
+    def _shuffled_together(self) -> list[Predictions]:
+        if not self.shuffles_apart:
+            return [self.pooled]
+        by_split: dict[int, list[Predictions]] = {}
+        for split, part in zip(self.splits, self.parts, strict=True):
+            by_split.setdefault(split, []).append(part)
+        return [_pooled(parts, self.target) for parts in by_split.values()]
 
 
-def binomial_limits(share: np.ndarray, n: np.ndarray, level: float = LEVEL) -> np.ndarray:
-    """Clopper and Pearson's lower and upper limits, which stay apart at 0 errors."""
-    k = share * n
-    low = np.where(k > 0, scipy.stats.beta.ppf(level / 2, k, n - k + 1), 0)
-    return np.array([low, np.where(k < n, scipy.stats.beta.isf(level / 2, k + 1, n - k), 1)])
-
-
-def luck_p_value(parts: Parts, *, independent: bool) -> float:
-    """Twice the share of shuffled labels that score as well, on average over the parts.
-
-    Doubling makes it two-sided, like the intervals and the comparisons.
-    Parts that are not independent are taken to be lucky all at once, which is the worst case.
-    """
-    by_luck = np.array([part.by_luck for part in parts])
-    means = (by_luck if independent else np.sort(by_luck)).mean(0)
-    observed = np.mean([part.score for part in parts])
-    return min(1.0, float(2 * (1 + np.sum(means >= observed - 1e-12)) / (1 + len(means))))
-
-
-def balanced_interval(parts: Parts, inflation: float = 1.0) -> Interval:
-    """The balanced accuracy of all the parts together.
-
-    Each class has binomial limits, on as many independent rows as its groups are worth. Their
-    distances from the estimate add in quadrature, along with any further spread between three or
-    more fits. `inflation` multiplies every variance.
-    """
-    labels, groups, hits = _pooled(parts)
-    classes = [labels == each for each in np.unique(labels)]
-    recalls = np.array([hits[rows].mean() for rows in classes])
-    sizes = np.array([effective_size(groups[rows]) for rows in classes]) / inflation
-    estimate = recalls.mean()
-    halves = np.linalg.norm(binomial_limits(recalls, sizes) - recalls, axis=1) / len(classes)
-    if len(parts) > 2:
-        residuals = _weights(labels) * (hits - recalls @ np.array(classes))
-        by_row, by_part = _variance(residuals, groups), _variance(residuals, _part_numbers(parts))
-        spread = np.sqrt(inflation * max(0, by_part - by_row))
-        halves = np.hypot(halves, scipy.stats.t.isf(LEVEL / 2, len(parts) - 1) * spread)
-    return Interval(*np.clip(estimate + np.array([0, -halves[0], halves[1]]), 0, 1).tolist())
-
-
-def score_interval(parts: Parts, inflation: float = 1.0) -> Interval:
-    """The mean of a user's score. One in [0, 1] gets at least the interval of a share of rows."""
-    scores = np.array([part.score for part in parts])
-    mean, half = scores.mean(), np.inf
-    if len(parts) > 1:
-        half = scipy.stats.t.isf(LEVEL / 2, len(parts) - 1) * scipy.stats.sem(scores)
-    low, high = mean - half * np.sqrt(inflation), mean + half * np.sqrt(inflation)
-    if scores.min() >= 0 and scores.max() <= 1:
-        limits = binomial_limits(mean, np.array(effective_size(_pooled(parts)[1]) / inflation))
-        low, high = limits if len(parts) == 1 else (min(low, limits[0]), max(high, limits[1]))
-        low, high = max(low, 0), min(high, 1)
-    return Interval(float(mean), float(low), float(high))
-
-
-def paired_difference(
-    first: Parts, second: Parts, inflation: float = 1.0, *, is_balanced: bool = True
-) -> Difference:
-    """The first model's score minus the second's, on the same two or more test sets.
-
-    The variance is that between the test sets, as in Nadeau and Bengio's test, but never less than
-    the rows alone imply. Only the excess rests on so few numbers, which decides Satterthwaite's
-    degrees of freedom.
-    """
-    (labels, groups, hits), other_hits = _pooled(first), _pooled(second)[2]
-    weights = _weights(labels)
-    gains = weights * (hits.astype(float) - other_hits)
-    estimate = gains.sum()
-    residuals = gains - weights * estimate
-    # One imagined disagreement keeps two models that always agree from seeming surely equal.
-    shares = _sums(weights, groups)
-    by_row = _variance(residuals, groups) + np.sum(shares**3)
-    by_part = _variance(residuals, _part_numbers(first))
-    if not is_balanced:
-        differences = [one.score - other.score for one, other in zip(first, second, strict=True)]
-        estimate, by_part = np.mean(differences), scipy.stats.sem(differences) ** 2
-        # The rows' variance is in shares, and the score may have any unit.
-        by_row *= max(abs(part.score) for part in (*first, *second)) ** 2 or 1
-    excess, n_groups = max(0, by_part - by_row), 1 / np.sum(shares**2)
-    freedom = (by_row + excess) ** 2 / (
-        by_row**2 / max(1, n_groups - 1) + excess**2 / (len(first) - 1)
-    )
-    error = np.sqrt(inflation * (by_row + excess))
-    return Difference(float(estimate), float(error), float(freedom), 1 if is_balanced else np.inf)
-
-
-def _pooled(parts: Parts) -> list[np.ndarray]:
-    names = "labels", "groups", "hits"
-    return [np.concatenate([getattr(part, name) for part in parts]) for name in names]
-
-
-def _part_numbers(parts: Parts) -> np.ndarray:
-    return np.repeat(np.arange(len(parts)), [len(part.labels) for part in parts])
-
-
-def _weights(labels: np.ndarray) -> np.ndarray:
-    """Each row's weight in the balanced accuracy."""
-    counts = np.bincount(labels)
-    return 1 / (counts[labels] * np.count_nonzero(counts))
-
-
-def _sums(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    return np.bincount(np.unique(clusters, return_inverse=True)[1], values)
-
-
-def _variance(residuals: np.ndarray, clusters: np.ndarray) -> float:
-    """Of the sum of `residuals`, if the clusters are independent."""
-    sums = _sums(residuals, clusters)
-    return float(np.sum(sums**2) * len(sums) / max(1, len(sums) - 1))
-
-
-def effective_size(groups: np.ndarray) -> float:
-    """How many independent rows these are worth, if a group's rows all agree (Kish)."""
-    return len(groups) ** 2 / float(np.sum(np.unique(groups, return_counts=True)[1] ** 2))
+def _pooled(parts: Sequence[Predictions], target: Target) -> Predictions:
+    names = "labels", "predicted", "rows", "groups", "copies"
+    labels, predicted, *numbers = (np.concatenate([getattr(p, k) for p in parts]) for k in names)
+    means = None
+    if parts[0].training_mean is not None:
+        sizes = [len(part.rows) for part in parts]
+        means = np.repeat(np.array([part.training_mean for part in parts]), sizes, axis=0)
+    score = float(target.scores(labels[None], predicted)[0])
+    return Predictions(labels, predicted, numbers[0], numbers[1], numbers[2], score, means)

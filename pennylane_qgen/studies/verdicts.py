@@ -1,21 +1,27 @@
 """The rules that say whether a model learns and whether it memorizes, and their sentences."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from .scoring import Scoring, balanced_accuracy, score_name
-from .statistics import LEVEL, Interval, Parts, balanced_interval, luck_p_value, score_interval
+from .results import Results
+from .statistics import Scores
+from .targets import Classification
+from .uncertainty import LEVEL, Interval
 
 Answer = Literal["yes", "no", "unclear", "not tested"]
 
 # "It does not learn" claims that the score is less than this above chance.
 LEARNING_MARGIN = 0.1
-# "It memorizes" claims at least this balanced accuracy on random labels.
+# "It memorizes" claims at least this score on random labels.
 NEARLY_ALL = 0.9
+
+CURVE_COLUMNS = [
+    *("n_train", "n_labels", "runs", "fitted", "low", "high", "p_value", "bound_floor", "answer")
+]
 
 
 @dataclass(frozen=True)
@@ -42,100 +48,106 @@ class Finding:
         return cls(answer, sentence, found.estimate, (found.low, found.high), p_value)
 
 
-def estimate_score(parts: Parts, scoring: Scoring, inflation: float = 1.0) -> Interval:
-    return (balanced_interval if scoring is None else score_interval)(parts, inflation)
-
-
-def mean_score(parts: Parts, scoring: Scoring) -> float:
-    """The estimate of `estimate_score` alone."""
-    if scoring is not None:
-        return float(np.mean([part.score for part in parts]))
-    labels, predicted = np.hstack([[part.labels, part.predicted] for part in parts])
-    return float(balanced_accuracy(labels[None], predicted)[0])
-
-
-def chance_score(parts: Parts, scoring: Scoring) -> float:
-    """The score of predictions that have nothing to do with the labels."""
-    if scoring is None:
-        return 1 / len(np.unique(np.concatenate([part.labels for part in parts])))
-    return float(np.mean([part.by_luck for part in parts]))
-
-
-def judge_learning(
-    tests: Parts,
-    p_value: float,
-    n_train: int,
-    scoring: Scoring = None,
-    inflation: float = 1.0,
-    prior_knowledge: Iterable[str] = (),
+def doubted(
+    finding: Finding, evidence: Iterable[Results], doubts: Sequence[str] = (), claim: str = "yes"
 ) -> Finding:
-    """Does it learn? `tests` give the score, and `p_value` is from shuffling unseen labels."""
-    found, chance = estimate_score(tests, scoring, inflation), chance_score(tests, scoring)
+    """`claim` becomes "unclear" if there are doubts, or if leaving out failed fits favours it."""
+    reasons = [*doubts] + [
+        f"{len(each.failed)} of the {len(each.outcomes)} fits of {each.name} failed "
+        f"({each.first_error})."
+        for each in evidence
+        if each.failed
+    ]
+    if not reasons or finding.answer == "not tested":
+        return finding
+    if finding.answer != claim:
+        return replace(finding, sentence=" ".join([finding.sentence, *reasons]))
+    # The opening words of a sentence state its answer, and its evidence follows the colon.
+    evidence_text = finding.sentence.partition(": ")[2] or finding.sentence
+    sentence = f"{' '.join(reasons)} So this can't be trusted: {evidence_text}"
+    return replace(finding, answer="unclear", sentence=sentence)
+
+
+def judge_learning(tests: Results, n_train: int) -> Finding:
+    """It learns if it beats shuffled labels, and its whole interval lies above chance."""
+    scores, scorer = tests.scores, tests.arm.scorer
+    found, chance, p_value = scores.interval(), scores.chance, scores.luck_p_value()
+    are_classes = isinstance(scorer.target, Classification)
+    reference = "chance gives" if scorer.deciding is None else "shuffled labels give"
+    if not are_classes and scorer.deciding is None:
+        reference = "the mean of the training targets gives"
+    elif not are_classes:
+        reference = "ignoring the inputs gives"
     evidence = (
-        f"trained on {n_train:,} rows, its {score_name(scoring)} on unseen rows is "
-        f"{with_interval(found)}, where {'shuffled labels give' if scoring else 'chance gives'} "
-        f"{chance:.2f} ({p_text(p_value)})"
+        f"trained on {n_train:,} rows, its {scorer.name} on unseen rows is "
+        f"{with_interval(found)}, where {reference} {number(chance)} ({p_text(p_value)})"
     )
-    answer: Answer
-    if len(np.unique(np.concatenate([part.labels for part in tests]))) < 2:
-        answer = "unclear"
-        sentence = "The model has not been shown to learn: the test rows are all of one class."
-    elif p_value <= LEVEL and found.estimate > chance:
+    answer: Answer = "unclear"
+    sentence = f"The model has not been shown to learn: {evidence}."
+    if not np.ptp(scores.pooled.labels, axis=0).all():
+        alike = "are all of one class" if are_classes else "all have the same target"
+        sentence = f"The model has not been shown to learn: the test rows {alike}."
+    elif p_value <= LEVEL and found.low > chance:
         answer, sentence = "yes", f"The model learns: {evidence}."
-    elif found.high < chance + LEARNING_MARGIN:
-        answer, sentence = "no", f"The model has not been shown to learn: {evidence}."
+    elif found.high < chance + (margin := _learning_margin(scores)):
+        answer = "no"
+        if found.high >= chance:
+            sentence += f" Any gain over chance is below {margin:.2g}."
+        elif are_classes:
+            sentence += " That is worse than chance, so check whether its classes are swapped."
+        else:
+            sentence += " It does worse than that constant."
+    elif found.low > chance:
+        sentence += " Shuffled labels score as well too often to rule out luck."
+    elif p_value <= LEVEL:
+        sentence += " Its predictions follow the labels, but the interval includes that score."
+    if brought := sorted({phrase for each in tests.noted("prior_knowledge") for phrase in each}):
         sentence += (
-            " That is worse than chance, so check whether its classes are swapped."
-            if found.high < chance
-            else f" Any gain over chance is below {LEARNING_MARGIN}."
+            f" It starts from {' and '.join(brought)}, so the test can't rule out that it had "
+            "already seen these rows and their labels."
         )
-    else:
-        answer, sentence = "unclear", f"The model has not been shown to learn: {evidence}."
-        effect = max(found.estimate - chance, LEARNING_MARGIN)
-        sentence += f" {more_rows(tests, (found.high - found.low) / 2 / 1.96, effect)}"
-    if brought := " and ".join(sorted(set(prior_knowledge))):
-        sentence += (
-            f" It starts from {brought}, so the test can't rule out that it had already "
-            "seen these rows and their labels."
-        )
-    if strays := np.mean(np.concatenate([part.predicted for part in tests]) < 0):
+    if are_classes and (strays := np.mean(scores.pooled.predicted < 0)):
         sentence += (
             f" Of its predictions, {strays:.1%} are none of the classes, and count as wrong."
         )
     return Finding.of(answer, sentence, found, p_value)
 
 
-def memorizing_curve(fits: Mapping[int, Parts], n_classes: int) -> pd.DataFrame:
+def _learning_margin(scores: Scores) -> float:
+    return LEARNING_MARGIN * score_unit(scores)
+
+
+def score_unit(scores: Scores) -> float:
+    """What a margin is a share of. A user's error of a regression has the targets' own units."""
+    is_error = not isinstance(scores.target, Classification) and not scores.has_own_score
+    return abs(scores.chance) if is_error and scores.estimate <= 0 else 1.0
+
+
+def memorizing_curve(noise: Results) -> pd.DataFrame:
     """For each training size, how well random labels were fitted, and what that shows."""
-    rows = []
-    for size, parts in sorted(fits.items()):
-        found, p_value = balanced_interval(parts), luck_p_value(parts, independent=True)
+    rows, target = [], noise.arm.scorer.target
+    for size, results in noise.by_size().items():
+        parts = [outcome.train for _, outcome in results.done]
+        scores = Scores(parts, range(len(parts)), target, shuffles_apart=True)
+        found, p_value = scores.interval(), scores.luck_p_value()
         answer = "no" if found.high < NEARLY_ALL else "unclear"
-        # On new random labels any model scores 1 / n_classes, so this is the gap's lower limit.
-        floor = found.low - 1 / n_classes
+        # No model does better than chance on new random labels, so this is the gap's lower limit.
+        floor = found.low - target.chance_on_noise
         if floor <= 0 or p_value > LEVEL:
             floor = np.nan
         elif found.estimate >= NEARLY_ALL:
             answer = "yes"
         n_labels = round(np.mean([len(np.unique(part.groups)) for part in parts]))
         rows.append((size, n_labels, len(parts), *astuple(found), p_value, floor, answer))
-    columns = [
-        "n_train",
-        "n_labels",
-        "runs",
-        "fitted",
-        "low",
-        "high",
-        "p_value",
-        "bound_floor",
-        "answer",
-    ]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=CURVE_COLUMNS)
 
 
-def judge_memorizing(curve: pd.DataFrame, n_train: int) -> Finding:
+def judge_memorizing(noise: Results, curve: pd.DataFrame, n_train: int) -> Finding:
     """Does it memorize, at the size that it is trained on?"""
-    row = curve.set_index("n_train").loc[n_train]
+    if n_train not in (by_size := noise.by_size()):
+        reason = f"every fit of {n_train:,} random labels failed ({noise.first_error})"
+        return Finding("not tested", f"Not tested: {reason}.")
+    row, target = curve.set_index("n_train").loc[n_train], noise.arm.scorer.target
     found = Interval(float(row["fitted"]), float(row["low"]), float(row["high"]))
     opening = {
         "yes": "It memorizes",
@@ -146,10 +158,13 @@ def judge_memorizing(curve: pd.DataFrame, n_train: int) -> Finding:
     if (n_labels := row["n_labels"]) < n_train:
         trained_on = f"{n_labels:,} groups ({n_train:,} rows) with a random label each"
         scope = f" for {n_labels:,} independent samples"
+    article = "a" if isinstance(target, Classification) else "an"
     sentences = [
-        f"{opening[row['answer']]}: trained on {trained_on}, it fits them with a balanced accuracy "
-        f"of {with_interval(found)}."
+        f"{opening[row['answer']]}: trained on {trained_on}, it fits them with {article} "
+        f"{target.score_name} of {with_interval(found)}."
     ]
+    if any(noise.noted("without_early_stopping")):
+        sentences.append("Early stopping was off for these fits, to show what the model can fit.")
     if found.estimate >= NEARLY_ALL and row["answer"] != "yes":
         sentences.append("So few labels can be fitted by luck.")
     if row["bound_floor"] >= 0.01:
@@ -160,7 +175,8 @@ def judge_memorizing(curve: pd.DataFrame, n_train: int) -> Finding:
     sentences += _on_the_curve(curve, n_train)
     if row["answer"] != "yes":
         sentences.append("Failing to fit is not proof that it can't: a better optimizer might.")
-    return Finding.of(row["answer"], " ".join(sentences), found, float(row["p_value"]))
+    finding = Finding.of(row["answer"], " ".join(sentences), found, float(row["p_value"]))
+    return doubted(finding, [by_size[n_train]], claim="no")
 
 
 def largest_memorized(curve: pd.DataFrame) -> int | None:
@@ -168,9 +184,17 @@ def largest_memorized(curve: pd.DataFrame) -> int | None:
     return int(sizes.max()) if len(sizes) else None
 
 
+def number(value: float, decimals: int = 2) -> str:
+    return f"{value:z.{decimals}f}" if abs(value) < 1e5 else f"{value:.2e}"
+
+
 def with_interval(found: Interval, p_value: float | None = None) -> str:
+    """With more decimals where two would show no width, or hide the sign of an end."""
+    sizes = [found.high - found.low, *(abs(end) for end in (found.low, found.high) if end)]
+    decimals = 2 if min(sizes) >= 0.005 else 3 if min(sizes) >= 0.0005 else 4
+    estimate, low, high = (number(each, decimals) for each in astuple(found))
     test = "" if p_value is None else f", {p_text(p_value)}"
-    return f"{found.estimate:z.2f} (95% interval {found.low:z.2f} to {found.high:z.2f}{test})"
+    return f"{estimate} (95% interval {low} to {high}{test})"
 
 
 def p_text(p_value: float) -> str:
@@ -180,20 +204,8 @@ def p_text(p_value: float) -> str:
     return f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
 
 
-def more_rows(tests: Parts, standard_error: float, effect: float) -> str:
-    """How much data would show an `effect` four times in five, since intervals shrink as 1/√N."""
-    groups = np.concatenate([part.groups for part in tests])
-    n_groups = len(np.unique(groups))
-    # 2.8 standard errors give that power.
-    factor = max(1.5, (2.8 * standard_error / effect) ** 2)
-    if not np.isfinite(factor):
-        return "It takes more than one test set to settle that."
-    is_grouped = any(len(np.unique(part.groups)) < len(part.groups) for part in tests)
-    return (
-        f"Testing on about {float(f'{n_groups * factor:.2g}'):,.0f} "
-        f"{'distinct rows or groups' if is_grouped else 'rows'}, instead of {n_groups:,}, should "
-        "settle it."
-    )
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _on_the_curve(curve: pd.DataFrame, n_train: int) -> list[str]:

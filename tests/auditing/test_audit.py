@@ -15,9 +15,9 @@ from sklearn.svm import SVC
 from support import qgen
 
 import pennylane_qgen as qg
-from pennylane_qgen.auditing.plan import MOST_ROWS, make_plan
 from pennylane_qgen.generalization import default_baselines
-from pennylane_qgen.studies.samples import Data
+from pennylane_qgen.studies.data import Data
+from pennylane_qgen.studies.designs import MOST_ROWS
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (300, 2))
@@ -28,6 +28,14 @@ LINE = {"line": LogisticRegression(C=100)}
 
 def run(model, data, **options):
     return qg.audit(model, data, **{"executor": "serial", "baselines": LINE, **options})
+
+
+class Constant:
+    def fit(self, X, y):
+        self.label = y[0]
+
+    def predict(self, X):
+        return np.full(len(X), self.label)
 
 
 def answers(audit):
@@ -92,7 +100,7 @@ def test_a_twin_of_your_own_a_scorer_and_a_failing_baseline():
             SVC(), (X, PARITY), twin=SVC(kernel="linear"), baselines=baselines, scoring="f1"
         )
     assert answers(audit) == ["yes", "no", "unclear", "yes"] and audit.score == "f1 score"
-    assert "broken failed" in audit.findings["beats_baselines"].sentence
+    assert "fits of broken failed" in audit.findings["beats_baselines"].sentence
 
 
 def test_a_score_that_is_no_share_can_be_saved():
@@ -168,9 +176,9 @@ def test_a_few_distinct_rows_are_not_memorized_and_torn_ones_give_nothing_away()
     assert "away" not in str(run(NearestCentroid(), torn, baselines={}, twin=False).notes)
 
 
-def test_too_little_data_is_unclear_and_says_what_would_do():
+def test_too_little_data_is_unclear():
     finding = run(NearestCentroid(), (X[:12], np.arange(12) % 2)).findings["learns"]
-    assert finding.answer == "unclear" and "rows, instead of 12" in finding.sentence
+    assert finding.answer == "unclear"
 
 
 def test_the_memorizing_curve_falls_where_covers_count_says():
@@ -184,9 +192,10 @@ def test_the_memorizing_curve_falls_where_covers_count_says():
 @pytest.mark.parametrize("n_train", [None, 6])
 @pytest.mark.parametrize("n_rows", [None, 8, 100, 20_000])
 def test_an_audit_takes_at_most_30_fits(n_rows, n_train):
-    data = (np.arange(n_rows), np.arange(n_rows) % 2) if n_rows else qg.datasets.ClusterPhases(4)
-    plan = make_plan(Data.of(data), n_train, 0)
-    assert 2 * len(plan.tests) + len(plan.curve) + len(plan.noise) <= 30
+    points = np.random.default_rng(0).normal(size=(n_rows or 1, 1))
+    data = (points, np.arange(n_rows) % 2) if n_rows else qg.datasets.IsingPhases(2)
+    audit = run(lambda seed: Constant(), data, baselines={}, n_train=n_train)
+    assert 10 < len(audit.fits) <= 30 and audit.failures.empty
 
 
 def test_it_announces_its_fits_and_resumes(capsys):

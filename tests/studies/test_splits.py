@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pennylane_qgen as qg
 from pennylane_qgen.studies.controls import CorruptedLabels, RandomLabels
-from pennylane_qgen.studies.samples import Data
+from pennylane_qgen.studies.data import Data
 from pennylane_qgen.studies.splits import Rows, fold_numbers, holdouts
 
 ROWS = np.random.default_rng(0).random((30, 4))

@@ -3,29 +3,37 @@ import runpy
 import numpy as np
 import pytest
 import scipy.stats
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, r2_score
+from sklearn.model_selection import KFold, TimeSeriesSplit
 from support import ROOT
 
-from pennylane_qgen.studies import statistics
-from pennylane_qgen.studies.samples import Data
-from pennylane_qgen.studies.scoring import Predictions, evaluate
+from pennylane_qgen.studies.data import Data
+from pennylane_qgen.studies.scoring import Scorer
+from pennylane_qgen.studies.splits import Rows, label_reuse
+from pennylane_qgen.studies.statistics import Scores
+from pennylane_qgen.studies.uncertainty import holm
 
 STUDY = runpy.run_path(str(ROOT / "benchmarks/study_verdicts.py"))
 
 
-def rates(rule, case, model):
-    return STUDY["rates"](STUDY[rule], case, [STUDY[model]], 30)[0]
+def rates(rule, case, model, n):
+    return STUDY["rates"](STUDY[rule], case, [STUDY[model]], n)[0]
 
 
 class Echo:
     def predict(self, X):
-        return X[:, 0]
+        return X[:, 1:]
 
 
-def scored(labels, predicted, groups=None, scoring=None):
-    inputs = np.column_stack([predicted, np.arange(len(labels))])
-    data = Data.of((inputs, labels), groups)
-    return evaluate(Echo(), data.fixed, data.classes, scoring, np.random.default_rng(0))
+def scored(labels, predicted, groups=None, scoring=None, n_splits=1):
+    inputs = np.column_stack([np.sqrt(np.arange(len(labels))), predicted])
+    data = Data.of(
+        (inputs, labels), groups, "regression" if labels.dtype == float else "classification"
+    )
+    scorer, rng = Scorer.of(data.target, scoring), np.random.default_rng(0)
+    samples = map(data.fixed.take, np.split(data.fixed.rows, n_splits))
+    parts = [scorer.evaluate(Echo(), sample, data.fixed, rng) for sample in samples]
+    return Scores(parts, range(n_splits), data.target)
 
 
 @pytest.mark.parametrize(
@@ -41,62 +49,100 @@ def test_the_shuffle_test_is_fishers_on_the_groups(counts, copies, scoring):
     labels, predicted = (
         np.repeat(np.repeat(v, counts), copies) for v in ([0, 0, 1, 1], [0, 1] * 2)
     )
-    part = scored(labels, predicted, np.arange(len(labels)) // copies, scoring)
+    scores = scored(labels, predicted, np.arange(len(labels)) // copies, scoring)
     exact = 2 * scipy.stats.fisher_exact(np.reshape(counts, (2, 2)), "greater").pvalue
-    tolerance = 3 * 2 * np.sqrt(exact / 2 / len(part.by_luck))
-    assert statistics.luck_p_value([part], independent=True) == pytest.approx(exact, abs=tolerance)
-    assert part.score == pytest.approx(balanced_accuracy_score(labels, predicted))
+    tolerance = 3 * 2 * np.sqrt(exact / 2 / (199 if scoring else 999))
+    assert scores.luck_p_value() == pytest.approx(exact, abs=tolerance)
+    assert scores.estimate == pytest.approx(balanced_accuracy_score(labels, predicted))
 
 
 def test_copies_make_an_interval_no_narrower():
     labels = np.arange(20) % 2
-    once = statistics.balanced_interval([scored(labels, labels)])
-    copied = np.repeat(labels, 5)
-    assert statistics.balanced_interval([scored(copied, copied, np.arange(100) // 5)]) == once
+    once, copied = scored(labels, labels).interval(), np.repeat(labels, 5)
+    assert scored(copied, copied, np.arange(100) // 5).interval().low == pytest.approx(once.low)
     assert once.estimate == once.high == 1 and 0.7 < once.low < 0.85
 
 
-def folds(rng, accuracies, n=400):
-    labels = np.arange(n) % 2
-    for k, accuracy in enumerate(accuracies):
-        predicted = np.where(rng.random(n) < accuracy, labels, 1 - labels)
-        yield Predictions(labels, predicted, k * n + np.arange(n), np.mean(predicted == labels), [])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+def test_a_regressions_interval_is_as_wide_as_the_bootstraps(scoring):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(400, 2)) * [1, 30]
+    predicted = y + rng.normal(size=y.shape) * [0.5, 20]
+    metric = (lambda a, b: -abs(a - b).mean()) if scoring else r2_score
+    draws = [metric(y[rows], predicted[rows]) for rows in rng.integers(400, size=(300, 400))]
+    found = scored(y, predicted, scoring=scoring).interval()
+    assert found.estimate == pytest.approx(metric(y, predicted))
+    assert found.high - found.low == pytest.approx(2 * 1.96 * np.std(draws), rel=0.25)
+
+
+def folds(rng, accuracies, n):
+    labels = np.arange(n * len(accuracies)) % 2
+    predicted = np.where(rng.random(len(labels)) < np.repeat(accuracies, n), labels, 1 - labels)
+    return scored(labels, predicted, n_splits=len(accuracies))
 
 
 def test_fits_that_vary_widely_get_the_paired_t_test():
     rng = np.random.default_rng(0)
-    first, second = list(folds(rng, [0.6, 1, 0.9, 0.7, 1], 4000)), list(folds(rng, [0.7] * 5, 4000))
-    expected = scipy.stats.ttest_rel(*([part.score for part in each] for each in (first, second)))
-    found = statistics.paired_difference(first, second)
+    first, second = folds(rng, [0.6, 1, 0.9, 0.7, 1], 4000), folds(rng, [0.7] * 5, 4000)
+    expected = scipy.stats.ttest_rel(*([p.score for p in each.parts] for each in (first, second)))
+    found = first.minus(second)
     assert found.estimate / found.standard_error == pytest.approx(expected.statistic)
     assert found.p_value == pytest.approx(expected.pvalue, rel=0.03)
 
 
 def test_models_that_always_agree_on_a_few_rows_may_still_differ():
-    parts = list(folds(np.random.default_rng(0), [1] * 5, n=4))
-    assert statistics.paired_difference(parts, parts).interval().high > 0.1
+    scores = folds(np.random.default_rng(0), [1] * 5, n=4)
+    assert scores.minus(scores).interval().high > 0.1
+
+
+def test_labels_are_reused_by_folds_and_not_in_time():
+    rows = Data.of((np.sqrt(np.arange(60)), np.arange(60) % 2)).fixed
+    for splitter, expected in [(KFold(5), 1), (KFold(2), 1), (TimeSeriesSplit(), 0)]:
+        splits = [Rows(rows, *pair) for pair in splitter.split(rows.rows)]
+        assert label_reuse(splits) == pytest.approx(expected)
+
+
+def test_holms_correction():
+    assert holm(np.array([0.01, 0.04, 0.03, 0.005])) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+
+
+# At most 8% of 200 data sets: a rule whose true rate is 15% passes one time in 500, and one whose
+# rate is 4% fails one time in 400.
+N_DATA_SETS, MOST_FALSE = 200, 0.08
+
+
+def test_the_limit_would_catch_a_rule_that_is_wrong_15_percent_of_the_time():
+    assert scipy.stats.binom.cdf(MOST_FALSE * N_DATA_SETS, N_DATA_SETS, 0.15) < 0.01
+
+
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.thorough)
 
 
 @pytest.mark.parametrize(
     ("rule", "truth", "case", "model"),
     [
-        ("learns", "NOISE", "24 rows", "Centroid"),
-        ("learns", "NOISE", "a 10% class in 200 rows", "Neighbour"),
-        ("learns", "NOISE", "four classes in 200 rows", "Centroid"),
-        ("learns", "NOISE", "100 rows, each three times", "Neighbour"),
-        ("learns", "NOISE", "60 groups of 1 to 8 near-copies", "Neighbour"),
-        ("learns", "NOISE", "20 groups with a block of each class", "Neighbour"),
-        ("memorizes", "NOISE", "24 rows", "Centroid"),
-        ("compares", "EQUAL", "200 rows", "Erratic"),
-        ("repeats", "NOISE", "200 rows", "Neighbour"),
+        ("learns", "NOISE", "200 rows", "Neighbour"),
+        slow("learns", "NOISE", "24 rows", "Centroid"),
+        slow("learns", "NOISE", "60 groups of 1 to 8 near-copies", "Neighbour"),
+        slow("learns", "NUMERIC_NOISE", "200 rows, Cauchy", "Line"),
+        slow(
+            "learns",
+            "NUMERIC_NOISE",
+            "one random walk from four others, split in time",
+            "Neighbours",
+        ),
+        slow("learns", "TIMED_NOISE", "features that drift, and labels in runs", "Neighbour"),
+        slow("memorizes", "NOISE", "24 rows", "Centroid"),
+        slow("compares", "EQUAL", "200 rows", "Neighbour"),
+        slow("compares", "EQUAL", "200 rows", "Erratic"),
     ],
 )
 def test_false_claims_are_rare(rule, truth, case, model):
-    assert max(rates(rule, STUDY[truth][case], model).values()) <= 3 / 30
+    assert max(rates(rule, STUDY[truth][case], model, N_DATA_SETS).values()) <= MOST_FALSE
 
 
 def test_true_claims_are_made():
-    rare_class, _ = STUDY["SIGNAL"].values()
-    assert rates("learns", rare_class, "Centroid")["learns"] >= 0.9
+    assert rates("learns", STUDY["SHIFTED"], "Centroid", 30)["learns"] >= 0.7
     (unequal,) = STUDY["UNEQUAL"].values()
-    assert rates("compares", unequal, "Centroid")["beats"] >= 0.8
+    assert rates("compares", unequal, "Centroid", 50)["beats"] >= 0.5

@@ -1,0 +1,1 @@
+"""The questions of an audit. Each file plans one question's fits, and judges them."""

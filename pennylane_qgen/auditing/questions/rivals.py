@@ -1,0 +1,23 @@
+"""What the questions that set the model against a rival share."""
+
+from ...studies.results import Results
+from ...studies.uncertainty import Difference
+from ...studies.verdicts import number, score_unit, with_interval
+
+# "No" claims that any gain in score is smaller than this.
+MARGIN = 0.05
+
+
+def margin_for(model: Results) -> float:
+    """`MARGIN`, in the units of the study's score."""
+    return MARGIN * score_unit(model.scores)
+
+
+def gain_text(model: Results, rival: Results, difference: Difference, p_value: float) -> str:
+    """Both scores and their difference, as the middle of a sentence."""
+    ours, theirs = (number(each.scores.estimate) for each in (model, rival))
+    name = f"the {rival.name}" if rival.arm.role in ("twin", "replay") else rival.name
+    return (
+        f"its {model.arm.scorer.name} is {ours}, against {theirs} for {name}, a difference of "
+        f"{with_interval(difference.interval(), p_value)}"
+    )

@@ -1,0 +1,1 @@
+"""How audits and comparisons are shown: figures, pages and paragraphs."""
