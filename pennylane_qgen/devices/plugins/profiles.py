@@ -222,7 +222,9 @@ def check_device(device: Device, n_wires: int, shots: int | None, has_noise: boo
     """Refuse whatever `device` would get wrong, or reject with an obscure error."""
     name, profile = device_name(device), profile_of(device)
     what = f"A state of {n_wires} qubits on {name!r}"
-    check_memory(what, 16 * profile.growth**n_wires, "Use fewer qubits, or the default device.")
+    # Our own dense simulator may need far fewer wires, and says so itself if it has no room.
+    n_bytes = 0 if profile.loading == "whole" else 16 * profile.growth**n_wires
+    check_memory(what, n_bytes, "Use fewer qubits, the default device, or 'qgen.pauli'.")
     if device.wires and len(device.wires) < n_wires:
         raise ValueError(
             f"the model needs {n_wires} wires, but {name!r} has {len(device.wires)}. "

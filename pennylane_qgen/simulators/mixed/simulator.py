@@ -33,11 +33,6 @@ class NoisySimulation(Simulation):
             return self._measure_state(gates, rng)
         return self._measure(gates, rng)
 
-    def _check_memory(self) -> None:
-        """Without amplitudes to load, only the core can tell: it holds few wires at a time."""
-        if self.preparations:
-            super()._check_memory()
-
     def _core(self, readout: Readout) -> CoreMaker:
         return Mixed(self.n_wires, readout, self.dtype, is_loaded=bool(self.preparations))
 

@@ -83,7 +83,7 @@ class DenseCore:
         check_memory(
             f"Simulating {n_samples} states of {self.n_wires} qubits",
             2 * self.dtype.itemsize * self.size * (3 + n_samples * (keep + self.readout.is_state)),
-            "Use a smaller batch, or 'qgen.mps' for a QCNN.",
+            "Use a smaller batch, 'qgen.pauli' for expectation values, or 'qgen.mps' for a QCNN.",
         )
         out = np.empty((n_samples, *self._space.planes), self.dtype)
         saved = empty_lanes(keep * runner.n_saved(n_samples), self.dtype)

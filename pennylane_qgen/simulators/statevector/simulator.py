@@ -11,13 +11,14 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 from pennylane.typing import Result, TensorLike
 
-from ..._checks import check_memory, to_numpy
+from ..._checks import to_numpy
 from ..bridges import Call, simulate
 from ..circuits.lowering import Gate, lower
 from ..circuits.routine import CoreMaker, routine_of
 from ..planes import as_complex, as_planes
 from ..preparation import ZERO_STATE, initial_state, split_preparations
 from ..readout import Readout, diagonal_wires, frequencies, pauli_sums, read_out, sum_up
+from .cones import MOST_WHOLE_WIRES, Cones, FeltState, check_size, narrowed
 from .core import Dense
 
 # Wide enough for a state in single precision, and far too narrow for a forgotten normalization.
@@ -32,7 +33,8 @@ class Simulation:
         # Every step acts on two wires, so a one-wire circuit borrows an idle one.
         self.n_wires = max(2, self.tape.num_wires)
         self.preparations, self.operations = split_preparations(self.tape.operations)
-        self._check_memory()
+        if self.preparations:  # Without amplitudes, only the core can tell how many wires it holds.
+            check_size(f"A dense state of {self.n_wires} qubits", self.n_wires, dtype)
         self.planes, self.batch_size = initial_state(self.preparations, self.n_wires)
 
     def result(self, rng: np.random.Generator) -> Result:
@@ -46,15 +48,8 @@ class Simulation:
                 self._apply_each(each)
         return self._measure(last, rng)
 
-    def _check_memory(self) -> None:
-        check_memory(
-            f"A dense state of {self.n_wires} qubits",
-            2 * self.dtype.itemsize * 2**self.n_wires,
-            "Use fewer qubits, or 'qgen.mps' for a QCNN.",
-        )
-
     def _core(self, readout: Readout) -> CoreMaker:
-        return Dense(self.n_wires, readout, self.dtype, self.planes is ZERO_STATE)
+        return Cones(Dense(self.n_wires, readout, self.dtype, self.planes is ZERO_STATE))
 
     def _measure(self, gates: Sequence[Gate], rng: np.random.Generator) -> Result:
         shots, measurements = self.tape.shots, self.tape.measurements
@@ -68,6 +63,15 @@ class Simulation:
         return self._measure_state(gates, rng)
 
     def _measure_state(self, gates: Sequence[Gate], rng: np.random.Generator) -> Result:
+        felt = tuple(
+            sorted({w for mp in self.tape.measurements for w in mp.wires or self.tape.wires})
+        )
+        is_wide = self.n_wires > max(MOST_WHOLE_WIRES, len(felt))
+        if felt and is_wide and self.planes is ZERO_STATE:
+            state = self._as_tensor(self._run(gates, FeltState(felt=felt)))
+            n_wires = state.ndim - (self.batch_size is not None)
+            tape = narrowed(self.tape, felt, n_wires)
+            return measure_final_state(tape, state, self.batch_size is not None, rng=rng)
         state = self._as_tensor(self._run(gates, Readout()))
         if self.tape.num_wires < 2:
             state = state[(..., *[0] * (2 - self.tape.num_wires))]
@@ -88,7 +92,8 @@ class Simulation:
 
     def _as_tensor(self, planes: TensorLike) -> TensorLike:
         batch_axis = () if self.batch_size is None else (self.batch_size,)
-        return qml.math.reshape(as_complex(planes), batch_axis + (2,) * self.n_wires)
+        n_wires = planes.shape[-2].bit_length() - 1
+        return qml.math.reshape(as_complex(planes), batch_axis + (2,) * n_wires)
 
     def _apply_each(self, ops: Sequence[Operator]) -> None:
         state = self._as_tensor(self._run([], Readout()))
