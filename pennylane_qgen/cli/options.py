@@ -21,6 +21,10 @@ Size = Annotated[
     Option(help="Stretch images to this size, such as 32 or 32x48. By default, up to 64."),
 ]
 Shape = Annotated[str | None, Option(help="How a row of pixels unfolds, such as 28x28 or 32x32x3.")]
+White = Annotated[
+    int | None,
+    Option(help="The value of white, such as 4095. By default, that of the pixels' type.", min=1),
+]
 Noise = Annotated[
     float | None, Option(help="The depolarizing error of a CNOT, such as 0.01.", min=0, max=1)
 ]

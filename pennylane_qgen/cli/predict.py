@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import pennylane_qgen as qg
 
+from .options import White
 from .running import plain_errors
 
 
@@ -18,6 +19,7 @@ def predict(
         list[Path], Argument(help="Images, folders or zips of them, .npz files or tables.")
     ],
     invert: Annotated[bool, Option("--invert", help="Swap dark and light.")] = False,
+    white: White = None,
     qdevice: Annotated[str | None, Option(help="A PennyLane device's name.")] = None,
     shots: Annotated[int | None, Option(help="Samples a circuit. By default, exact.")] = None,
 ) -> None:
@@ -26,5 +28,5 @@ def predict(
 
     with plain_errors():
         options: dict[str, Any] = {"invert": invert, "qdevice": qdevice, "shots": shots}
-        table = qg.experiments.predict_images(model, files, **options)
+        table = qg.experiments.predict_images(model, files, white=white, **options)
     print(inert_table(table).to_csv(index=False, float_format="%.3f", lineterminator="\n"), end="")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import pennylane_qgen as qg
 
-from .options import Out, Root, Seed, Shape, Size, sides
+from .options import Out, Root, Seed, Shape, Size, White, sides
 from .running import in_folder, plain_errors
 
 
@@ -16,8 +16,8 @@ def train(
     data: Annotated[
         str,
         Argument(
-            help="A folder or a zip with a folder for each class, an .npz file, a table of pixels, "
-            "or mnist, fashion-mnist, emnist-letters or cifar10."
+            help="A folder or a zip with a folder for each class, an .npz file, a table of pixels "
+            "or of file names, or mnist, fashion-mnist, emnist-letters or cifar10."
         ),
     ],
     out: Out = None,
@@ -32,6 +32,7 @@ def train(
         str | None, Option(help="A table's column of labels: its name, first or last.")
     ] = None,
     shape: Shape = None,
+    white: White = None,
     flip: Annotated[bool, Option("--flip", help="Also train on mirror images.")] = False,
     train_shots: Annotated[
         int | None,
@@ -43,6 +44,7 @@ def train(
     options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
     options |= {"flip": flip, "train_shots": train_shots, "torch_device": torch_device}
     options |= {"size": sides(size, "--size"), "shape": sides(shape, "--shape"), "label": label}
+    options["white"] = white
     with plain_errors():
         run = partial(qg.experiments.train_images, data, **options)
         out, (clf, accuracy) = in_folder(out, Path(data).resolve().stem, run)

@@ -1,5 +1,6 @@
 """The training and test images behind a data set's name or a path."""
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,7 @@ def image_data(name: PathLike, root: PathLike | None, seed: int, **reading: Any)
     if root is not None:
         raise ValueError(f"root is for a named data set, but {name} is a path already.")
     images = read_image_set(name, longest_side=LONGEST_SIDE, **reading)
+    print(*images.summary(name), sep="\n", file=sys.stderr)
     is_test, split = _test_rows(images, seed)
     train, test = ((images.images[rows], images.labels[rows]) for rows in (~is_test, is_test))
     classes = np.unique(train[1]).tolist()

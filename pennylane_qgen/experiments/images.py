@@ -56,7 +56,7 @@ def train_images(
         flip: Also train on mirror images.
         train_shots: Train against the noise of this many shots in every circuit.
         torch_device: Such as ``"cuda"``, to train on a GPU.
-        **reading: ``size``, ``label`` and ``shape`` of ``read_images``. Without a size, larger
+        **reading: The options of ``read_images``. Without a ``size``, larger
             images shrink until their longer side has 64 pixels.
 
     Returns:

@@ -1,6 +1,7 @@
 """A saved image classifier's answers for files."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,27 @@ import pandas as pd
 
 from .. import training, zoo
 from .._files import PathLike
+from ..datasets.images.pixels import StoredWhite
 from ..datasets.images.reading import read_unlabelled
 from ..models import QuanvNet
 
 
 def predict_images(
-    model: PathLike, paths: Sequence[PathLike], *, invert: bool = False, **placement: Any
+    model: PathLike,
+    paths: Sequence[PathLike],
+    *,
+    invert: bool = False,
+    white: int | None = None,
+    **placement: Any,
 ) -> pd.DataFrame:
     """Classify images, after giving them the size and the channels that the model was trained on.
 
     Args:
         model: A saved `QuanvNet`, the folder that ``qgen train`` wrote, or a name in the zoo.
-        paths: Image files, folders and zips of them, ``.npz`` files, or tables of pixels.
+        paths: Image files, folders and zips of them, files of arrays, or tables of pixels.
         invert: Swap dark and light. The images of MNIST and Fashion-MNIST are light on black.
+        white: The value of white in these files. Without it, a file that is far darker or brighter
+            than the model's training images is refused.
         **placement: ``qdevice``, ``shots`` and ``noise`` of ``qg.load``.
 
     Returns:
@@ -39,13 +48,24 @@ def predict_images(
             "load it with qg.load or qg.zoo.load, and call its predict."
         )
     card = getattr(clf, "card", {})
-    read = [read_unlabelled(path, net.input_shape, **card.get("reading", {})) for path in paths]
-    images = np.concatenate([images for images, _ in read])
+    reading, known = dict(card.get("reading", {})), net.training_range
+    trained_white = reading.pop("white", net.white)
+    scale = partial(StoredWhite, white, trained_white)
+    read = [
+        part
+        for path in paths
+        for part in read_unlabelled(path, net.input_shape, scale(), **reading)
+    ]
+    for file, images, _ in read:
+        if known and not white:
+            peak = np.ptp(images) if invert else images.max()
+            known.check(float(peak), file, "Give its value for white as `white`.")
+    images = np.concatenate([images for _, images, _ in read])
     probabilities = clf.predict_proba(1 - images if invert else images)
     class_names = np.array(card.get("class_names", clf.classes_))
     return pd.DataFrame(
         {
-            "image": [name for _, names in read for name in names],
+            "image": [name for *_, names in read for name in names],
             "class": class_names[probabilities.argmax(1)],
             "probability": probabilities.max(1),
         }

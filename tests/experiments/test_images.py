@@ -59,13 +59,21 @@ def test_a_table_is_read_for_prediction_as_it_was_for_training():
     pixels, labels = bars(30)
     table = pd.DataFrame(pixels.reshape(30, -1)).add_prefix("pixel")
     table.assign(label=labels).to_csv("bars.csv", index=False)
-    (table[:2] // 16).to_csv("dark.csv", index=False)
+    (table[:2] // 2).to_csv("dark.csv", index=False)
     qgen(f"train bars.csv --shape 6x8 {QUICK}")
-    images = np.concatenate([pixels, pixels[:2] // 16])
+    images = np.concatenate([pixels, pixels[:2] // 2])
     expected = qg.load("out/model.safetensors").predict_proba(images)
     answers = predicted("out/model.safetensors bars.csv dark.csv")
     assert answers["class"].tolist() == expected.argmax(1).tolist()
     assert np.allclose(answers["probability"], expected.max(1), atol=1e-3)
+
+
+def test_files_of_another_bit_depth_need_their_white():
+    write_folder("bars", 30)
+    assert "the classes '=$top_$' (15), 'bottom' (15)" in qgen(f"train bars {QUICK}")
+    Image.fromarray(bars(2)[0][1] * np.uint16(16)).save("deep.png")
+    assert "deep.png is far darker" in qgen("predict out deep.png", exit_code=2)
+    assert predicted("out deep.png --white 4095")["class"].tolist() == ["bottom"]
 
 
 def test_the_zoo_names_the_clothes_in_a_negative():

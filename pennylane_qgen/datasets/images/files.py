@@ -10,13 +10,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from ..._checks import TooLargeError, check_memory
-from .stored_pixels import image_white_level
+from ..files import format_of, is_hidden
+from .pixels import StoredWhite
 
 MOST_IMAGES = 1_000_000
 MOST_PIXELS = 80_000_000
@@ -30,6 +31,7 @@ _RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"}
 # These are images too, so they are reported as unreadable instead of being passed over.
 _SUFFIXES |= {".heic", ".heif", ".avif", ".jp2", ".j2k", ".jpx", ".jxl", ".dcm", ".dicom", ".fits"}
 _SUFFIXES |= {".pcx", ".sgi", ".ras", ".dds", ".qoi", ".exr", ".psd", *_RAW_SUFFIXES}
+_TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"}
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")
 _UTF8_FLAG = 0x800
 _GREY_MODES = {"1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F"}
@@ -45,6 +47,7 @@ class ImageFile:
     name: str
     parts: tuple[str, ...]
     open: Callable[[], IO]
+    label: Any = None
 
 
 def is_image(name: str) -> bool:
@@ -52,12 +55,12 @@ def is_image(name: str) -> bool:
 
 
 @contextmanager
-def image_files(path: Path) -> Iterator[list[ImageFile]]:
-    """The images of a folder or a zip in the order of their paths, or the one image at `path`."""
+def image_files(path: Path) -> Iterator[tuple[list[ImageFile], list[ImageFile]]]:
+    """The images and the tables of a folder or a zip, in order, or the one image at `path`."""
     if path.is_dir():
         yield _listed(_walk(path), path)
     elif is_image(path.name):
-        yield [ImageFile(str(path), (path.name,), partial(path.open, "rb"))]
+        yield [ImageFile(str(path), (path.name,), partial(path.open, "rb"))], []
     else:
         try:
             archive = zipfile.ZipFile(path)
@@ -74,20 +77,17 @@ def common_shape(files: Sequence[ImageFile]) -> tuple[int, int, int]:
     return int(shapes[:, 0].max()), height, width
 
 
-def decode(
-    files: Sequence[ImageFile], shape: tuple[int, ...], expected: int | None = None
-) -> tuple[np.ndarray, int]:
-    """The images as float32 of shape (N, *shape) in [0, 1], and the highest white of any file."""
-    images, highest = empty_images(len(files), shape), 1
+def decode(files: Sequence[ImageFile], shape: tuple[int, ...], white: StoredWhite) -> np.ndarray:
+    """The images as float32 of shape (N, *shape) in [0, 1]."""
+    images = empty_images(len(files), shape)
     for index, file in enumerate(files):
         with _opened(file) as image:
             # A JPEG decodes several times faster at a fraction of its size.
             image.draft(None, (4 * max(shape[1:]),) * 2)
             ImageOps.exif_transpose(image, in_place=True)
-            planes, white = _planes(image)
-            images[index] = conform(planes, image_white_level(planes, white, expected), shape)
-            highest = max(highest, white)
-    return images, highest
+            planes = _planes(image)
+            images[index] = conform(planes, white.of(planes), shape)
+    return images
 
 
 def empty_images(count: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -113,16 +113,14 @@ def conform(planes: np.ndarray, white: int, shape: tuple[int, ...]) -> np.ndarra
     return np.broadcast_to(np.divide(planes, white, dtype=np.float32).clip(0, 1), shape)
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
 def _walk(root: Path) -> Iterator[ImageFile]:
     for folder, folders, names in os.walk(root, onerror=_raise, followlinks=True):
         here = Path(folder)
         # A link back to an enclosing folder would be followed for ever.
         above = {enclosing.resolve() for enclosing in (here, *here.parents)}
-        folders[:] = [f for f in folders if not _is_hidden(f) and (here / f).resolve() not in above]
+        folders[:] = [
+            f for f in folders if not is_hidden((f,)) and (here / f).resolve() not in above
+        ]
         for path in (here / name for name in names):
             parts = _composed(path.relative_to(root).parts)
             yield ImageFile(str(path), parts, partial(path.open, "rb"))
@@ -158,16 +156,18 @@ def _is_bare_image(file: ImageFile) -> bool:
     return False
 
 
-def _listed(files: Iterator[ImageFile], path: Path) -> list[ImageFile]:
-    found = []
-    for file in files:
-        if not any(map(_is_hidden, file.parts)) and (is_image(file.name) or _is_bare_image(file)):
+def _listed(files: Iterator[ImageFile], path: Path) -> tuple[list[ImageFile], list[ImageFile]]:
+    found, tables = [], []
+    for file in (file for file in files if not is_hidden(file.parts)):
+        if is_image(file.name) or _is_bare_image(file):
             found.append(file)
+        elif format_of(file.name) in _TABLES:
+            tables.append(file)
         if len(found) > MOST_IMAGES:
             raise TooLargeError(f"{path} holds more than the limit of {MOST_IMAGES:,} images.")
     if not found:
         raise ValueError(f"found no images in {path}. Expected {', '.join(_FORMATS)} files.")
-    return sorted(found, key=lambda file: file.parts)
+    return sorted(found, key=lambda file: file.parts), tables
 
 
 @contextmanager
@@ -215,18 +215,17 @@ def _is_grey(image: Image.Image) -> bool:
     return image.mode in _GREY_MODES
 
 
-def _planes(image: Image.Image) -> tuple[np.ndarray, int]:
-    """The pixels as (C, H, W), and the value of white."""
-    if image.mode[0] in "IF":
-        # Pillow's own conversions would clip these at 255.
-        planes, white = np.asarray(image)[None], 1 if image.mode == "F" else 65535
-        if not 0 <= planes.min() <= planes.max() <= white:
-            raise ValueError(f"its pixels span {planes.min()} to {planes.max()}, not 0 to {white}.")
-        return planes, white
+def _planes(image: Image.Image) -> np.ndarray:
+    """The pixels as (C, H, W), in the type that the file has."""
+    if image.mode[0] in "IF" or (image.mode == "1" and not image.has_transparency_data):
+        # Pillow's own conversions would clip these at 255. It opens some 16-bit files as int32.
+        planes = np.asarray(image)[None]
+        fits = image.mode == "I" and 0 <= planes.min() <= planes.max() <= 65535
+        return planes.astype(np.uint16) if fits else planes
     mode = "L" if _is_grey(image) else "RGB"
     if image.has_transparency_data:
         layer = image.convert("RGBA")
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer)
         if np.asarray(image).min() == 255 and np.ptp(np.asarray(layer)[..., 3]):
             raise ValueError("it is white on a transparent ground. Give it a dark background.")
-    return np.moveaxis(np.atleast_3d(np.asarray(image.convert(mode))), 2, 0), 255
+    return np.moveaxis(np.atleast_3d(np.asarray(image.convert(mode))), 2, 0)

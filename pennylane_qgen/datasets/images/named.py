@@ -25,7 +25,8 @@ def load_images(
         name: ``"mnist"``, ``"fashion-mnist"``, ``"emnist-letters"`` or ``"cifar10"``.
         split: ``"train"`` or ``"test"``.
         root: A folder that already holds the files: gzipped or not, flat or as torchvision lays
-            them out. It is only read. Without it, a system-wide copy is used if there is one, and
+            them out. CIFAR-10 must be its binary version, since torchvision's holds pickles. The
+            folder is only read. Without it, a system-wide copy is used if there is one, and
             otherwise the files are downloaded once into the cache and checked.
         mirror: The address of another folder to download the same files from.
 
@@ -42,6 +43,12 @@ def load_images(
     files = source.files[split]
     if root is not None:
         contents = _read_folder(Path(root).expanduser(), source, files)
+        if contents is None and name == "cifar10" and _holds_pickles(Path(root).expanduser()):
+            raise ValueError(
+                f"{root} holds the Python version of CIFAR-10, which torchvision downloads. Its "
+                "files are pickles, which we don't read, since they could run code. Put "
+                "cifar-10-binary.tar.gz there, or leave out root to download it."
+            )
         if contents is None:
             raise FileNotFoundError(
                 f"found no {name} in {root}. Expected {', '.join(files)}, gzipped or not, there or "
@@ -102,6 +109,11 @@ def _read_folder(root: Path, source: Source, files: list[str]) -> list[bytes] | 
         if source.archive_folder and (archive := folder / next(iter(source.downloads))).is_file():
             return read_members(archive, [f"{source.archive_folder}/{file}" for file in files])
     return None
+
+
+def _holds_pickles(root: Path) -> bool:
+    names = "cifar-10-batches-py", "cifar-10-python.tar.gz", "test_batch"
+    return any((root / name).exists() for name in names)
 
 
 def _find(folder: Path, file: str) -> Path | None:

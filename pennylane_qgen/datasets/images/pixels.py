@@ -1,7 +1,7 @@
 """What a pixel's value means. Models and readers take it from here.
 
 White is 1 in bools and floats. In integers it is what the user says, or else 65,535 for ``uint16``
-and 255 for any other type. A value never decides it, and can only get an image refused.
+and 255 for any other type. Pixels that don't fit are refused, and never get another white.
 """
 
 from dataclasses import dataclass
@@ -9,10 +9,13 @@ from typing import Self
 
 import numpy as np
 
+from ..._checks import check_count
+
 # Standardized pixels stay well below this, and 0–255 ones go far above.
 _LARGEST_FLOAT = 20
 # Between 8 and 12 bits, or 12 and 16, lies a factor of 16.
 _FAR = 3
+_ROUNDED_ONE = 1 + 1e-6
 
 
 def white_level(dtype: np.dtype, white: int | None = None) -> int:
@@ -61,6 +64,50 @@ def check_not_black(peak: float, level: int) -> None:
         )
 
 
+class StoredWhite:
+    """The same rule for files, which may also hold floats beyond 1 if their white is given.
+
+    Args:
+        given: The user's white, which holds for everything but bools.
+        trained: The white of a model's training files. It holds for numbers that can reach it and
+            don't pass it, unless they are fractions.
+    """
+
+    def __init__(self, given: int | None = None, trained: int | None = None) -> None:
+        self.given = given if given is None else check_count("white", given)
+        self.trained, self.highest, self._peak = trained, 1, 0.0
+
+    def of(self, pixels: np.ndarray) -> int:
+        """The value of white in one file or array."""
+        if (kind := pixels.dtype.kind) not in "biuf":
+            raise ValueError(f"its pixels must be real numbers, but are {pixels.dtype}.")
+        low, high = float(pixels.min()), float(pixels.max())
+        if not np.isfinite([low, high]).all():
+            row = np.isfinite(pixels.reshape(len(pixels), -1)).all(1).argmin()
+            raise ValueError(f"image {row + 1} has a missing or infinite pixel.")
+        reach = np.iinfo(pixels.dtype).max if kind in "iu" else np.inf
+        level = white_level(pixels.dtype)
+        if self.given and kind != "b":
+            level = self.given
+        elif self.trained and high <= self.trained <= reach and (level > 1 or high > _ROUNDED_ONE):
+            level = self.trained
+        if level > reach:
+            raise ValueError(f"its pixels are {pixels.dtype}, so white can't be {level:,}.")
+        if low < 0 or high > level * _ROUNDED_ONE:
+            way_out = "Store them with black at 0" if low < 0 else "Give their own as `white`"
+            raise ValueError(
+                f"its pixels span {low:g} to {high:g}, and not 0 to {level:,}, which is taken as "
+                f"white. {way_out}."
+            )
+        self.highest, self._peak = max(self.highest, level), max(self._peak, high)
+        return level
+
+    def check_not_black(self) -> None:
+        """Judge all the pixels so far, if their type alone gave their white."""
+        if not (self.given or self.trained):
+            check_not_black(self._peak, self.highest)
+
+
 @dataclass(frozen=True)
 class TrainingRange:
     """How bright a model's training images were: their white, and their peaks as shares of it."""
@@ -82,7 +129,7 @@ class TrainingRange:
         """Refuse a peak far outside the range. An image that is all black is alike at any scale."""
         if peak > 0 and not self.lowest / _FAR <= peak <= self.highest * _FAR:
             raise ValueError(
-                f"{what} is far {'darker' if peak < self.lowest else 'brighter'} than any that the "
-                f"model was trained on: its brightest pixel is {peak:.1%} of white, and theirs "
-                f"were {self.lowest:.1%} to {self.highest:.1%}. Its bit depth may differ. {way_out}"
+                f"{what} is far {'darker' if peak < self.lowest else 'brighter'} than the model's "
+                f"training images: its brightest pixel is {peak:.1%} of white, and theirs were "
+                f"{self.lowest:.1%} to {self.highest:.1%}. Its bit depth may differ. {way_out}"
             )

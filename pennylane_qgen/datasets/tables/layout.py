@@ -1,91 +1,149 @@
-"""Finding the table in a grid of cells: what is a title, a header and a row of data."""
+"""What the first lines of a text say: its separator, and where its header and its data start."""
 
-import numpy as np
-import pandas as pd
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+from statistics import median
 
-from .numbers import holds_numbers, is_gap, is_number
+from .numbers import LIMITS, as_it_looks, holds_numbers, is_gap, marks_of, without_unit
 
-_ROWS_TO_SAMPLE = 2000
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+# The first wins a tie. A comma may be the decimal mark, and a bar may be part of a ket.
+_SEPARATORS = "\t;,|"
+# A header is told from data by this many columns at each end.
+_COLUMNS_TO_SAMPLE = 100
 
-
-def named_columns(grid: pd.DataFrame, header: bool | None) -> pd.DataFrame:
-    """The rows of data, under their column names. A table without any gets column_1, column_2, …"""
-    grid = _without_remarks(_with_named_row_numbers(grid))
-    if min(grid.shape) < 2:
-        raise ValueError(
-            f"it needs two rows and two columns or more, but has {len(grid)} and {grid.shape[1]}."
-        )
-    if not (_starts_with_header(grid) if header is None else header):
-        return grid.set_axis([f"column_{k + 1}" for k in range(grid.shape[1])], axis=1)
-    names = grid.iloc[0].str.replace(r"\s+", " ", regex=True)
-    # Joining two files repeats the header.
-    body = grid[(grid != grid.iloc[0]).any(axis=1)]
-    if names.iloc[0] in ("", "Unnamed: 0") and body.iloc[:, 0].is_unique:
-        # pandas and R write each row's name in a first column that has none.
-        names, body = names.iloc[1:], body.iloc[:, 1:]
-    for column in names.index[names == ""]:
-        cells = body[column][body[column] != ""]
-        raise ValueError(
-            f"row {cells.index[0]} has {cells.iloc[0]!r} in column {column + 1}, which the header "
-            f"in row {grid.index[0]} doesn't name. Name it, or put quotes around any cell that "
-            "holds the separator."
-        )
-    if len(twice := names[names.duplicated()]):
-        raise ValueError(f"two columns are named {twice.iloc[0]!r}. Rename one of them.")
-    for _, cells in body.items():
-        words = cells.str.lower().str.rstrip(":")
-        if len(body) > 2 and words.iloc[-1] in _SUMMARIES and (words == words.iloc[-1]).sum() == 1:
-            raise ValueError(f"row {body.index[-1]} is a {cells.iloc[-1]!r} row. Remove it.")
-    return body.set_axis(names.tolist(), axis=1)
+Cells = list[str]
 
 
-def _with_named_row_numbers(grid: pd.DataFrame) -> pd.DataFrame:
-    """R's write.table gives its column of row numbers no cell in the header, so add one."""
-    if len(grid) < 3 or grid.iloc[0, -1] or not all(grid.iloc[0, :-1]):
-        return grid
-    if grid.iloc[1:, 0].tolist() == [str(number) for number in range(1, len(grid))]:
-        grid = grid.copy()
-        grid.iloc[0] = ["", *grid.iloc[0, :-1]]
-    return grid
+@dataclass(frozen=True)
+class Layout:
+    #: A name for each column, empty where there is none. None without a header.
+    names: Cells | None
+    #: The first rows of data, and how many lines and rows lie above them.
+    sample: list[Cells]
+    lines_above: int
+    rows_above: int
+    n_remarks: int
 
 
-def _without_remarks(grid: pd.DataFrame) -> pd.DataFrame:
-    """Without the short lines of text above and below the table, and comments within it."""
-    if grid.empty:
-        return grid
-    is_filled = (grid != "").to_numpy(bool)
-    counts, first = is_filled.sum(1), is_filled.argmax(1)
-    opening = pd.Series(grid.to_numpy(object)[np.arange(len(grid)), first], dtype="string")
-    is_text, usual = ~is_number(opening), np.median(counts)
-    # A title that holds the separator has a few cells, and a header has one for every column.
-    is_title = is_text & (
-        (counts == 1) | (counts < np.minimum(usual - (first > 0), max(3, usual / 2)))
-    )
-    is_comment = opening.str.startswith("#").to_numpy(bool) & (counts < usual)
-    is_remark = np.logical_and.accumulate(is_title | is_comment) | is_comment
-    is_remark |= np.logical_and.accumulate((is_text & (counts == 1))[::-1])[::-1]
-    return grid.loc[~is_remark, is_filled[~is_remark].any(0)] if usual > 1 else grid
+def find_separator(lines: list[str]) -> str:
+    """The one that cuts the most lines into the same number of cells. A space stands for any."""
+    text = re.sub('"[^"]*"', "x", "".join(line for line in lines[:200] if line[0] != "#"))
+    lines = [line for line in re.split("[\r\n]", text) if line.strip()]
+
+    def agreement(separator: str | None) -> int:
+        widths = Counter(len(line.split(separator)) for line in lines)
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best, tabbed = max(_SEPARATORS, key=agreement), [line for line in lines if "\t" in line]
+    if best == "\t" and len({line.count("\t") for line in tabbed}) > 1:
+        # Runs of tabs may only line the columns up.
+        return " " if len({len(line.split()) for line in tabbed}) == 1 else best
+    are_decimal = best == "," and not re.search("(?<![0-9]),|,(?![0-9])", text)
+    return " " if agreement(None) > agreement(best) * (1 if are_decimal else 2) else best
 
 
-def _starts_with_header(grid: pd.DataFrame) -> bool:
-    first, body = grid.iloc[0], grid.iloc[1 : _ROWS_TO_SAMPLE + 1]
-    numeric = np.array([holds_numbers(cells) for _, cells in body.items()])
-    if (numeric & ~is_number(first) & ~is_gap(first)).any():
+def is_comment(row: Cells, usual: float) -> bool:
+    """`usual` is how many cells a row of data fills. Such a row may start with #ff0000."""
+    first, *others = [cell for cell in row if cell] or [""]
+    return first[:2] in ("#", "# ") or (first[:1] == "#" and 1 + len(others) < usual)
+
+
+def count_filled(row: Cells) -> int:
+    return len(row) - row.count("")
+
+
+def find_layout(lines: list[str], separator: str, header: bool | None) -> Layout:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    parsed = [(list(map(as_it_looks, row)), reader.line_num) for row in reader]
+    rows = {number: row for number, (row, _) in enumerate(parsed, 1) if any(row)}
+    if not rows:
+        raise ValueError("it is empty.")
+    usual = median(map(count_filled, list(rows.values())[len(rows) // 2 :]))
+    numbers = [number for number, row in rows.items() if not is_comment(row, usual)]
+    if len(numbers) > 2 and all(
+        len(rows[n]) == len(rows[numbers[0]]) + 1 and rows[n][0] == str(k) and rows[n][-1]
+        for k, n in enumerate(numbers[1:], 1)
+    ):
+        # R's write.table gives its column of row numbers no cell in the header.
+        rows[numbers[0]].insert(0, "")
+    while numbers and _is_title(rows[numbers[0]], usual):
+        del numbers[0]
+    if not numbers or max(len(rows[number]) for number in numbers) < 2:
+        raise ValueError("it has no table of two columns or more.")
+    sample, n_above = [rows[number] for number in numbers], sum(n < numbers[0] for n in rows)
+    above = rows.get(numbers[0] - 1, [""])
+    # np.savetxt writes its header as a comment.
+    bare = above[1:] if separator == " " and above[0] == "#" else above
+    is_offered = above[0][:1] == "#" and len(bare) == len(sample[0]) and header is not False
+    names = None
+    if is_offered and not _names_numbers(sample):
+        names, n_above = bare, n_above - 1
+    elif _starts_with_header(sample, numbers[0]) if header is None else header:
+        names, _ = sample.pop(0), numbers.pop(0)
+        if not sample:
+            raise ValueError("it has a header, but no rows of data.")
+        if _names_numbers(sample, every=True):
+            raise ValueError(
+                f"row {numbers[0]}, which starts {sample[0][:4]}, has words where the rows below "
+                "have numbers. It seems to be a row of units or a second row of the header. "
+                "Keep one row of names, and remove the other."
+            )
+    if names and re.match("#.", names[0]):
+        names = [names[0].lstrip("# "), *names[1:]]
+    lines_above = parsed[numbers[0] - 2][1] if numbers[0] > 1 else 0
+    return Layout(names, sample, lines_above, numbers[0] - 1, n_above)
+
+
+def _is_title(row: Cells, usual: float) -> bool:
+    """A title that holds the separator has a few cells, and a header has one for every column."""
+    count, is_text = count_filled(row), not marks_of(next(filter(None, row)))
+    return is_text and (count == 1 < usual or count < min(usual - (not row[0]), max(3, usual / 2)))
+
+
+def _columns(rows: list[Cells]) -> list[tuple[str, ...]]:
+    columns = list(zip_longest(*rows, fillvalue=""))
+    del columns[_COLUMNS_TO_SAMPLE:-_COLUMNS_TO_SAMPLE]
+    return columns
+
+
+def _names_numbers(rows: list[Cells], every: bool = False) -> bool:
+    """Whether the first row has a word above a column of numbers, and if `every`, no number."""
+    numeric = [cells for cells in _columns(rows) if holds_numbers(without_unit(cells[1:]))]
+    tops = [without_unit(cells)[0] for cells in numeric if not is_gap(cells[0])]
+    words = [top for top in tops if not marks_of(top.lstrip(LIMITS))]
+    return bool(words) and (not every or len(words) == len(tops))
+
+
+def _starts_with_header(rows: list[Cells], number: int) -> bool:
+    names = [name for name in rows[0] if name]
+    if len(rows) == 1:
+        return not any(map(marks_of, names))
+    if _names_numbers(rows) or (len(names) > 2 and names == list(map(str, range(len(names))))):
         return True
-    names = first[first != ""].tolist()
-    if len(names) > 2 and names == [str(k) for k in range(len(names))]:
-        return True
+    numeric = [cells for cells in _columns(rows) if holds_numbers(without_unit(cells[1:]))]
     # A column of a few words, such as a label, would have its first cell again further down.
-    words = [k for k in body.columns[~numeric] if 0 < 2 * body[k].nunique() <= len(body)]
-    recurs = [(grid[k].iloc[1:] == first[k]).any() for k in words if first[k]]
-    if all(recurs) and (recurs or numeric.any()):
-        return False
-    steps = np.diff(pd.to_numeric(first[numeric], errors="coerce").dropna().to_numpy(float))
-    # The columns of a spectrum are named by rising numbers.
-    if recurs and not any(recurs) and (not numeric.any() or (len(steps) > 1 and steps.min() > 0)):
+    words = [cells for cells in _columns(rows) if cells[0] and cells not in numeric]
+    recurs = [cells[0] in cells[1:] for cells in words if 2 * len(set(cells[1:])) < len(cells)]
+    # The columns of a spectrum are named by rising or falling numbers.
+    is_axis, *others = (
+        (_runs_one_way(row) for row in zip(*numeric, strict=True)) if numeric else [1]
+    )
+    if is_axis and (not any(recurs) if recurs else len(numeric) > 9 and not any(others)):
         return True
+    if all(recurs) and (recurs or numeric):
+        return False
     raise ValueError(
-        f"row {grid.index[0]}, which starts {first.iloc[:4].tolist()}, could be a header or data. "
+        f"row {number}, which starts {rows[0][:4]}, could be a header or data. "
         "Say which with `header`."
     )
+
+
+def _runs_one_way(cells: tuple[str, ...]) -> bool:
+    values = [float(c.replace(",", ".")) for c in cells if re.fullmatch("-?[0-9]+[.,]?[0-9]*", c)]
+    signs = {(a < b) - (a > b) for a, b in pairwise(values)}
+    return len(values) > 2 and (signs == {1} or (signs == {-1} and len(values) > 9))

@@ -1,6 +1,10 @@
-"""Telling numbers from text in a grid of cells, in either convention for the decimal mark."""
+"""Telling numbers from text, in either convention for the decimal mark."""
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,131 +12,123 @@ import pandas as pd
 # What people and programs write for a value that is missing.
 GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?")
 # These also mean a gap among numbers, but may name a class among words.
-_NUMERIC_GAPS = (*GAPS, "none", "-", "--", "–", "—", ".", "n.a.", "missing")
-# A column with this share of numbers holds numbers, and anything else in it is a mistake.
-_MOSTLY = 0.9
+_NUMERIC_GAPS = {*GAPS, "none", "-", "--", "–", "—", ".", "n.a.", "missing"}
+# Codes and strings of bits, which as numbers would lose their zeros or be rounded together.
+is_code = re.compile("0[0-9]+|[0-9]{17,}").fullmatch
+
+# These start a reading beyond a limit, such as <0.1.
+LIMITS = "<>≤≥~≈= "
 
 _THOUSANDS = {".": "[,'’ ]", ",": "[.'’ ]"}
-_PATTERNS = {
-    mark: rf"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+)(?:[{mark}][0-9]*)?"
-    rf"|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?[iI]nf"
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+)(?:[{mark}][0-9]*)?"
+        rf"|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?[iI]nf(?:inity)?"
+    )
     for mark, thousands in _THOUSANDS.items()
 }
+_PLAIN_SIGNS = {ord("−"): "-", **{wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}}
+_COMPLEX = re.compile(r"\(?[-+]?[0-9.][-+0-9.eE]* ?[-+] ?[0-9.][-+0-9.eE]*[ij]\)?")
+_CELLS_TO_SAMPLE = 2000
 
 
-def is_number(cells: pd.Series, marks: str = ".,") -> np.ndarray:
-    """Which cells are numbers, with any of these decimal marks."""
-    pattern = "|".join(_PATTERNS[mark] for mark in marks)
-    return _bare(cells).str.fullmatch(f"(?:{pattern})").to_numpy(bool)
+def as_it_looks(cell: Any) -> str:
+    """Cells that look alike become alike, whatever their spaces and accents."""
+    return " ".join(unicodedata.normalize("NFC", str(cell)).strip("\u200b\ufeff\x1a").split())
 
 
-def is_gap(cells: pd.Series) -> np.ndarray:
-    return cells.str.lower().isin(_NUMERIC_GAPS).to_numpy(bool)
+def is_gap(cell: str) -> bool:
+    return cell.lower() in _NUMERIC_GAPS
 
 
-def holds_numbers(cells: pd.Series) -> bool:
-    filled = cells[~is_gap(cells)]
-    n_others = np.sum(~is_number(filled))
-    if 0 < n_others <= len(filled) * 0.75 and is_number(filled.str.lstrip("<>≤≥~≈= ")).all():
-        # Readings beyond a limit, such as <0.1.
+def marks_of(cell: str) -> str:
+    """The decimal marks with which the cell is a number."""
+    return "".join(mark for mark, number in _NUMBERS.items() if number.fullmatch(_bare(cell)))
+
+
+def holds_numbers(cells: Iterable[str]) -> bool:
+    """Whether nine in ten are numbers, so that anything else among them is a mistake."""
+    counts = Counter(cell for cell in cells if not is_gap(cell))
+    others = [cell for cell in counts if not marks_of(cell)]
+    n, n_others = counts.total(), sum(map(counts.__getitem__, others))
+    if 0 < n_others <= 0.75 * n and all(marks_of(cell.lstrip(LIMITS)) for cell in others):
         return True
-    return n_others < len(filled) / 2 and n_others <= max(1, (1 - _MOSTLY) * len(filled))
+    return n_others < n / 2 and n_others <= max(1, n / 10)
 
 
-def typed_columns(
-    grid: pd.DataFrame, decimal: str | None, usual: str | None, label: object = None
-) -> pd.DataFrame:
-    """Columns of numbers become numbers, and gaps become NaN.
+def without_unit(cells: Sequence[str]) -> Sequence[str]:
+    """Without a unit that follows the number in every cell, as in "12.5 kg"."""
+    first = next((cell for cell in cells if not is_gap(cell)), "")
+    found = re.fullmatch(r"[-+−]?(?:[0-9.,' ]*[0-9])( ?[^0-9.,%]+)", first)
+    if not found or not all(cell.endswith(found[1]) or is_gap(cell) for cell in cells):
+        return cells
+    return [cell if is_gap(cell) else cell.removesuffix(found[1]) for cell in cells]
 
-    `decimal` is the user's choice of mark. Without one, a column's own cells decide, or else those
-    of the other columns, or else the `usual` mark of this kind of file. The column `label` stays
+
+def whole_as_integers(values: np.ndarray) -> np.ndarray:
+    is_whole = values.dtype.kind == "f" and values[0].is_integer()
+    is_whole = is_whole and (values == values.round()).all() and np.abs(values).max() < 2**53
+    return values.astype(np.int64) if is_whole else values
+
+
+def typed_column(column: pd.Series, marks: str, usual: str | None, is_label: bool) -> Any:
+    """The numbers or the text in a column of cells, with NaN in its gaps.
+
+    Its own cells choose among the decimal `marks`, or else the `usual` one holds. A label stays
     text if numbers would join two of its classes, such as 250.1 and 250.10.
     """
-    bare = {name: _without_unit(cells) for name, cells in grid.items()}
-    numeric = {name: cells for name, cells in bare.items() if holds_numbers(cells)}
-    marks = {name: _marks(name, cells, decimal or ".,") for name, cells in numeric.items()}
-    proven = {each for each in marks.values() if len(each) == 1}
-    shared = proven.pop() if len(proven) == 1 else None if proven else usual
-    columns = {}
-    for name, cells in grid.items():
-        if name not in numeric:
-            _check_not_complex(name, cells)
-            columns[name] = _as_text(cells)
-        else:
-            mark = marks[name] if len(marks[name]) == 1 else shared or _either_mark(name, cells)
-            columns[name] = _parse(numeric[name], mark)
-            if name == label and _spellings(cells) > columns[name].nunique():
-                columns[name] = _as_text(cells)
-    return pd.DataFrame(columns)
-
-
-def _without_unit(cells: pd.Series) -> pd.Series:
-    """Without a unit that follows the number in every cell, as in "12.5 kg"."""
-    filled = cells[~is_gap(cells)]
-    found = (
-        re.fullmatch(r"[-+−]?[0-9][0-9.,' ]*?( ?[^0-9.,%]+)", filled.iloc[0])
-        if len(filled)
-        else None
-    )
-    is_shared = found and filled.str.endswith(found[1]).all()
-    return cells.str.removesuffix(found[1]) if found and is_shared else cells
-
-
-def _marks(name: object, cells: pd.Series, candidates: str) -> str:
-    """The decimal marks with which every cell is a number."""
-    filled = cells[~is_gap(cells)]
-    fits = {mark: is_number(filled, mark) for mark in candidates}
-    if marks := "".join(mark for mark in candidates if fits[mark].all()):
-        return marks
-    odd = filled[~max(fits.values(), key=np.sum)]
-    raise ValueError(
-        f"the column {name!r} holds numbers, but row {odd.index[0]} has {odd.iloc[0]!r}. Write it "
-        "like the others, or leave the cell empty."
-    )
-
-
-def _either_mark(name: object, cells: pd.Series) -> str:
-    filled = cells[~is_gap(cells)]
-    if len(unsure := filled[filled.str.contains("[.,]")]):
+    codes, distinct = pd.factorize(column)
+    cells = list(map(as_it_looks, distinct.tolist()))
+    bare, sample = without_unit(cells), codes[codes >= 0][:: 1 + len(codes) // _CELLS_TO_SAMPLE]
+    if holds_numbers(bare[code] for code in sample.tolist()):
+        filled = {code: cell for code, cell in enumerate(bare) if not is_gap(cell)}
+        mark = _decimal_mark(column, codes, filled, marks, usual)
+        numbers = np.full(len(cells) + 1, np.nan)
+        numbers[list(filled)] = [_parse(cell, mark) for cell in filled.values()]
+        are_codes = all(map(str.isdigit, filled.values())) and any(map(is_code, filled.values()))
+        spellings = {re.sub("^[+]|[.,]0+$", "", cell) for cell in filled.values() if is_label}
+        if not are_codes and len(spellings) <= len(set(numbers[list(filled)])):
+            return whole_as_integers(numbers[codes])
+    elif sum(bool(_COMPLEX.fullmatch(cells[code])) for code in sample[:50]) > len(sample[:50]) / 2:
         raise ValueError(
-            f"in row {unsure.index[0]} of the column {name!r}, {unsure.iloc[0]!r} could have a "
-            "decimal mark or a thousands mark. Set `decimal` to '.' or ','."
+            f"the column {column.name!r} holds complex numbers. Give their real and imaginary "
+            "parts a column each, or load the array yourself and call qg.audit."
         )
-    return "."
+    text = pd.Series([np.nan if cell.lower() in GAPS else cell for cell in cells] + [np.nan])
+    return text.array[codes] if text.dtype.kind != "f" else np.full(len(codes), np.nan)
 
 
-def _parse(cells: pd.Series, mark: str) -> pd.Series:
-    digits = _bare(cells).str.replace(_THOUSANDS[mark], "", regex=True).str.replace(",", ".")
-    values = np.where(is_gap(cells), "nan", digits.to_numpy(object)).astype(float)
-    values = np.where(cells.str.endswith("%"), values / 100, values)
-    filled = cells[~is_gap(cells)]
-    if filled.str.fullmatch("[0-9]+").all() and filled.str.match("0[0-9]|[0-9]{17}").any():
-        # These are codes or strings of bits, which would lose their zeros or be rounded together.
-        return _as_text(cells)
-    is_whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
-    return pd.Series(values.astype(np.int64) if is_whole else values, cells.index)
+def _decimal_mark(
+    column: pd.Series, codes: np.ndarray, filled: dict[int, str], marks: str, usual: str | None
+) -> str:
+    def where(code: int) -> str:
+        return f"row {column.index[np.argmax(codes == code)]} has {filled[code]!r}"
 
-
-def _spellings(cells: pd.Series) -> int:
-    """How many different cells there are, if 1 and 1.0 are the same."""
-    return cells[~is_gap(cells)].str.replace(r"^[+]|[.,]0+$", "", regex=True).nunique()
-
-
-def _check_not_complex(name: object, cells: pd.Series) -> None:
-    is_complex = cells.str.fullmatch(r"\(?[-+]?[0-9.][-+0-9.eE]* ?[-+] ?[0-9.][-+0-9.eE]*[ij]\)?")
-    if is_complex.mean() > 0.5:
+    fits = {code: marks_of(cell) for code, cell in filled.items()}
+    odd = {mark: [code for code in fits if mark not in fits[code]] for mark in marks}
+    if all(odd.values()):
         raise ValueError(
-            f"the column {name!r} holds complex numbers. Give their real and imaginary parts a "
-            "column each, or load the array yourself and call qg.audit."
+            f"the column {column.name!r} holds numbers, but "
+            f"{where(min(odd.values(), key=len)[0])}. Write it like the others, or leave it empty."
         )
+    if len(possible := [mark for mark in marks if not odd[mark]]) == 1:
+        return possible[0]
+    if not usual and (unsure := [code for code in filled if re.search("[.,]", filled[code])]):
+        raise ValueError(
+            f"in the column {column.name!r}, {where(unsure[0])}, which could have a decimal mark "
+            "or a thousands mark. Set `decimal` to '.' or ','."
+        )
+    return usual or "."
 
 
-def _as_text(cells: pd.Series) -> pd.Series:
-    return pd.Series(cells.tolist(), cells.index).mask(cells.str.lower().isin(GAPS))
+def _parse(cell: str, mark: str) -> float:
+    value = float(re.sub(_THOUSANDS[mark], "", _bare(cell)).replace(",", "."))
+    return value / 100 if cell.endswith(("%", "%)", "％")) else value
 
 
-def _bare(cells: pd.Series) -> pd.Series:
-    """Without the units and typography that a spreadsheet adds."""
-    cells = cells.str.replace("−", "-").str.replace(r" ?[$€£¥%] ?", "", regex=True)
-    cells = cells.str.replace(r"^(.+)-$", r"-\1", regex=True)
-    return cells.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+def _bare(cell: str) -> str:
+    """Without the signs and typography that a spreadsheet adds."""
+    if cell.isascii() and cell[-1:].isdigit() and "$" not in cell:
+        return cell
+    cell = re.sub(" ?[$€£¥%] ?", "", cell.translate(_PLAIN_SIGNS))
+    return re.sub(r"^(.+)-$|^\((.+)\)$", r"-\1\2", cell)

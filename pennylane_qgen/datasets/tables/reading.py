@@ -1,17 +1,20 @@
 """`read_table`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import unicodedata
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..._checks import TooLargeError, check_choice
+from ..._checks import check_choice
 from ..._files import PathLike
-from .cells import MOST_BYTES, check_cells, read_sheet_cells, read_text_cells
-from .layout import named_columns
-from .numbers import typed_columns
+from ..files import naming_errors
+from ..names import find_column, label_column
+from .formats import read_any
+from .numbers import as_it_looks, whole_as_integers
+from .table import Options, Table
 
 
 def read_table(
@@ -21,19 +24,26 @@ def read_table(
     header: bool | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    merge_labels: bool | None = None,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a CSV, TSV, Excel or Parquet file as features and labels.
+    """Read a table as features and labels.
 
-    The separator, the decimal mark, the header and any title above it are found from the file.
-    Where it could be read in two ways, the error says which option settles that.
+    The formats are CSV and its relatives, Excel, Parquet, ARFF, LIBSVM, JSON Lines, ``.npz``,
+    ``.npy`` and ``.mat``, and any of them compressed. Where a file could be read in two ways, the
+    error says which option settles that.
 
     Args:
-        path: A file of up to 200 MB and 20 million cells.
-        label: The name of the column of classes. The default is the last column. Without a header,
-            the columns are named ``column_1``, ``column_2`` and so on.
+        path: A file that unpacks to at most 200 MB and 100 million cells.
+        label: The column of classes or of numbers to predict: its name, ``"first"`` or ``"last"``.
+            The default is the column named like a label, such as ``class``, or else the last.
+            Without a header, the columns are named ``column_1``, ``column_2`` and so on.
         header: Whether the table's first row names its columns.
         decimal: ``"."`` or ``","``.
         sheet: The name of a workbook's sheet, if several hold a table.
+        encoding: Such as ``"cp1252"``. By default it is detected, with a warning unless it is
+            one of Unicode's.
+        merge_labels: Whether labels such as ``Yes`` and ``yes`` are one class.
 
     Returns:
         The other columns as a DataFrame, with NaN in any gaps, and the labels as a Series.
@@ -44,84 +54,65 @@ def read_table(
     >>> X["mass"].tolist(), y.tolist()
     ([1.5, nan, 2.25], ['solid', 'gas', 'gas'])
     """
-    check_choice("decimal", decimal, [None, ".", ","])
-    with naming_errors(path := check_file(path)):
-        table = read_whole(path, header, decimal, sheet, label)
-        labels = pop_column(table, _label_column(table, label), "label")
-    return table.reset_index(drop=True), labels.reset_index(drop=True)
+    table = open_table(path, Options(label, header, decimal, sheet, encoding))
+    if not encoding and not (table.encoding or "utf").lower().startswith(("utf", "ascii")):
+        message = (
+            f"read {path} as {table.encoding}. If its letters look wrong, name its `encoding`."
+        )
+        warnings.warn(message, stacklevel=2)
+    with naming_errors(path):
+        labels = one_spelling(pop_labels(table, label), merge_labels)
+    return table.columns.reset_index(drop=True), labels.reset_index(drop=True)
 
 
-def check_file(path: PathLike) -> Path:
+def open_table(path: PathLike, options: Options) -> Table:
+    check_choice("decimal", options.decimal, [None, ".", ","])
     if not (path := Path(path).expanduser()).is_file():
         raise FileNotFoundError(f"{path} is not a file.")
-    if (size := path.stat().st_size) > MOST_BYTES:
-        raise TooLargeError(
-            f"a table is limited to {MOST_BYTES / 1e6:.0f} MB, but {path} has {size / 1e6:,.0f}. "
-            "Save a sample of it, or load it yourself and call qg.audit."
-        )
-    return path
+    with path.open("rb") as stream, naming_errors(path):
+        return read_any(path, stream, options)
 
 
-@contextmanager
-def naming_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        kind = TooLargeError if isinstance(error, TooLargeError) else ValueError
-        raise kind(f"can't read {path}: {error}") from None
+def pop_labels(table: Table, label: Any) -> pd.Series:
+    name = label_column(list(table.columns), table.label if label is None else label)
+    labels = pop_column(table.columns, name, "label")
+    if labels.dtype == float:
+        return pd.Series(whole_as_integers(labels.to_numpy()), labels.index, name=name)
+    return labels
 
 
-def pop_column(table: pd.DataFrame, name: Any, role: str) -> pd.Series:
-    """Remove and return a column that must have no gaps. Its name may differ in case."""
-    column = table.pop(find_column(table, name))
+def pop_column(columns: pd.DataFrame, name: Any, role: str) -> pd.Series:
+    """Remove and return a column that must have no gaps."""
+    column = columns.pop(find_column(list(columns), name))
     if len(gaps := column.index[column.isna()]):
-        # Rows that still have the file's numbers start from 1.
-        where = f", first in row {gaps[0]}" if column.index[0] else ""
         raise ValueError(
-            f"the {role} column {column.name!r} has no value in {len(gaps):,} of its rows{where}. "
-            "A cell such as NA or ? counts as no value, so rename a class of that name. "
-            f"Otherwise fill in or remove those rows, or choose another column as the {role}."
+            f"the {role} column {column.name!r} has no value in {len(gaps):,} of its rows, first "
+            f"in row {gaps[0]}. A cell such as NA or ? counts as no value, so rename a class of "
+            f"that name. Otherwise fill in or remove those rows, or choose another {role} column."
         )
-    if table.empty:
-        raise ValueError(f"it has no rows, or no column besides the {role}.")
+    if columns.empty:
+        raise ValueError(f"it has no column besides the {role}.")
     return column
 
 
-def find_column(table: pd.DataFrame, name: Any) -> Any:
-    alike = [each for each in table if str(each).casefold() == str(name).strip().casefold()]
-    if name not in table and len(alike) != 1:
-        raise ValueError(f"there is no column {name!r}. The columns are {list(table)[:50]}.")
-    return name if name in table else alike[0]
+def one_spelling(labels: pd.Series, merge: bool | None) -> pd.Series:
+    """Labels that differ only in spaces become one. `merge` settles case and a final full stop."""
+    if not pd.api.types.is_string_dtype(labels):
+        return labels
 
+    def commonest(key: Callable[[str], str]) -> dict[str, str]:
+        first: dict[str, str] = {}
+        return {each: first.setdefault(key(each), as_it_looks(each)) for each in spellings}
 
-def read_whole(
-    path: Path,
-    header: bool | None,
-    decimal: str | None,
-    sheet: str | None,
-    label: str | None = None,
-) -> pd.DataFrame:
-    suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        import pyarrow.parquet
-
-        metadata = pyarrow.parquet.read_metadata(path)
-        check_cells(metadata.num_rows, metadata.num_columns)
-        table = pd.read_parquet(path)
-        if label is not None and label in table.index.names and label not in table:
-            table = table.reset_index(label)
-        return table.set_axis(range(1, len(table) + 1))
-    if suffix in (".xls", ".ods", ".numbers", ".json"):
-        raise ValueError(f"{suffix} files are not supported. Save it as .xlsx or .csv.")
-    if suffix in (".xlsx", ".xlsm"):
-        grid, separator = read_sheet_cells(path, sheet), ""
-    else:
-        grid, separator = read_text_cells(path)
-    grid = named_columns(grid, header)
-    # Semicolons come with either decimal mark.
-    usual = None if separator == ";" else "."
-    return typed_columns(grid, decimal, usual, _label_column(grid, label))
-
-
-def _label_column(table: pd.DataFrame, label: str | None) -> Any:
-    return table.columns[-1] if label is None else find_column(table, label)
+    spellings = labels.value_counts().index.tolist()
+    kept = commonest(lambda label: as_it_looks(label).replace(" ", ""))
+    merged = commonest(
+        lambda label: "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    )
+    if merge is None and (odd := [each for each in spellings if kept[each] != merged[each]]):
+        raise ValueError(
+            f"the labels {merged[odd[0]]!r} and {kept[odd[0]]!r} may be one class or two. "
+            "Say which with `merge_labels`."
+        )
+    chosen = merged if merge else kept
+    return labels if all(old == new for old, new in chosen.items()) else labels.map(chosen)

@@ -12,6 +12,7 @@ from support import published
 
 from pennylane_qgen.datasets import read_images
 from pennylane_qgen.datasets.images import files as image_files
+from pennylane_qgen.datasets.images.pixels import StoredWhite
 from pennylane_qgen.datasets.images.reading import read_image_set, read_unlabelled
 
 RNG = np.random.default_rng(0)
@@ -23,6 +24,11 @@ SQUARES, CLASSES = RNG.integers(256, size=(80, 3, 3), dtype=np.uint8), np.arange
 def write(name, image=GREY, **options):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(name, **options)
+
+
+def read_new(path, input_shape, white=None, **reading):
+    parts = read_unlabelled(path, input_shape, StoredWhite(None, white), **reading)
+    return np.concatenate([images for _, images, _ in parts])
 
 
 def read_one(name, image, **options):
@@ -154,7 +160,8 @@ def test_an_unclear_label_column_is_asked_for():
     np.savetxt("data.csv", np.c_[SQUARES.reshape(80, 9) % 17, CLASSES], "%d", ",")
     with pytest.raises(ValueError, match="unclear which column"):
         read_images("data.csv")
-    np.testing.assert_allclose(read_images("data.csv", label="last")[0][:, 0], SQUARES % 17 / 16)
+    images, _ = read_images("data.csv", label="last", white=16)
+    np.testing.assert_allclose(images[:, 0], SQUARES % 17 / 16)
 
 
 def cut_short(name):
@@ -197,13 +204,15 @@ def test_a_bad_folder(make, message):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"arr_0": SQUARES, "arr_1": CLASSES}, r"expected train_images.*arr_0"),
+        ({"arr_0": SQUARES, "arr_1": CLASSES}, r"expected X and y.*arr_0"),
         ({"X": SQUARES.astype(np.uint16), "y": CLASSES}, "read as black"),
         ({"X": SQUARES}, "no labels"),
         ({"X": SQUARES, "y": CLASSES[:5]}, "80 samples but 5 labels"),
         ({"X": SQUARES, "y": np.ones((80, 14))}, "14 labels"),
         ({"X": SQUARES, "y": CLASSES.astype(object)}, r"astype\(str\)"),
-        ({"X": SQUARES - 99.0, "y": CLASSES}, "unclear what is black"),
+        ({"X": SQUARES - 99.0, "y": CLASSES}, "black at 0"),
+        ({"X": SQUARES * 1.0, "y": CLASSES}, "Give their own as `white`"),
+        ({"X": SQUARES // 16, "y": CLASSES}, "read as black"),
         ({"X": np.zeros((80, 5, 5, 5)), "y": CLASSES}, "with C = 1 or 3"),
         ({"X": np.where(CLASSES == 2, np.nan, SQUARES.T).T, "y": CLASSES}, "image 3 .* missing"),
     ],
@@ -249,21 +258,21 @@ def save_in_every_format(name, pixels):
 
 
 @pytest.mark.parametrize(
-    ("pixels", "darkening"),
-    [(SQUARES[:4] * np.uint16(16), 20), (SQUARES[:4], 128), (SQUARES[:4] // 16, 8)],
+    ("pixels", "white"),
+    [(SQUARES[:4] * np.uint16(16), 4095), (SQUARES[:4], None), (SQUARES[:4] // 16, 16)],
     ids=["12 bits", "8 bits", "digits"],
 )
-def test_the_same_numbers_are_read_alike_in_every_format(pixels, darkening):
-    new = save_in_every_format("dark", pixels // darkening)
-    bytes_ = save_in_every_format("bytes", SQUARES[:4])[:2]
+def test_the_same_numbers_are_read_alike_in_every_format(pixels, white):
+    new = save_in_every_format("dark", pixels // 8)
     for trained_on in save_in_every_format("data", pixels):
-        data = read_image_set(trained_on)
-        white = data.reading["white"]
-        np.testing.assert_allclose(data.images[:, 0], pixels / white, atol=1e-6)
-        for path in new + bytes_:
-            expected = pixels // darkening / white if path in new else SQUARES[:4] / 255
-            images, _ = read_unlabelled(path, (1, 3, 3), **data.reading)
-            np.testing.assert_allclose(images[:, 0], expected, atol=1e-6)
+        data = read_image_set(trained_on, white=white)
+        np.testing.assert_allclose(data.images[:, 0], pixels / (white or 255), atol=1e-6)
+        for path in new:
+            images = read_new(path, (1, 3, 3), **data.reading)
+            np.testing.assert_allclose(images[:, 0], pixels // 8 / (white or 255), atol=1e-6)
+        for path in save_in_every_format("bytes", SQUARES[:4])[:2]:
+            images = read_new(path, (1, 3, 3), **data.reading)
+            np.testing.assert_allclose(images[:, 0], SQUARES[:4] / 255, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -277,14 +286,14 @@ def test_the_same_numbers_are_read_alike_in_every_format(pixels, darkening):
 )
 def test_an_unnamed_array_is_one_image_or_many(array, input_shape, expected):
     np.savez("new.npz", array)
-    np.testing.assert_allclose(read_unlabelled("new.npz", input_shape)[0], expected / 255, 1e-6)
+    np.testing.assert_allclose(read_new("new.npz", input_shape), expected / 255, 1e-6)
 
 
 @pytest.mark.parametrize("shape", [(3, 8, 8), (48, 100)])
 def test_an_array_that_may_be_one_image_or_many_is_refused(shape):
     np.savez("new.npz", np.zeros(shape))
     with pytest.raises(ValueError, match="may be one image"):
-        read_unlabelled("new.npz", (3, 8, 8))
+        read_new("new.npz", (3, 8, 8))
 
 
 @pytest.mark.parametrize("label", ["first", "last"])
@@ -295,21 +304,64 @@ def test_a_table_without_a_header_is_predicted_with_or_without_its_labels(label)
     reading = read_image_set("data.csv", label=label).reading
     for new in (rows, pixels, rows[:1], pixels[:1]):
         np.savetxt("new.csv", new, "%d", ",")
-        images, _ = read_unlabelled("new.csv", (1, 3, 3), **reading)
+        images = read_new("new.csv", (1, 3, 3), **reading)
         np.testing.assert_allclose(images[:, 0], SQUARES[: len(new)] / 255, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["{}.png", "{}", "images/{}.png", ".\\images\\{}.png"])
+def test_a_table_of_file_names(name):
+    for k in range(6):
+        write(f"data/images/{k}.png", SQUARES[k])
+    rows = [f"{name.format(k)},{'ab'[k % 2]}\n" for k in (5, 0, 3, 2, 4)]
+    Path("data/labels.csv").write_text("".join(["id,kind\n", *rows]))
+    for path in ("data", "data/labels.csv", shutil.make_archive("data", "zip", "data")):
+        with pytest.warns(UserWarning, match=r"1 images that have no class.*1\.png"):
+            images, labels = read_images(path)
+        np.testing.assert_allclose(images[:, 0], SQUARES[[5, 0, 3, 2, 4]] / 255, atol=1e-6)
+        assert "".join(labels) == "babaa"
+
+
 @pytest.mark.parametrize(
-    ("text", "ending"),
+    ("text", "message"),
     [
-        ("label;p1\na;1,000\nb;2,000\n", "points as decimal marks."),
-        ("label,p1\na,1\nb,2\na,3\nb,x\n", "like the others."),
+        ("file,y\n1.png,0\n9.png,1\n", "'9.png', in row 3 .* is no image"),
+        ("file,y\n1.png,0\n1.png,1\n", "listed twice"),
+        ("file,y\n1.png,0\n2.png,1\n", "could be .*train/2.png|could be .*test/2.png"),
+        ("file,age,sex\n1.png,3,0\ntest/2.png,4,1\n", "could be the label"),
     ],
 )
-def test_a_tables_errors_give_advice_that_suits_images(text, ending):
-    Path("data.csv").write_text(text)
-    with pytest.raises(ValueError, match=f"{ending}$"):
-        read_images("data.csv")
+def test_a_bad_table_of_file_names(text, message):
+    for name in ("train/1", "train/2", "test/2"):
+        write(f"data/{name}.png")
+    Path("data/labels.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_images("data")
+
+
+@pytest.mark.parametrize(
+    ("image", "other", "why"),
+    [
+        ("{}/1", "{}/1_mask", "masks"),
+        ("{}/1", "{}/masks/1", "masks"),
+        ("{}/images/1", "{}/Masks/9", "masks"),
+        ("images/{}/1", "masks/{}/1", "masks"),
+        ("{}/1", "data/{}/1", "nested copy"),
+    ],
+)
+def test_masks_and_nested_copies_are_left_out(image, other, why):
+    for name in ("mask", "no_mask"):
+        write(f"data/{image.format(name)}.png")
+        write(f"data/{other.format(name)}.png", GREY > 99)
+    with pytest.warns(UserWarning, match=f"left out 2 images .*{why}"):
+        images, labels = read_images("data")
+    assert labels.tolist() == ["mask", "no_mask"] and np.allclose(images, GREY / 255)
+
+
+def test_a_nested_folder_with_other_files_is_refused():
+    for name in ("a/1", "b/1", "more/a/1", "more/b/2"):
+        write(f"data/{name}.png")
+    with pytest.raises(ValueError, match="'more' has the same folders"):
+        read_images("data")
 
 
 def test_labels_may_be_bytes():

@@ -1,11 +1,18 @@
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
+import scipy.sparse
+from sklearn.datasets import dump_svmlight_file
 
-from pennylane_qgen.datasets import read_table
-from pennylane_qgen.datasets.tables import cells
+from pennylane_qgen.datasets import files, read_table
 
 TABLE = pd.DataFrame(
     {
@@ -37,7 +44,7 @@ def read(content, name="table.csv", **options):
         TABLE.to_csv(index=False, sep=" ", na_rep="NA"),
         TABLE.to_csv(na_rep="?"),
         CSV.replace("\n", "\r\n").encode("utf-8-sig"),
-        GERMAN.encode("cp1252"),
+        TABLE.to_csv(index=False, sep=" ", decimal=",", na_rep="NA"),
         CSV.replace("1234.5", '"1,234.5"').replace("-2", "−2"),
         CSV.replace("ü", "u\u0308").replace("gas", " gas "),
         f"Run 7, second day\n\n{CSV}",
@@ -121,7 +128,7 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("x;y\n1.234;a\n2.500;b\n", {}, "row 2 of the column 'x', '1.234' could have"),
+        ("x;y\n1.234;a\n2.500;b\n", {}, "column 'x', row 2 has '1.234', which could have"),
         ("a,b\nc,d\ne,f\n", {}, "could be a header or data"),
         (CSV.replace("7.125", "7.1x5"), {}, "'mass' holds numbers, but row 6 has '7.1x5'"),
         (GERMAN.replace("7,125", "7.12"), {}, "row 6 has '7.12'"),
@@ -133,24 +140,140 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         ("x,y\n" + "<0.1,a\n0.5,b\n0.7,b\n" * 9, {}, "row 2 has '<0.1'"),
         ("x,y\n(0.5+0.3j),a\n(1-2j),b\n", {"header": True}, "complex"),
         (CSV + "1244,4332,,Total\n", {}, "row 8 is a 'Total' row"),
-        ("", {}, "two rows"),
-        (HEADER, {}, "two rows"),
+        ("", {}, "is empty"),
+        (HEADER, {}, "no rows of data"),
+        ("".join([HEADER, "kg,1/s,,\n", *LINES]), {}, "row 2, .* a row of units"),
+        ("y a b\np 1 2\nq 3\np 4 5\n", {}, "an empty cell can't be seen"),
+        ("x,y\n" + "1,a\n" * 30_000 + "1,a,b\n", {}, "too many cells.*30001"),
+        ("class,target,x\na,b,1\nb,a,2\n", {}, r"any of \['class', 'target'\]"),
+        (CSV.replace("gas\n", "Gas\n", 1), {}, "'gas' and 'Gas' may be one class"),
+        (CSV.encode("cp1252"), {"encoding": "utf-8"}, "not in utf-8"),
+        (CSV, {"encoding": "klingon"}, "unknown encoding"),
+        (gzip.compress(CSV.encode())[:40], {"name": "table.csv.gz"}, "damaged"),
+        (CSV, {"name": "table.pkl.gz"}, "damaged"),
+        (CSV, {"name": "table.pkl"}, "pickles"),
+        (CSV, {"name": "table.h5"}, r"\.h5 files are not read"),
+        (CSV, {"name": "table.mat"}, "table.mat"),
+        ('[{"a": 1, "y": 2}]', {"name": "table.txt"}, "JSON"),
+        ('{"a": [1, 2], "y": 2}\n', {"name": "table.jsonl"}, "'a' holds lists"),
+        ("@relation r\n@attribute t date\n@data\n2020\n", {}, "ARFF.*Dates"),
+        ("1,2 1:0.5 2:1\n", {}, "LIBSVM with one label"),
         (bytes(range(256)), {}, "not text"),
         (CSV, {"name": "table.xlsx"}, "not an .xlsx"),
         (CSV, {"name": "table.parquet"}, "table.parquet"),
     ],
-    ids=range(17),
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_the_error_names_the_cause(content, options, message):
     with pytest.raises(ValueError, match=message):
         read(content, **options)
 
 
-def test_size_limits(monkeypatch):
-    with Path("huge.csv").open("wb") as file:
-        file.truncate(cells.MOST_BYTES + 1)
-    with pytest.raises(MemoryError, match="limited to"):
-        read_table("huge.csv")
-    monkeypatch.setattr(cells, "MOST_CELLS", 20)
-    with pytest.raises(MemoryError, match="7 rows of 4"):
-        read(CSV)
+def test_size_limits_hold_for_what_a_file_unpacks_to(monkeypatch):
+    monkeypatch.setattr(files, "MOST_BYTES", 50_000)
+    np.savez_compressed("zeros.npz", X=np.zeros((5000, 4)), y=np.zeros(5000))
+    scipy.io.savemat("zeros.mat", {"X": np.zeros((20_000, 4))}, do_compression=True)
+    Path("ones.csv.xz").write_bytes(lzma.compress(b"1,1\n" * 20_000))
+    pd.DataFrame(np.ones((1000, 3))).to_excel("ones.xlsx")
+    Path("sparse.txt").write_text("1 1:1\n0 2000000000:1\n")
+    for name in ("zeros.npz", "zeros.mat", "ones.csv.xz", "ones.xlsx", "sparse.txt"):
+        with pytest.raises(MemoryError, match="limited to"):
+            read_table(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["t.arff", "t.libsvm", "t_scale", "t.npz", "t.npy", "t.mat", "sparse.mat", "t.jsonl", "t.txt"],
+)
+def test_each_format_plain_and_compressed(name):
+    rng = np.random.default_rng(0)
+    X, y, file = (
+        rng.normal(size=(12, 3)).round(9) * (rng.random((12, 3)) > 0.3),
+        np.arange(12) % 3,
+        io.BytesIO(),
+    )
+    rows = np.c_[X, y]
+    head = "% é\n@RELATION r\n" + "".join(f"@attribute '{n} 1' numeric\n" for n in "abcd") + "@data"
+    {
+        "t.arff": lambda: np.savetxt(
+            file, rows, "%s", ", ", header=head, comments="", encoding="utf8"
+        ),
+        "t.libsvm": lambda: dump_svmlight_file(X, y, file, zero_based=True, comment="made up"),
+        "t_scale": lambda: dump_svmlight_file(X, y, file, zero_based=False),
+        "t.npz": lambda: np.savez(file, X_test=X[9:], y_test=y[9:], Xtrain=X[:9], ytrain=y[:9]),
+        "t.npy": lambda: np.save(file, rows),
+        "t.mat": lambda: scipy.io.savemat(file, {"fea": X, "gnd": y}),
+        "sparse.mat": lambda: scipy.io.savemat(file, {"X": scipy.sparse.csc_array(X), "Y": y}),
+        "t.jsonl": lambda: pd.DataFrame(rows).to_json(file, orient="records", lines=True),
+        "t.txt": lambda: np.savetxt(file, np.c_[y, X], header="Run 7\nlabel a b c"),
+    }[name]()
+    with zipfile.ZipFile(f"{name}.zip", "w") as archive:
+        archive.writestr(f"folder/{name}", data := file.getvalue())
+    for suffix, pack in {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress}.items():
+        Path(name + suffix).write_bytes(pack(data))
+    for path in Path().glob(f"{name}*"):
+        features, labels = read_table(path)
+        np.testing.assert_allclose(features, X, rtol=1e-14)
+        assert labels.tolist() == y.tolist() and labels.dtype == int
+
+
+def test_arff_with_words_gaps_and_sparse_rows():
+    head = (
+        "@relation r\n@attribute Class {é, 'b c'}\n@attribute n real\n@attribute s string\n@data\n"
+    )
+    table = read(head + "é, ?, x\n{0 'b c', 2 y}\n{1 2.5, 2 ?}\n", "t.arff")
+    expected = {"n": [np.nan, 0, 2.5], "s": ["x", "y", np.nan], "Class": ["é", "b c", "é"]}
+    pd.testing.assert_frame_equal(table, pd.DataFrame(expected))
+
+
+def test_pickles_inside_arrays_are_not_loaded():
+    np.save("t.npy", np.array([{}, {}]))
+    np.savez("t.npz", X=np.ones((2, 2)), y=np.array(["a", None]))
+    for name in ("t.npy", "t.npz"):
+        with pytest.raises(ValueError, match="could run code"):
+            read_table(name)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "classes"),
+    [
+        ("cp1252", ["Zürich", "Köln"]),
+        ("koi8-r", ["здоровый", "больной"]),
+        ("euc-kr", ["정상", "불량"]),
+    ],
+)
+def test_other_encodings_are_read_and_named(encoding, classes):
+    data = ("x,y\n" + "".join(f"{k}.5,{classes[k % 2]}\n" for k in range(20))).encode(encoding)
+    with pytest.warns(UserWarning, match="name its `encoding`"):
+        assert read(data)["y"].tolist() == classes * 10
+    assert read(data, encoding=encoding)["y"].tolist() == classes * 10
+
+
+def test_the_label_is_the_column_named_like_one():
+    assert list(read("Class,x\na,1\nb,2\n")) == ["x", "Class"]
+    assert list(read("x,y,kind\n1,2,a\n3,4,b\n")) == ["x", "y", "kind"]
+    assert list(read("kind,x\na,1\nb,2\n", label="first")) == ["x", "kind"]
+
+
+def test_spellings_of_a_class():
+    text = "x,y\n1,a b\n2,a b\n3,a  b\n4,ab\n5,A b.\n"
+    assert read(text, merge_labels=True)["y"].tolist() == ["a b"] * 5
+    assert read(text, merge_labels=False)["y"].tolist() == ["a b"] * 4 + ["A b."]
+
+
+def test_runs_of_tabs_and_empty_cells_between_tabs():
+    assert read("1.5\t2\t0\n3\t\t4\t1\n5.5\t6\t0\n").to_numpy()[1].tolist() == [3, 4, 1]
+    assert read("1.5\t2\t0\n3\t\t1\n5.5\t6\t0\n").isna().to_numpy()[1].tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_what_lies_far_down_a_file_is_read_like_its_top(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(0, 10.0 ** rng.integers(-9, 9, 4), (2000, 4))).add_prefix("x")
+    table = table.mask(rng.random(table.shape) < 0.05).assign(y=rng.choice(["a", "b c"], 2000))
+    separator, mark = [",.", ";,", "\t,", "|."][seed % 4]
+    header, *lines = table.to_csv(index=False, sep=separator, decimal=mark).splitlines()
+    for line in rng.choice(["", "# a pause", header, separator * 4, " "], 2):
+        lines.insert(rng.integers(1900, 2000), line)
+    found = read("\r\n".join([header, *lines, "Source: the lab"]))
+    pd.testing.assert_frame_equal(found, table, rtol=1e-12, atol=0)
