@@ -14,7 +14,7 @@ from pennylane.tape import QuantumScript
 from ..devices import transformed
 from ..studies.building import Builder
 from ..templates import ClusterGroundState, ControlledU3, PrepareStates
-from .wrapping import Wrapper, forgetting_traces
+from .wrapping import Wrapper
 
 # These load the input, which is the data and not the model.
 _INPUTS = (
@@ -85,7 +85,7 @@ class WithoutEntanglement(Wrapper):
     @contextmanager
     def _separated(self) -> Iterator[None]:
         counts: Counter[str] = Counter()
-        with forgetting_traces(), transformed(partial(_separable, counts=counts)) as reached:
+        with transformed(partial(_separable, counts=counts)) as reached:
             yield
         for name, count in {"circuits": reached.n_circuits, **counts}.items():
             self.circuit_counts_[name] += count

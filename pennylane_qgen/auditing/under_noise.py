@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pennylane as qml
 
-from ..devices.running.backend import Backend
-from ..devices.scope import Imposed, scoped
+from ..devices.running import imposed
+from ..devices.scope import scoped
 from ..studies.building import Builder
 from ..studies.naming import name_of
-from .wrapping import Wrapper, forgetting_traces
+from .wrapping import Wrapper
 
 
 class UnderNoise(Wrapper):
@@ -44,7 +44,7 @@ class UnderNoise(Wrapper):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Build the model, and train it under the noise."""
-        Backend(None, self.shots, self.noise)  # It checks them.
+        imposed(self.noise, self.shots)  # It checks them before the fit.
         self._rng, self._n_circuits = np.random.default_rng(self.seed), 0
         with self._imposing(None):
             self.model_ = Builder(self.model).build(self.seed)
@@ -78,7 +78,6 @@ class UnderNoise(Wrapper):
 
     @contextmanager
     def _imposing(self, shots: int | None) -> Iterator[None]:
-        imposed = Imposed(self.noise, shots)
-        with forgetting_traces(), scoped(imposed=imposed, backend=Backend()):
+        with imposed(self.noise, shots) as tally:
             yield
-        self._n_circuits += imposed.n_circuits
+        self._n_circuits += tally.n_circuits

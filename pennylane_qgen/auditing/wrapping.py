@@ -1,8 +1,7 @@
 """Estimators that run another one with its circuits changed."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_regressor
@@ -52,18 +51,3 @@ class Wrapper(BaseEstimator):
 
     def _predicting(self) -> AbstractContextManager[None]:
         raise NotImplementedError
-
-
-@contextmanager
-def forgetting_traces() -> Iterator[None]:
-    """A function that JAX compiled inside the block must not serve outside it, nor the reverse."""
-    _forget_traces()
-    try:
-        yield
-    finally:
-        _forget_traces()
-
-
-def _forget_traces() -> None:
-    if jax := sys.modules.get("jax"):
-        jax.clear_caches()

@@ -15,6 +15,7 @@ import scipy.stats
 from pennylane.operation import Operator
 
 from .._checks import check_count
+from ..devices.interception import plain_execute
 from ..states import States
 
 
@@ -99,7 +100,7 @@ def _site_gate(site: int, tensor: np.ndarray) -> Operator:
 
 def _simulate(operations: Sequence[Operator], n_qubits: int) -> np.ndarray:
     tape = qml.tape.QuantumScript(operations, [qml.state()])
-    return qml.execute([tape], qml.device("qgen.statevector", wires=n_qubits))[0]
+    return plain_execute([tape], qml.device("qgen.statevector", wires=n_qubits))[0]
 
 
 def approximate(

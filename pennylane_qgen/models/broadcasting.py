@@ -1,135 +1,186 @@
-"""Calling a QNode on a batch, whether it was written for a batch or for one sample."""
+"""One circuit for a batch of rows, from a function that builds the circuit of one.
 
-import functools
+The function's arithmetic on one row is recorded, and then mapped over all of them, so each row gets
+the circuit that it would get alone. A function that looks at a value, as an ``if`` does, can't be
+recorded, and is called row by row. Only a function that can't take one row is handed the batch.
+"""
+
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pennylane as qml
 import torch
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
+from .._checks import to_numpy
 from .._operators import rebound
-from ..devices.rewriting import without_mid_measurements
-from ..devices.running.qnodes import call_on_rows
-from ..devices.scope import scoped
-from .inspection import Habits
+from .._reach import reachable
+from ..devices.interception import plain_call
+from ..devices.rewriting import one_sample
+from ..devices.tracing.policy import run_qnode
+from ..simulators.tracing import is_recording
+from ..simulators.tracing.graph import Node
+from ..simulators.tracing.mapping import map_over
+from ..simulators.tracing.recording import record
+from ..simulators.tracing.symbols import Symbol
+from ..templates.template import Template
 
 # Transforms of a QNode that are known to take a batch. Error mitigation, for one, doesn't.
 _BATCH_TRANSFORMS = {
     *("add_noise", "insert", "defer_measurements", "split_non_commuting", "broadcast_expand"),
     *("decompose", "compile", "cancel_inverses", "merge_rotations", "remove_entanglement"),
 }
+# They take a batch of weights, but only their gates report it.
+_LAYERS = (qml.StronglyEntanglingLayers, qml.BasicEntanglerLayers)
+_WRAPPED = (qml.ops.Adjoint, qml.ops.ControlledOp, qml.ops.Conditional)
 
 
-class Broadcaster:
-    """Finds out once how a QNode takes a batch, by comparing circuits. Nothing is run for that.
+class Circuit(NamedTuple):
+    tape: QuantumScript
+    #: What the quantum function returned.
+    returned: Any
 
-    If the circuit of a batch is that of its rows, the QNode gets the batch as it is. If not, as
-    with ``x[0]``, ``torch.vmap`` builds one circuit for all the rows. A circuit whose gates depend
-    on the values is built and run row by row.
+
+class RowByRow(Exception):
+    """No single circuit serves all the rows. `has_axis` says if one row's is a batch of one."""
+
+    def __init__(self, has_axis: bool) -> None:
+        self.has_axis = has_axis
+
+
+def circuit_of_rows(function: Callable[[Any], Any], rows: Any) -> Circuit:
+    """The circuit whose sample k is that of ``function(rows[k])``, or else `RowByRow`.
+
+    `rows` is an array or a tensor, and is left as it is.
     """
+    try:
+        first = _built(function, _copy(rows[0]))
+    except Exception:  # Code for a batch can fail on one row in any way.
+        if not _takes_batches(function, rows):
+            raise
+        return _built(function, _copy(rows))
+    size = first.tape.batch_size
+    if size and size > 1 and _takes_batches(function, rows):  # It took the features for rows.
+        return _built(function, _copy(rows))
+    try:
+        if size in (None, 1) and (mapped := _mapped(function, rows, first.tape)):
+            return mapped
+    except Exception:  # The rows alone will either run, or say what is wrong.
+        pass
+    raise RowByRow(has_axis=size == 1)
 
-    def __init__(self, input_name: str) -> None:
-        self.input_name = input_name
-        self._ways: dict[tuple[int, ...], str] = {}
 
-    def __call__(self, qnode: Any, **arguments: Any) -> Any:
-        """The QNode's results, each with the batch as its first axis."""
-        batch = arguments[self.input_name]
-        way = self._ways.get(tuple(batch.shape[1:])) or self._find_way(qnode, arguments)
-        if way == "rows":
-            rows = [qnode(**arguments | {self.input_name: row.clone()}) for row in batch]
-            leaves, structure = zip(*map(qml.pytrees.flatten, rows), strict=True)
-            columns = [
-                torch.stack(list(map(torch.as_tensor, c))) for c in zip(*leaves, strict=True)
-            ]
-            return qml.pytrees.unflatten(columns, structure[0])
-        if way == "mapped":
-            if (results := call_on_rows(qnode, arguments, self.input_name)) is not None:
-                return results
-            # Each call has a function of its own here, so a trace would never be used again.
-            qnode = qml.QNode.__copy__(qnode)
-            qnode.func = self._mapped(qnode.func)
-            with scoped(traces=None):
-                return qnode(**arguments)
-        return qnode(**arguments)
-
-    def __fingerprint__(self) -> str:
-        return self.input_name  # What it has found out changes no result.
-
-    @torch.no_grad()
-    def _find_way(self, qnode: qml.QNode, arguments: dict[str, Any]) -> str:
-        function, batch = qnode.func, arguments[self.input_name]
-        transforms = (each.tape_transform for each in qnode.compile_pipeline)
-        if not {getattr(each, "__name__", "") for each in transforms} <= _BATCH_TRANSFORMS:
-            return "rows"
-        # With as many rows as features, x[j] would pass for a feature.
-        size = next(n for n in range(3, 9) if n not in batch.shape[1:])
-        probe = batch[torch.linspace(0, len(batch) - 1, size).round().long()]
-
-        def circuit(build: Callable, inputs: torch.Tensor) -> QuantumScript:
-            tape = qml.tape.make_qscript(build)(**arguments | {self.input_name: inputs.clone()})
-            return without_mid_measurements(tape)
-
-        def matches(build: Callable) -> bool:
-            try:
-                tapes, _ = qml.transforms.broadcast_expand(circuit(build, probe))
-                return len(tapes) == size and all(map(_are_equal, tapes, rows))
-            except Exception:  # Code for one sample can fail on a batch in any way.
-                return False
-
+def call_on_rows(qnode: qml.QNode, input_name: str, /, **arguments: Any) -> Any:
+    """The QNode's results on each row of the argument `input_name`, with the rows first."""
+    transforms = {getattr(each.tape_transform, "__name__", "") for each in qnode.compile_pipeline}
+    join = torch.stack
+    if transforms <= _BATCH_TRANSFORMS:
         try:
-            with Habits() as habits:
-                rows = [circuit(function, row) for row in probe]
-        except (IndexError, ValueError, RuntimeError):
-            return "batch"  # It reads inputs[:, j]. If it is simply broken, the real call says how.
-        builds = (
-            {} if habits.reads_values else {"batch": function, "mapped": self._mapped(function)}
-        )
-        # vmap keeps a reduction within its row, whatever the values are.
-        ways = reversed(builds) if habits.reduces else builds
-        way = next((way for way in ways if matches(builds[way])), "rows")
-        # Equal rows can't show that a circuit mixes them.
-        if not torch.equal(probe[0], probe[-1]) or not torch.equal(probe[0], probe[1]):
-            self._ways[tuple(batch.shape[1:])] = way
-            return way
-        return way if len(batch) == 1 else "rows"
-
-    def _mapped(self, function: Callable) -> Callable:
-        @functools.wraps(function)
-        def circuit(**arguments: Any) -> Any:
-            built: dict[str, Any] = {}
-
-            def parameters(sample: torch.Tensor) -> list[torch.Tensor]:
-                with qml.queuing.AnnotatedQueue() as queue:
-                    built["returned"] = function(**arguments | {self.input_name: sample})
-                built["gates"] = QuantumScript.from_queue(queue).operations
-                return [p for op in built["gates"] for p in op.data if isinstance(p, torch.Tensor)]
-
-            stacked = torch.vmap(parameters)(arguments[self.input_name])
-            # vmap repeats what the rows share without copying it.
-            values = (p if p.stride(0) else p[0] for p in stacked)
-            for op in built["gates"]:
-                data = [next(values) if isinstance(p, torch.Tensor) else p for p in op.data]
-                with qml.QueuingManager.stop_recording():
-                    rebuilt = rebound(op, data) if data else op
-                qml.QueuingManager.append(rebuilt)
-            for measurement in measurements_in(built["returned"]):
-                qml.QueuingManager.append(measurement)
-            return built["returned"]
-
-        return circuit
+            at_once = partial(_call_at_once, qnode, input_name)
+            return run_qnode(qnode, (), arguments, at_once, input_name)
+        except RowByRow as way:
+            join = torch.cat if way.has_axis else torch.stack
+    results = [qnode(**arguments | {input_name: row.clone()}) for row in arguments[input_name]]
+    leaves, structure = zip(*map(qml.pytrees.flatten, results), strict=True)
+    columns = [join(list(map(torch.as_tensor, each))) for each in zip(*leaves, strict=True)]
+    return qml.pytrees.unflatten(columns, structure[0])
 
 
-def measurements_in(returned: Any) -> list[qml.measurements.MeasurementProcess]:
-    def is_measurement(value: Any) -> bool:
-        return isinstance(value, qml.measurements.MeasurementProcess)
+def _call_at_once(qnode: qml.QNode, input_name: str, /, **arguments: Any) -> Any:
+    rows = arguments.pop(input_name)
+    tape, returned = circuit_of_rows(lambda x: qnode.func(**arguments, **{input_name: x}), rows)
 
-    return qml.pytrees.flatten(returned, is_leaf=is_measurement)[0]
+    def queue() -> Any:
+        for each in tape:
+            qml.QueuingManager.append(each)
+        return returned
+
+    batched = qml.QNode.__copy__(qnode)
+    batched.func = queue
+    return plain_call(batched)
 
 
-def _are_equal(first: QuantumScript, second: QuantumScript) -> bool:
-    options = {"check_interface": False, "check_trainability": False, "atol": 1e-6}
-    return len(first) == len(second) and all(
-        qml.equal(a, b, **options) for a, b in zip(first, second, strict=True)
-    )
+def _built(function: Callable[[Any], Any], inputs: Any) -> Circuit:
+    with qml.queuing.AnnotatedQueue() as queue:
+        returned = function(inputs)
+    return Circuit(QuantumScript.from_queue(queue), returned)
+
+
+def _copy(values: Any) -> Any:
+    return values.clone() if isinstance(values, torch.Tensor) else values.copy()
+
+
+def _takes_batches(function: Callable[[Any], Any], rows: Any) -> bool:
+    """A batch of one row shows it, where ``x[5]`` of a larger batch would pass for a feature."""
+    try:
+        tape = _built(function, _copy(rows[:1])).tape
+        return tape.batch_size in (None, 1)
+    except Exception:
+        return False
+
+
+def _mapped(function: Callable[[Any], Any], rows: Any, plain: QuantumScript) -> Circuit | None:
+    built: list[Circuit] = []
+
+    def parameters(row: Any) -> list[tuple]:
+        tape, returned = _built(function, row)
+        with qml.QueuingManager.stop_recording():
+            gates = [one_sample(op, 0) for op in tape.operations]
+        built.append(Circuit(QuantumScript(gates, tape.measurements), returned))
+        return [op.data for op in gates]
+
+    graph = record(parameters, [_copy(rows[0])])
+    ((tape, returned),) = built
+    # An outer recording hides values, and has made this comparison in its plain call.
+    if not (is_recording() or _are_alike(tape, graph.output, plain)):
+        return None
+    values, gates = map_over(graph, rows), []
+    with qml.QueuingManager.stop_recording():
+        for op, data in zip(tape.operations, graph.output, strict=True):
+            if not any(isinstance(p, Node) and p in values for p in data):
+                gates.append(op)
+                continue
+            data = [values.get(p, p.example) if isinstance(p, Node) else p for p in data]
+            batched = rebound(op, data)
+            parts = batched.decomposition() if isinstance(op, _LAYERS) else [batched]
+            if not all(_is_batched(part, len(rows)) for part in parts if part.data):
+                return None
+            gates += parts
+    tape = QuantumScript(gates, tape.measurements)
+    postselects = any(getattr(op, "postselect", None) is not None for op in gates)
+    if postselects or tape.batch_size != len(rows) or _holds_a_row(tape, values):
+        return None
+    return Circuit(tape, returned)
+
+
+def _are_alike(recorded: QuantumScript, data: list[tuple], plain: QuantumScript) -> bool:
+    """A function that draws from NumPy, or tells a symbol from an array, gives two circuits."""
+
+    def outline(tape: QuantumScript) -> list:
+        return [(type(each), each.wires.labels) for each in tape]
+
+    def flat(parameters: Any) -> np.ndarray:
+        return np.concatenate([[], *(to_numpy(p).ravel() for p in parameters)])
+
+    found = (p.example if isinstance(p, Node) else p for each in data for p in each)
+    expected = (p for op in plain.operations for p in op.data)
+    return outline(recorded) == outline(plain) and np.allclose(flat(found), flat(expected))
+
+
+def _is_batched(op: Operator, n_rows: int) -> bool:
+    while (
+        isinstance(op, _WRAPPED) and op.name not in qml.ops.qubit.attributes.supports_broadcasting
+    ):
+        op = op.base
+    is_able = isinstance(op, Template) or op in qml.ops.qubit.attributes.supports_broadcasting
+    return is_able and op.batch_size == n_rows
+
+
+def _holds_a_row(tape: QuantumScript, values: dict[Node, Any]) -> bool:
+    """Whether the first row's values are left anywhere, as in an observable's coefficients."""
+    first_rows = {id(node.example) for node in values}
+    held = reachable(tape, lambda value: isinstance(value, torch.Tensor | Symbol))
+    return any(isinstance(value, Symbol) or id(value) in first_rows for value in held)

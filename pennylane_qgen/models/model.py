@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,10 +13,11 @@ import torch
 from .._checks import Seed
 from ..devices.hardware.cost import Cost
 from ..devices.hardware.ledger import Entry, dry_run, within_budget
+from ..devices.plugins.placement import UNCHANGED, Unchanged
 from ..devices.plugins.profiles import QDevice
-from ..devices.running.backend import UNCHANGED, Backend, Unchanged
+from ..devices.running import placed
+from ..devices.running.backend import Backend
 from ..devices.running.seeding import seeded
-from ..devices.scope import scoped
 from ..templates import Head
 from .copying import copy_module
 from .tensors import as_reals, fill
@@ -81,9 +82,19 @@ class Model(torch.nn.Module, ABC):
         with self.routing():
             return within_budget(lambda: self.run(batch), "this call")
 
-    def routing(self) -> AbstractContextManager[None]:
-        """A block in which every QNode runs through this model's backend."""
-        return scoped(backend=self.backend)
+    @contextmanager
+    def routing(self) -> Iterator[None]:
+        """A block in which every circuit runs through this model's backend."""
+        with placed(self.backend) as tally:
+            yield
+        # A module may skip its circuit for some batches, so one circuit is proof enough.
+        self.backend.was_reached |= bool(tally.n_circuits)
+        if not (self.backend.was_reached or self.backend.is_default):
+            raise ValueError(
+                "this model ran no PennyLane circuit, so its device, shots and noise reached "
+                "nothing. Bring a Qiskit circuit into a QNode with qml.from_qiskit, or set them "
+                "in the library that runs it."
+            )
 
     def splits_batches(self) -> bool:
         """Whether running a batch in chunks gives the same result, in the model's present mode."""
@@ -182,7 +193,7 @@ class Model(torch.nn.Module, ABC):
         shots: int | None = None,
         *,
         noise: qml.NoiseModel | Unchanged | None = UNCHANGED,
-        diff_method: str = "best",
+        diff_method: str | None = None,
         seed: Seed = None,
     ) -> Self:
         """A copy with the same weights that runs somewhere else, or with other shots or noise.
@@ -196,7 +207,7 @@ class Model(torch.nn.Module, ABC):
             shots: Samples a circuit.
             noise: A ``qml.NoiseModel``, or None to remove one. If you leave it out, the noise
                 follows the model to any simulator of channels, and to no other device.
-            diff_method: ``"best"`` or ``"parameter-shift"``.
+            diff_method: ``"best"`` or ``"parameter-shift"``. If you leave it out, it stays.
             seed: Decides the shots. Without it, each copy draws new samples.
 
         >>> model = qg.models.PhaseQCNN(2).on_device("lightning.qubit", shots=100)

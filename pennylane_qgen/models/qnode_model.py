@@ -12,7 +12,7 @@ from pennylane.measurements import ExpectationMP, ProbabilityMP
 from .._checks import Seed, check_count
 from ..devices.hardware.ledger import dry_run
 from ..templates import Head
-from .broadcasting import Broadcaster
+from .broadcasting import call_on_rows
 from .model import Model
 from .plain_heads import ScoreHead
 from .tensors import fill, finite_tensor
@@ -31,8 +31,8 @@ class QNodeModel(Model):
         qnode: The QNode.
         weight_shape: A dict from the names of the weight arguments to their shapes. The remaining
             argument is the input, wherever it stands. If there is one weight argument, its shape
-            will do, and the parameter is called ``weights``. It is then the second argument, unless
-            the names show otherwise, as in ``circuit(weights, x)``.
+            will do, and the parameter is called ``weights``. One of the two must then have a name
+            that leaves no doubt: x, inputs, features, data or state, or w, weights or params.
         head: The head whose ``measure()`` the QNode returns. Without one, the expectation values
             or probabilities that it returns are the scores of the classes, in sorted order. A
             single expectation value means two classes: the second if it is in the upper half of its
@@ -68,8 +68,9 @@ class QNodeModel(Model):
         self.qnode, self.head = qnode, head or ScoreHead()
         self.config = {"qnode": qnode, "weight_shape": weight_shape, "head": head}
         named = dict(weight_shape) if isinstance(weight_shape, Mapping) else None
-        input_name, names = _find_arguments(qnode.func, None if named is None else list(named))
-        self._broadcast = Broadcaster(input_name)
+        self._input_name, names = _find_arguments(
+            qnode.func, None if named is None else list(named)
+        )
         # The parameter behind each argument.
         self._parameter_of: dict[str, str] = {}
         for name in names:
@@ -108,9 +109,8 @@ class QNodeModel(Model):
 
     def _call(self, batch: torch.Tensor) -> Any:
         arguments = {name: getattr(self, each) for name, each in self._parameter_of.items()}
-        # A copy, since the circuit may change its input in place.
-        arguments[self._broadcast.input_name] = batch.to(self.like.device, copy=True)
-        return self._broadcast(self.qnode, **arguments)
+        arguments[self._input_name] = batch.to(self.like.device)
+        return call_on_rows(self.qnode, self._input_name, **arguments)
 
     @torch.no_grad()
     def _head_for(self, batch: torch.Tensor) -> ScoreHead:
@@ -132,8 +132,11 @@ class QNodeModel(Model):
 
 
 _MOST_DIAGONALIZED = 10
-_WEIGHT_WORDS = ("weight", "param", "theta", "var")
-_INPUT_WORDS = ("input", "feature", "data", "sample", "state", "image")
+_WEIGHT_NAMES = {"w", "ws", "weight", "weights", "param", "params", "parameters"}
+_INPUT_NAMES = {
+    *("x", "xs", "input", "inputs", "feature", "features", "data"),
+    *("sample", "samples", "state", "states", "image", "images"),
+}
 
 
 def _find_arguments(function: Any, weights: list[str] | None) -> tuple[str, list[str]]:
@@ -148,8 +151,12 @@ def _find_arguments(function: Any, weights: list[str] | None) -> tuple[str, list
                 f"{names}. Pass a dict from each weight argument's name to its shape."
             )
         first, second = names[:2]
-        is_swapped = _looks_like_weights(first) > _looks_like_weights(second)
-        return (second, [first]) if is_swapped else (first, [second])
+        if (lead := _looks_like_weights(first) - _looks_like_weights(second)) == 0:
+            raise ValueError(
+                f"it is unclear which of the QNode's arguments {first!r} and {second!r} is the "
+                f"weights. Name it, as in weight_shape={{{second!r}: shape}}."
+            )
+        return (second, [first]) if lead > 0 else (first, [second])
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
     if not weights or (set(weights) - set(names) and not takes_any):
         raise ValueError(f"weight_shape names {weights}, but the QNode's arguments are {names}.")
@@ -163,9 +170,7 @@ def _find_arguments(function: Any, weights: list[str] | None) -> tuple[str, list
 
 
 def _looks_like_weights(name: str) -> int:
-    name = name.lower()
-    is_weights = name in ("w", "ws") or any(word in name for word in _WEIGHT_WORDS)
-    return is_weights - (name in ("x", "xs") or any(word in name for word in _INPUT_WORDS))
+    return (name.lower() in _WEIGHT_NAMES) - (name.lower() in _INPUT_NAMES)
 
 
 def _middle(measurement: ExpectationMP) -> float:

@@ -1,7 +1,6 @@
 """Quantum kernels for scikit-learn's kernel methods."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -24,8 +23,8 @@ from .._checks import (
 from ..devices.hardware.ledger import within_budget
 from ..devices.plugins import profiles
 from ..devices.plugins.profiles import QDevice
-from ..devices.rewriting import one_sample
 from ..devices.running.backend import Backend
+from .broadcasting import RowByRow, circuit_of_rows
 
 # One call of the device holds at most this many amplitudes.
 _CHUNK_AMPLITUDES = 2**22
@@ -129,7 +128,9 @@ class QuantumKernel(BaseEstimator):
             left = self._of_rows(backend, X, paulis)
             right = left if Y is None else self._of_rows(backend, Y, paulis)
             return np.exp(-self.gamma / 2 * cdist(left, right, "sqeuclidean"))
-        gives_states = backend.noise is None and backend.profile(self.n_wires).growth == 2
+        gives_states = (
+            backend.in_force().noise is None and backend.profile(self.n_wires).growth == 2
+        )
         if not gives_states or backend.shots_taken(self.n_wires):
             return self._of_pairs(backend, X, Y)
         n_states = len(X) + (0 if Y is None else len(Y))
@@ -195,26 +196,10 @@ def _gates(feature_map: Callable, x: np.ndarray) -> list[Operator]:
 
 
 def _gates_of_batch(feature_map: Callable, rows: np.ndarray) -> list[Operator] | None:
-    """One circuit for all the rows, if the map gives one whose samples are the rows' own.
-
-    A map that reads ``x[..., j]`` takes the rows as they are. One that reads ``x[j]`` takes them
-    with their batch axis last.
-    """
-    # Among a few equal rows, a map that mixes rows would pass. So the extremes are probed too.
-    totals = np.abs(rows).reshape(len(rows), -1).sum(1)
-    probed = {0, len(rows) // 2, len(rows) - 1, totals.argmin(), totals.argmax()}
-    probes = {k: _gates(feature_map, rows[k]) for k in probed}
-    for batch in rows, np.moveaxis(rows, 0, -1):
-        # Code for one row can fail on a batch in any way.
-        with suppress(Exception), qml.QueuingManager.stop_recording():
-            gates = _gates(feature_map, batch)
-            if QuantumScript(gates).batch_size == len(rows) and all(
-                qml.equal(one_sample(op, k), own, rtol=1e-12, atol=1e-12)
-                for k, expected in probes.items()
-                for op, own in zip(gates, expected, strict=True)
-            ):
-                return gates
-    return None
+    try:
+        return circuit_of_rows(feature_map, rows).tape.operations
+    except RowByRow:
+        return None
 
 
 def _there_and_back(there: Any, back: Any = ()) -> list[Operator]:

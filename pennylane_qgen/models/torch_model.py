@@ -16,7 +16,7 @@ from ..devices.hardware.ledger import dry_run
 from ..devices.running.seeding import seeded
 from ..sweeps import fingerprint
 from ..templates.outcomes import safe_log
-from .broadcasting import Broadcaster
+from .broadcasting import call_on_rows
 from .model import Model, Recipe
 from .output_check import check_output
 from .plain_heads import ProbabilityHead, SoftmaxHead
@@ -73,7 +73,6 @@ class TorchModel(Model):
             self._take(module, None)
         else:
             self._take(self._built(0), 0)
-        self._broadcasters: dict[str, Broadcaster] = {}
 
     def reset_parameters(self, seed: Seed = 0) -> None:
         first, second, third = _seeds(seed)
@@ -249,9 +248,8 @@ class TorchModel(Model):
         layers = {n: m for n, m in self.named_modules() if isinstance(m, qml.qnn.TorchLayer)}
         qnodes = {name: layer.qnode for name, layer in layers.items()}
         try:
-            for name, layer in layers.items():
-                broadcast = self._broadcasters.setdefault(name, Broadcaster(layer.input_arg))
-                vars(layer)["qnode"] = partial(_call_layer, broadcast, layer.qnode)
+            for layer in layers.values():
+                vars(layer)["qnode"] = partial(_call_layer, layer.qnode, layer.input_arg)
             yield
         finally:
             for name, layer in layers.items():
@@ -263,7 +261,7 @@ def _seeds(seed: Seed) -> list[int]:
     return np.random.default_rng(seed).integers(2**32, size=3).tolist()
 
 
-def _call_layer(broadcast: Broadcaster, qnode: qml.QNode, **arguments: Any) -> Any:
-    if arguments[broadcast.input_name].ndim < 2:
+def _call_layer(qnode: qml.QNode, input_name: str, /, **arguments: Any) -> Any:
+    if arguments[input_name].ndim < 2:
         return qnode(**arguments)
-    return broadcast(qnode, **arguments)
+    return call_on_rows(qnode, input_name, **arguments)

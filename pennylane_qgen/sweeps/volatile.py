@@ -12,7 +12,6 @@ from typing import Any
 _DEVICE = {"tracker", "_debugger", "_rng", "_prng_key", "_prng_seed"}
 
 _RUN_TIME_ATTRIBUTES = {
-    "pennylane_qgen.TorchModel": {"_broadcasters"},
     "pennylane.QNode": {"_tape", "_qfunc_output", "_gradient_fn", "capture_cache"},
     "pennylane.Device": _DEVICE,
     "pennylane.DefaultQubit": {"_state_cache"},

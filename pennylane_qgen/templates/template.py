@@ -1,8 +1,9 @@
 """What every template shares."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pennylane as qml
@@ -30,6 +31,12 @@ class Template(Operation):
     def __init__(self, *params: TensorLike, wires: Any, **options: Any) -> None:
         self._hyperparameters = options
         super().__init__(*params, wires=wires)
+
+    def with_parameters(self, *params: TensorLike, **options: Any) -> Self:
+        """A copy with other parameters and options of the same shapes, which are not checked."""
+        twin = copy.copy(self)
+        Template.__init__(twin, *params, wires=self.wires, **self.hyperparameters | options)
+        return twin
 
     @property
     def resource_params(self) -> dict[str, Any]:

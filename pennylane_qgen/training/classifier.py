@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import check_count, label_array
 from .._files import PathLike
 from ..devices.hardware.ledger import MAX_CIRCUITS, within_budget
-from ..devices.scope import scoped
 from ..losses import Loss, named_loss
 from ..models import CircuitModel, Model
+from ..simulators.mps.leeway import Leeway, granting
 from .estimate import Estimate, binomial_errors, mean_and_error
 from .estimator import Estimator
 from .fit import Fit, prepared
@@ -137,7 +137,7 @@ class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> np.ndarray:
         """The label of each input."""
         check_is_fitted(self)
-        with scoped(margin=self.model_.label_margin(self.outcomes_)):
+        with granting(Leeway(margin=self.model_.label_margin(self.outcomes_))):
             best = self.class_scores(X).argmax(1)
         return self.classes_[best]
 

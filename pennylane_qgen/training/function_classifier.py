@@ -12,7 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import label_array, to_numpy
 from ..datasets.rows import count_rows
-from ..devices.hardware.ledger import MAX_CIRCUITS, forget_jitted_circuits, within_budget
+from ..devices.hardware.ledger import (
+    MAX_CIRCUITS,
+    current_ledger,
+    forget_jitted_circuits,
+    within_budget,
+)
 from ..devices.running.seeding import seeded
 from ..devices.scope import current
 from .seeds import RandomState, given_seed
@@ -110,6 +115,6 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
         return values[:, 1] - values[:, 0] if n_classes == 2 else values
 
     def _within_budget(self, work: Callable[[], Any], what: str) -> Any:
-        if current().ledger is None:
+        if current_ledger() is None:
             forget_jitted_circuits()
         return within_budget(work, what, self.max_circuits)

@@ -9,10 +9,11 @@ import torch
 
 from .._progress import progress_bar
 from ..devices.running.seeding import seeded
-from ..devices.scope import Slack, current, scoped
+from ..devices.scope import current, scoped
 from ..devices.tracing.policy import tracing
 from ..models import Model
 from ..models.tensors import fill
+from ..simulators.mps.leeway import Leeway, granting
 from .checkpoint import Checkpoint
 from .objective import Candidate, Objective, misclassified
 from .optimizer import Optimizer, Step
@@ -42,7 +43,7 @@ class Search:
     def run(self, show_progress: bool | None) -> tuple[Model, Progress]:
         """Train, and return a model with the best weights."""
         settings, self._progress = self.optimizer, Progress()
-        self._slack, self._is_rough = Slack(1), False
+        self._leeway, self._is_rough = Leeway(), False
         if not self.warm_start:
             self.model = self.model.for_one_fit(np.random.default_rng([self.seed, 0, 0]))
         # Holds whichever weights are being validated or kept.
@@ -67,9 +68,9 @@ class Search:
                     began = time.perf_counter()
                     rng = np.random.default_rng([self.seed, attempt, 1 + epoch])
                     is_early = epoch < int(0.9 * settings.epochs)
-                    self._slack = Slack(_SLACK / self.training.sharpen if is_early else 1)
-                    scope = scoped(train_shots=self.train_shots, slack=self._slack)
-                    with seeded(int(rng.integers(2**62))), scope:
+                    self._leeway = Leeway(_SLACK / self.training.sharpen if is_early else 1)
+                    scope = scoped(train_shots=self.train_shots)
+                    with seeded(int(rng.integers(2**62))), scope, granting(self._leeway):
                         candidate = step(epoch, rng)
                         self._record(attempt, epoch, candidate, began)
                     show(epoch + 1, f"loss {candidate.loss:.3f}, error {candidate.error:.3f}")
@@ -170,7 +171,10 @@ class Search:
                 if isinstance(candidate.weights, Model)
                 else self._holding(candidate)
             )
-            leaders[attempt:], self._is_rough = [Leader.of(model, *rank)], self._slack.was_used
+            leaders[attempt:], self._is_rough = (
+                [Leader.of(model, *rank)],
+                self._leeway.slack_was_used,
+            )
         seconds = time.perf_counter() - began + (rows[-1][-1] if rows else 0)
         rows.append([attempt, epoch, candidate.loss, candidate.error, held_out, seconds])
         if self.checkpoint:

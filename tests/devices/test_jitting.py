@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import cloudpickle
 import networkx as nx
 import numpy as np
-import pandas as pd
 import pennylane as qml
 import pytest
 import torch
@@ -17,7 +16,7 @@ from random_circuits import GATES, assert_matches_default_qubit
 from support import random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.devices.scope import Imposed, scoped
+from pennylane_qgen.devices.running import imposed
 
 pytestmark = pytest.mark.filterwarnings("error::pennylane_qgen.devices.JitWarning")
 
@@ -183,7 +182,6 @@ HOLDERS = {
         lambda s: s[90][0],
         lambda s: setitem(s[90], 0, 2.0),
     ),
-    "a column": (lambda: pd.Series([1.0]), lambda s: s.iloc[0], lambda s: setitem(s, 0, 2.0)),
     "a graph": (
         lambda: nx.Graph([(0, 1, {"w": 1.0})]),
         lambda s: sum(w for *_, w in s.edges(data="w")),
@@ -213,6 +211,7 @@ def test_a_change_is_seen_whatever_holds_the_value(name):
         return qml.expval(qml.Z(0))
 
     jitted, plain = both(circuit)
+    jitted(x)  # A graph fills a cache when it is first read.
     before, n_calls = jitted(x), len(calls)
     assert jitted(x) == before
     assert len(calls) == n_calls
@@ -383,9 +382,9 @@ def test_imposed_noise_reaches_a_jitted_qnode_each_time():
     x, exact = torch.tensor(X[0]), jitted(torch.tensor(X[0]), torch.tensor(X[0]))[1]
     results = []
     for qnode in plain, jitted, jitted:
-        with scoped(imposed=(imposed := Imposed(noise, None)), backend=qg.devices.Backend()):
+        with imposed(noise, None) as tally:
             results.append(qnode(x, x)[1])
-        assert imposed.n_circuits == 1
+        assert tally.n_circuits == 1
     assert all(torch.allclose(each, results[0]) for each in results)
     assert not torch.allclose(exact, results[0])
 

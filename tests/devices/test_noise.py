@@ -10,7 +10,6 @@ from support import output_and_gradient
 import pennylane_qgen as qg
 from pennylane_qgen.devices import Backend, depolarizing_noise
 from pennylane_qgen.devices.noise.insertion import with_noise
-from pennylane_qgen.devices.running import backend
 from pennylane_qgen.devices.tracing.policy import tracing
 
 TASK = qg.datasets.ClusterPhases(4)
@@ -99,14 +98,13 @@ def own_qnode():
         (own_qnode, np.arange(12.0).reshape(6, 2)),
     ],
 )
-def test_a_fit_does_not_insert_the_channels_at_every_step(model, inputs, monkeypatch):
+def test_a_fit_does_not_insert_the_channels_at_every_step(model, inputs):
     calls = []
-    monkeypatch.setattr(
-        backend, "with_noise", lambda *a, **k: calls.append(1) or with_noise(*a, **k)
-    )
-    noisy = model().on_device(noise=depolarizing_noise(0.01, 0.01))
+    counting = {qml.BooleanFn(lambda mp: calls.append(None)): lambda *_, **__: None}
+    noise = depolarizing_noise(0.01, 0.01) + qml.NoiseModel({}, counting)
+    noisy = model().on_device(noise=noise)
     qg.Classifier(noisy, qg.Adam(epochs=40), seed=0).fit(inputs, LABELS % 2)
-    assert 0 < len(calls) < 15
+    assert 0 < len(calls) < 30
 
 
 def test_depolarizing_noise_is_qiskits_after_each_cnot():

@@ -6,9 +6,9 @@ import pennylane as qml
 from pennylane.devices import DefaultQubit, Device, ExecutionConfig, NullQubit
 from pennylane.tape import QuantumScript
 
-from ..scope import current, scoped
+from ..interception import plain_execute
 from . import jobs
-from .ledger import Entry, listed_entries, stop_if_unpriced, within_budget
+from .ledger import Entry, charging, current_ledger, listed_entries, stop_if_unpriced, within_budget
 
 # A rehearsal gets real results where they are cheap, so that it takes the turns of the real run.
 _MOST_SIMULATED_WIRES = 16
@@ -22,7 +22,7 @@ class Gateway(Device):
 
     def __init__(self, device: Device) -> None:
         super().__init__(wires=device.wires)
-        self.device, self._scope = device, current()
+        self.device, self._ledger = device, current_ledger()
 
     def setup_execution_config(
         self, config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
@@ -48,12 +48,10 @@ class Gateway(Device):
 
         def simulate() -> Any:
             is_cheap = all(map(_is_cheap, circuits))
-            return qml.execute(circuits, DefaultQubit(seed=0) if is_cheap else NullQubit())
+            return plain_execute(circuits, DefaultQubit(seed=0) if is_cheap else NullQubit())
 
-        # Under jax.jit this runs on a thread that has no scope of its own.
-        ledger = self._scope.ledger
-        scope = self._scope if ledger and ledger.is_open else current()
-        with scoped(ledger=scope.ledger):
+        # Under jax.jit this runs on a thread that has no ledger of its own.
+        with charging(self._ledger if self._ledger and self._ledger.is_open else current_ledger()):
             return within_budget(send, "this batch", price=price, stand_in=simulate)
 
 

@@ -13,13 +13,12 @@ from ..._digest import digest
 from ...sweeps import fingerprint
 from ..plugins import profiles
 from ..plugins.job_limits import Finished, JobLimits
-from ..scope import current
-from .ledger import charge
+from .ledger import charge, current_ledger
 
 
 def send(device: Device, tapes: Sequence[QuantumScript], config: ExecutionConfig | None) -> tuple:
     """The results of tapes that `device` has preprocessed. Only what is sent is charged."""
-    limits, ledger = profiles.profile_of(device).job_limits, current().ledger
+    limits, ledger = profiles.profile_of(device).job_limits, current_ledger()
     if limits is None or ledger is None or (journal := ledger.journal) is None:
         charge(count(tapes))
         return device.execute(tapes, execution_config=config)

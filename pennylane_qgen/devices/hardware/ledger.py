@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, TypeVar
@@ -16,7 +17,7 @@ from pennylane.devices import Device, LegacyDevice
 from pennylane.tape import QuantumScript
 
 from ..._checks import check_count
-from ..scope import current, open_allowances, scoped
+from ..interception import intercepting
 from .journal import Journal
 
 Result = TypeVar("Result")
@@ -75,10 +76,31 @@ class Ledger:
             raise _RehearsalCut
 
 
+_ledger: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
+#: The account of the outermost call that has a budget.
+current_ledger = _ledger.get
+# The accounts of the user's ``with budget(...)`` blocks, which hold for every thread.
+open_allowances: list[Ledger] = []
+
+
+def is_budgeted() -> bool:
+    return bool(current_ledger() or open_allowances)
+
+
+@contextmanager
+def charging(ledger: Ledger | None) -> Iterator[None]:
+    token = _ledger.set(ledger)
+    try:
+        with intercepting():
+            yield
+    finally:
+        _ledger.reset(token)
+
+
 @contextmanager
 def accounting(ledger: Ledger) -> Iterator[Ledger]:
     try:
-        with scoped(ledger=ledger):
+        with charging(ledger):
             yield ledger
     finally:
         ledger.is_open = False
@@ -93,25 +115,12 @@ def dry_run() -> Iterator[list[Entry]]:
 
 
 @contextmanager
-def budget(max_circuits: int) -> Iterator[Ledger]:
-    """Let the calls inside the block send paid devices this many circuits in all.
-
-    It serves calls that have no ``max_circuits`` of their own, such as a model in your own training
-    loop. Outside such a block, each of those may send 10,000.
-
-    Yields:
-        An object whose ``spent`` is the number of circuits sent so far.
-
-    >>> with qg.devices.budget(50) as account:
-    ...     _ = qg.models.PhaseQCNN(2)(np.eye(4))  # Simulators are free.
-    >>> account.spent
-    0
-    """
-    allowance = Ledger(Mode.SPENDING, check_count("max_circuits", max_circuits, 0))
+def allowing(max_circuits: int) -> Iterator[Ledger]:
+    allowance = Ledger(Mode.SPENDING, max_circuits)
     forget_jitted_circuits()
     open_allowances.append(allowance)
     try:
-        with scoped():
+        with intercepting():
             yield allowance
     finally:
         open_allowances.remove(allowance)
@@ -132,12 +141,12 @@ def forget_jitted_circuits() -> None:
 
 def mode() -> Mode | None:
     """How the call that is under way treats paid circuits, if there is one."""
-    return ledger.mode if (ledger := current().ledger) else None
+    return ledger.mode if (ledger := current_ledger()) else None
 
 
 def listed_entries() -> list[Entry] | None:
     """The list of the dry run that is under way, if there is one."""
-    return ledger.entries if (ledger := current().ledger) else None
+    return ledger.entries if (ledger := current_ledger()) else None
 
 
 def within_budget(
@@ -153,7 +162,7 @@ def within_budget(
     Without a `price`, it is priced by a rehearsal. Inside another call it belongs to that one's
     budget, and in that one's rehearsal it counts its `price` and returns its `stand_in`.
     """
-    if outer := current().ledger:
+    if outer := current_ledger():
         if outer.mode is Mode.REHEARSING and price and stand_in:
             outer.rehearse(price())
             return stand_in()
@@ -197,7 +206,7 @@ def stop_if_unpriced() -> None:
 def charge(circuits: int) -> None:
     """Count circuits that are about to be sent. A price can't foresee every loop of a user's."""
     stop_if_unpriced()
-    accounts = [account for account in (current().ledger, *open_allowances) if account]
+    accounts = [account for account in (current_ledger(), *open_allowances) if account]
     for account in accounts:
         if account.spent + circuits > account.limit:
             raise BudgetError(

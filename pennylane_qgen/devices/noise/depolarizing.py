@@ -48,13 +48,21 @@ def _is_two_qubit_gate(op: Operator) -> bool:
 
 def _add_gate_noise(op: Operator, error: float, **_: Any) -> None:
     """This channel commutes with every gate on its wires, so one serves all the CNOTs in `op`."""
-    if any(op.ndim_params):
+    if _holds_matrix(op):
         n_cnots = _MOST_CNOTS
     else:
         with qml.QueuingManager.stop_recording():
             n_cnots = _n_cnots(rebound(op, [1.0] * len(op.data)))
     if n_cnots:
         qml.QubitChannel(_kraus(1 - (1 - error) ** n_cnots), op.wires)
+
+
+def _holds_matrix(op: Operator) -> bool:
+    if isinstance(op, qml.ops.op_math.CompositeOp):
+        return any(map(_holds_matrix, op.operands))
+    if isinstance(op, qml.ops.op_math.SymbolicOp):
+        return _holds_matrix(op.base)
+    return any(op.ndim_params)
 
 
 def _add_readout_errors(mp: MeasurementProcess, readout_error: float, **_: Any) -> None:

@@ -13,7 +13,6 @@ from pennylane.tape import QuantumScript
 from ...templates import ControlledU3, PrepareStates
 from ...templates.template import Template
 from ..rewriting import is_hardware_gate
-from ..scope import current
 from .loading import loading_gates
 from .readout_errors import with_readout_errors
 
@@ -22,7 +21,11 @@ Term = tuple[Callable[[Operator], bool], Callable[..., Any]]
 
 
 def with_noise(
-    tape: QuantumScript, noise: qml.NoiseModel, *, spares_preparation: bool = False
+    tape: QuantumScript,
+    noise: qml.NoiseModel,
+    *,
+    spares_preparation: bool = False,
+    must_match: bool = True,
 ) -> tuple[list[QuantumScript], Callable]:
     """Noisy tapes, and the function that joins their results. Readout errors can need several.
 
@@ -43,8 +46,7 @@ def with_noise(
 
     tapes, join = with_readout_errors(tape.copy(operations=gates), errors_of)
     is_ideal = not any(parts) and all(len(each.operations) == len(gates) for each in tapes)
-    # A rewritten circuit, like that of a twin without entanglement, may well have no noisy gate.
-    if is_ideal and not current().rewrites:
+    if is_ideal and must_match:
         warnings.warn("the noise model matches nothing in this circuit.", stacklevel=2)
     return tapes, join
 

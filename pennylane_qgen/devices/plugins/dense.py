@@ -27,6 +27,11 @@ class DenseDevice(Device):
         self._key = seed if qml.math.get_interface(seed) == "jax" else None
         self._rng = np.random.default_rng(seed if self._key is None else None)
 
+    @staticmethod
+    def takes(tape: QuantumScript) -> bool:
+        """Whether `tape` is a circuit that this device runs, given the memory."""
+        return True
+
     def _takes_whole(self, op: Operator) -> bool:
         return default_qubit.stopping_condition(op)
 

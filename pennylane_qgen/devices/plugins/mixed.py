@@ -17,6 +17,7 @@ from ...simulators.mixed.channels import LoweringError
 from ...simulators.mixed.simulator import NoisySimulation
 from ..noise.readout_errors import is_readout, misreading, with_readout_errors
 from .channels import ChannelDevice
+from .profile import simulator
 
 
 @simulator_tracking
@@ -45,6 +46,16 @@ class MixedDevice(ChannelDevice):
     """
 
     name = "qgen.mixed"
+    profile = simulator(
+        "backprop",
+        loading="whole",
+        has_channels=True,
+        is_traceable=True,
+        has_single_precision=True,
+        slow_from=13,
+        # Where a batch shares its weights, the gates are applied only to the observables.
+        batches_weights=False,
+    )
 
     def __init__(
         self,

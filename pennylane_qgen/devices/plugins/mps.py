@@ -15,6 +15,7 @@ from pennylane.tape import QuantumScript
 from ..._checks import Seed, check_count, check_positive, to_numpy
 from ...simulators.mps.accuracy import LOOSEST, BondLimitError, Solver
 from ...simulators.mps.gates import FAINTEST
+from ...simulators.mps.leeway import current_leeway
 from ...simulators.mps.measuring import Measurements
 from ...simulators.mps.plan import make_plan
 from ...simulators.mps.schedule import MOST_STAGES, schedule, unsupported
@@ -24,7 +25,7 @@ from ...states.mps import Mps
 from ...templates import QCNN, ClusterGroundState, PrepareStates
 from ...templates.cluster_ground_state import as_couplings
 from ..rewriting import is_trainable, one_sample
-from ..scope import current
+from .profile import simulator
 
 __all__ = ["BondLimitError", "MPSDevice"]
 
@@ -64,7 +65,14 @@ class MPSDevice(Device):
     """
 
     name = "qgen.mps"
-    preparation_is_noisy = False
+    profile = simulator(
+        "backprop",
+        loading="whole",
+        has_channels=True,
+        has_one_gradient=True,
+        batches_weights=False,
+        has_noisy_preparation=False,
+    )
 
     def __init__(
         self,
@@ -131,7 +139,7 @@ class MPSDevice(Device):
         measurements, states = Measurements(tape.measurements), self._states(preparation)
         tensors = [p for op in ops for p in op.data if isinstance(p, torch.Tensor)]
         # Samples need the probabilities themselves, and not only their order.
-        margin = None if tape.shots else current().margin
+        margin = None if tape.shots else current_leeway().margin
 
         def run(ops: Sequence[Operator], states: Sequence[Mps]) -> torch.Tensor:
             return self._observe(ops, states, preparation.wires.labels, measurements, margin)
@@ -158,8 +166,8 @@ class MPSDevice(Device):
     ) -> torch.Tensor:
         stages, top = schedule(ops, chain, measurements.wires)
         tolerance = self.tolerance
-        if (slack := current().slack) and slack.factor > 1 and tolerance < LOOSEST:
-            tolerance, slack.was_used = min(tolerance * slack.factor, LOOSEST), True
+        if (leeway := current_leeway()).slack > 1 and tolerance < LOOSEST:
+            tolerance, leeway.slack_was_used = min(tolerance * leeway.slack, LOOSEST), True
 
         def solver(nudge: float = 0.0) -> Solver:
             plan = make_plan(stages, top, measurements.rows, tolerance, nudge)

@@ -13,6 +13,7 @@ from ...simulators.bridges import interface_of
 from ...simulators.pauli.accuracy import Largest, Tolerance
 from ...simulators.pauli.simulator import propagate
 from .channels import ChannelDevice
+from .profile import simulator
 
 
 @simulator_tracking
@@ -43,6 +44,16 @@ class PauliDevice(ChannelDevice):
     """
 
     name = "qgen.pauli"
+    # It is approximate, so it is used only where it is named.
+    profile = simulator(
+        "backprop",
+        loading="whole",
+        has_shots=False,
+        has_channels=True,
+        batches_weights=False,
+        is_traceable=True,
+        slow_from=0,
+    )
 
     def __init__(
         self,

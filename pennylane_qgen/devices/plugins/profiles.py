@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,42 +13,21 @@ from pennylane.tape import QuantumScript
 
 from ..._checks import check_memory, missing_extra
 from .job_limits import JobLimits
+from .mixed import MixedDevice
 from .mps import MPSDevice
+from .pauli import PauliDevice
+from .profile import Profile, simulator
+from .statevector import StatevectorDevice
 
 QDevice: TypeAlias = str | Device | Callable[[int], Device] | None
 
 
-@dataclass(frozen=True)
-class Profile:
-    """The defaults describe hardware, which is the safe guess for an unknown device."""
-
-    # The fastest right gradient of an exact simulation.
-    gradient: str = "parameter-shift"
-    # How to get outcome probabilities: "probs", "density-matrix" or "z-strings".
-    readout: str = "probs"
-    # How states are loaded: "whole", "amplitudes", or "gates" where a short circuit is known.
-    loading: str = "gates"
-    is_remote: bool = True
-    has_shots: bool = True
-    has_channels: bool = True
-    # Whether its own gradient also serves with shots, in place of parameter-shift.
-    has_one_gradient: bool = False
-    # Whether a batch of weights takes less time than its rows one by one.
-    batches_weights: bool = True
-    # The bytes of one sample's state are 16 times this to the power of the wires. 1 is no limit.
-    growth: int = 1
-    can_be_exact: bool = True
-    # Whether it runs ``StatePrep``, or breaks it into gates by itself.
-    takes_amplitudes: bool = True
-    # None leaves it to the plugin, because we don't know what a job is there.
-    job_limits: JobLimits | None = None
-    # Whether its plugin makes a job of each circuit, so that we submit the jobs ourselves.
-    sends_circuits_singly: bool = False
-
-
-_SIMULATOR = partial(Profile, loading="amplitudes", is_remote=False, has_channels=False)
-_OTHER_SIMULATOR = _SIMULATOR(loading="gates")
-_CIRQ = _SIMULATOR(loading="gates", takes_amplitudes=False, growth=2)
+# Our own, which declare their `profile` and say which tapes they take.
+_OURS: dict[str, Any] = {
+    each.name: each for each in (StatevectorDevice, MixedDevice, MPSDevice, PauliDevice)
+}
+_OTHER_SIMULATOR = simulator(loading="gates")
+_CIRQ = simulator(loading="gates", takes_amplitudes=False, growth=2)
 _IONQ = Profile(
     has_channels=False,
     can_be_exact=False,
@@ -56,22 +35,14 @@ _IONQ = Profile(
     job_limits=JobLimits(circuits=5000, gates=150_000),
 )
 _PROFILES = {
-    "qgen.statevector": _SIMULATOR("backprop", loading="whole", growth=2),
-    # Where a batch shares its weights, the gates are applied only to the observables.
-    "qgen.mixed": _SIMULATOR("backprop", loading="whole", has_channels=True, batches_weights=False),
-    "qgen.mps": _SIMULATOR(
-        "backprop", loading="whole", has_channels=True, has_one_gradient=True, batches_weights=False
-    ),
-    "qgen.pauli": _SIMULATOR(
-        "backprop", loading="whole", has_shots=False, has_channels=True, batches_weights=False
-    ),
-    "default.qubit": _SIMULATOR("backprop", growth=2),
+    **{name: each.profile for name, each in _OURS.items()},
+    "default.qubit": simulator("backprop", growth=2),
     # Backprop through its probabilities gives NaN at an outcome of probability 0.
-    "default.mixed": _SIMULATOR("backprop", readout="density-matrix", has_channels=True, growth=4),
-    "default.tensor": _SIMULATOR(readout="z-strings", loading="gates", has_shots=False),
-    "lightning.qubit": _SIMULATOR("adjoint", growth=2),
-    "lightning.gpu": _SIMULATOR("adjoint"),
-    "lightning.kokkos": _SIMULATOR("adjoint"),
+    "default.mixed": simulator("backprop", readout="density-matrix", has_channels=True, growth=4),
+    "default.tensor": simulator(readout="z-strings", loading="gates", has_shots=False),
+    "lightning.qubit": simulator("adjoint", growth=2),
+    "lightning.gpu": simulator("adjoint"),
+    "lightning.kokkos": simulator("adjoint"),
     "qiskit.aer": Profile(is_remote=False, has_channels=False),
     # IBM allows 10 million shots a job, and 26.8 million instructions a qubit, a few for each gate.
     "qiskit.remote": Profile(
@@ -86,7 +57,7 @@ _PROFILES = {
     "braket.local.qubit": _OTHER_SIMULATOR,
     **dict.fromkeys(["cirq.simulator", "cirq.pasqal", "cirq.qsim", "cirq.qsimh"], _CIRQ),
     "cirq.mixedsimulator": replace(_CIRQ, has_channels=True, growth=4),
-    "lightning.amdgpu": _SIMULATOR("adjoint"),
+    "lightning.amdgpu": simulator("adjoint"),
     **dict.fromkeys(
         [
             *("reference.qubit", "null.qubit", "default.clifford", "default.gaussian"),
@@ -95,13 +66,10 @@ _PROFILES = {
         ],
         _OTHER_SIMULATOR,
     ),
-    "default.qutrit.mixed": _SIMULATOR(loading="gates", has_channels=True),
+    "default.qutrit.mixed": simulator(loading="gates", has_channels=True),
 }
 # The values of a QNode's diff_method that leave the choice to us.
 DEVICE_METHODS = ("best", "backprop", "adjoint", "device", None)
-# Up to this many wires, a dense state is faster than a chain.
-_MOST_DENSE_WIRES = 16
-_MOST_NOISY_WIRES = 12
 _BRAKET = ("braket.aws.qubit", "braket.local.qubit")
 # Where PennyLane's, IonQ's and Braket's devices keep their noise.
 _NOISE_SETTINGS = ("readout_err", "noise_model", "_noise_model")
@@ -168,10 +136,11 @@ def gradient_method(device: Device, has_shots: bool, diff_method: Any) -> Any:
 
 def default_device(n_wires: int, has_noise: bool, tape: QuantumScript | None) -> str:
     """The fastest simulator for this many wires, of those that take `tape`."""
-    is_long = n_wires > (_MOST_NOISY_WIRES if has_noise else _MOST_DENSE_WIRES)
-    if is_long and (tape is None or MPSDevice.takes(tape)):
-        return "qgen.mps"
-    return "qgen.mixed" if has_noise else "qgen.statevector"
+    first, *later = (each for each in _OURS.values() if each.profile.has_channels or not has_noise)
+    if n_wires < first.profile.slow_from:
+        return first.name
+    fast = (each for each in later if n_wires < each.profile.slow_from)
+    return next((each for each in fast if tape is None or each.takes(tape)), first).name
 
 
 def unwrapped(device: Device, tapes: list[QuantumScript]) -> tuple[Device, Any, Callable]:
@@ -208,7 +177,7 @@ def open_device(name: str, n_wires: int, shots: int | None, single: bool) -> Dev
     if name == "qiskit.aer" and not shots:
         # Its default method turns an exact request into 1,024 shots.
         options["method"] = "statevector"
-    if name in ("qgen.statevector", "qgen.mixed") and single:
+    if single and _PROFILES.get(name, Profile()).has_single_precision:
         options["c_dtype"] = np.complex64
     # Simulators draw their first seed from NumPy's global generator, which is the user's.
     before = np.random.get_state()  # noqa: NPY002

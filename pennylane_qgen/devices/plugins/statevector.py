@@ -13,6 +13,7 @@ from pennylane.tape import QuantumScript
 from ...simulators.bridges import interface_of
 from ...simulators.statevector.simulator import Simulation
 from .dense import DenseDevice
+from .profile import simulator
 
 _DYNAMIC = {"MidMeasureMP", "MidMeasure", "Projector", "Snapshot", "Allocate", "Deallocate"}
 _BACKPROP = ExecutionConfig(gradient_method="backprop")
@@ -42,6 +43,14 @@ class StatevectorDevice(DenseDevice):
     """
 
     name = "qgen.statevector"
+    profile = simulator(
+        "backprop",
+        loading="whole",
+        growth=2,
+        is_traceable=True,
+        has_single_precision=True,
+        slow_from=17,
+    )
 
     def __init__(
         self,
@@ -112,13 +121,14 @@ class StatevectorDevice(DenseDevice):
     def _needs_default_qubit(self, tape: QuantumScript, config: ExecutionConfig) -> bool:
         # JAX may be tracing the samples, and then they have to come from its own generator.
         is_jax = self._key is not None or config.interface.get_like() == "jax"
-        return bool(tape.shots and is_jax) or _is_dynamic(tape)
+        return bool(tape.shots and is_jax) or self.is_dynamic(tape)
 
-
-def _is_dynamic(tape: QuantumScript) -> bool:
-    return any(op.name in _DYNAMIC for op in tape.operations) or any(
-        isinstance(mp, ClassicalShadowMP | ShadowExpvalMP) for mp in tape.measurements
-    )
+    @staticmethod
+    def is_dynamic(tape: QuantumScript) -> bool:
+        """Whether `tape` does more than apply gates and measure at its end."""
+        return any(op.name in _DYNAMIC for op in tape.operations) or any(
+            isinstance(mp, ClassicalShadowMP | ShadowExpvalMP) for mp in tape.measurements
+        )
 
 
 def _postselects(tape: QuantumScript) -> bool:
@@ -142,7 +152,7 @@ def _refuse_postselection(tape: QuantumScript, **_: Any) -> Any:
 @qml.transform
 def _preprocess(tape: QuantumScript, device: StatevectorDevice, config: ExecutionConfig) -> Any:
     original = tape
-    if config.mcm_config.mcm_method == "deferred" and _is_dynamic(tape):
+    if config.mcm_config.mcm_method == "deferred" and device.is_dynamic(tape):
         (tape,), _ = qml.defer_measurements(tape, allow_postselect=True)
     tape = device._decomposed(tape)
     if device._needs_default_qubit(tape, config):

@@ -1,165 +1,190 @@
-"""Running one tape on one device, with a gradient that is right there."""
+"""The one runner. Every tape passes through `run`, from a model, a QNode or ``qml.execute``.
 
-from collections.abc import Callable
+In order, a tape is counted, rewritten, offered to any stand-in, given its noise, device and shots,
+and executed within the budget.
+"""
+
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
 import torch
-from pennylane.devices import Device
-from pennylane.exceptions import DeviceError
+from pennylane.devices import Device, preprocess
+from pennylane.measurements import Shots, StateMP
 from pennylane.tape import QuantumScript
 
 from .. import rewriting
-from ..hardware.gateway import Gateway
-from ..hardware.ledger import Entry, listed_entries, within_budget
+from ..noise.insertion import with_noise
+from ..noise.shot_noise import with_shot_noise
 from ..plugins import profiles
-from . import gradients, readouts
+from ..plugins.placement import Placement
+from ..scope import Run, Scope, current, scoped
+from ..tracing.policy import stop_recording_on
+from . import execution
+from .acceleration import on_our_kernels
+from .execution import Request
+from .seeding import reseed_device
 
-_SMALL_SLOPE = 1e-3
+#: Set inside `run`. A device or a stand-in that executes tapes of its own is then left alone.
+is_running = ContextVar("is_running", default=False)
 
 
-def run_tape(tape: QuantumScript, device: Device, diff_method: Any, qnode: qml.QNode | None) -> Any:
-    """The results of `tape`, in the structure that a device gives them.
+class _Placed(NamedTuple):
+    """The tapes that stand for one, where they run, and how their results give its own."""
 
-    `qnode` is the user's QNode that made the tape, if one did. PennyLane runs those of its circuits
-    that our own gradients don't cover, with the QNode's options.
-    """
-    profile = profiles.profile_of(device)
-    profiles.check_exactness(device, bool(tape.shots))
-    method = profiles.gradient_method(device, bool(tape.shots), diff_method)
-    if _is_dry_run():
-        method = "parameter-shift" if method in profiles.DEVICE_METHODS else method
-    elif profile.loading == "amplitudes":
-        tape = rewriting.with_amplitudes(tape)
-    if not profile.takes_amplitudes:
-        tape = rewriting.without_amplitudes(tape)
-    if method == "backprop":
-        return _by_backprop(tape, device, qnode)
-    tape = rewriting.without_mid_measurements(tape)
-    if method in ("adjoint", "parameter-shift") and _is_torch(tape) and readouts.is_linear(tape):
-        try:
-            gates = _with_shiftable_gates(tape, profile)
-        except (DeviceError, rewriting.TrainableStateError):
-            if qnode is None:
-                raise
+    tapes: Sequence[QuantumScript]
+    device: Device
+    join: Callable[[Sequence[Any]], Any]
+
+
+def run(tapes: Sequence[QuantumScript], request: Request, backend: Placement | None) -> tuple:
+    """The results of each tape. Without a `backend`, they keep their device and gradient."""
+    scope = current()
+    for tally in scope.tallies:
+        tally.n_circuits += len(tapes)
+    if backend and scope.imposed:
+        backend = backend.under(*scope.imposed)
+    with _running():
+        if request.wires is None and (backend or scope.rewrites or scope.answers):
+            tapes = [_with_wires_named(tape, request) for tape in tapes]
+        for rewrite in scope.rewrites:
+            tapes = list(map(rewrite, tapes))
+        usual = partial(_run_in_place, request, scope)
+        if backend:
+            usual = partial(_run_placed, request, scope, backend)
+        if not scope.answers:
+            return usual(tapes)
+        answer: Run = lambda tape: usual([tape])[0]  # noqa: E731
+        for function in scope.answers:
+            answer = partial(_ask, function, answer)
+        with scoped(answers=()):
+            return tuple(_like_parameters(answer(tape), tape, request) for tape in tapes)
+
+
+@contextmanager
+def _running() -> Iterator[None]:
+    token = is_running.set(True)
+    try:
+        with qml.QueuingManager.stop_recording():
+            yield
+    finally:
+        is_running.reset(token)
+
+
+def _ask(function: Callable[[QuantumScript, Run], Any], usual: Run, tape: QuantumScript) -> Any:
+    return function(tape, usual)
+
+
+def _run_in_place(request: Request, scope: Scope, tapes: Sequence[QuantumScript]) -> tuple:
+    request = on_our_kernels(request, tapes, scope.accelerated)
+    has_shots = any(tape.shots for tape in tapes)
+    stop_recording_on(request.device, has_shots)
+    profiles.check_exactness(request.device, has_shots)
+    if has_shots and scope.rng is not None:
+        reseed_device(request.device, scope.rng)
+    return execution.as_requested(tapes, request)
+
+
+def _run_placed(
+    request: Request, scope: Scope, backend: Placement, tapes: Sequence[QuantumScript]
+) -> tuple:
+    if backend.is_default and backend.diff_method == "best":
+        request = on_our_kernels(request, tapes, scope.accelerated)
+    if backend.diff_method != "best":
+        request = replace(request, diff_method=backend.diff_method)
+    results = []
+    placed = [_place(tape, request, scope, backend) for tape in tapes]
+    for device, group in groupby(placed, lambda each: each.device):
+        parts = list(group)
+        batch = [tape for part in parts for tape in part.tapes]
+        if scope.train_shots and not any(tape.shots for tape in batch):
+            exactly = partial(execution.run_tape, device=device, request=request)
+            found = (with_shot_noise(exactly, tape, scope.train_shots) for tape in batch)
         else:
-            return _by_own_gradient(gates, device, method)
-    return _by_pennylane(tape, device, method, qnode)
+            found = (each for each in execution.run_tapes(batch, device, request))
+        results += [part.join(tuple(islice(found, len(part.tapes)))) for part in parts]
+    return tuple(map(partial(_like_parameters, request=request), results, tapes))
 
 
-def _by_backprop(tape: QuantumScript, device: Device, qnode: qml.QNode | None) -> Any:
-    profile = profiles.profile_of(device)
-    if profile.loading != "whole" and (qnode is None or qnode.device is not device):
-        tape = rewriting.map_parameters(tape, rewriting.in_double)
-    back: Callable[[Any], Any] = lambda results: results  # noqa: E731
-    if profile.readout == "density-matrix":
-        tape, back = readouts.by_density_matrices(tape)
-    return back(qml.execute([tape], device, "backprop", **_options(qnode))[0])
+def _place(tape: QuantumScript, request: Request, scope: Scope, backend: Placement) -> _Placed:
+    noise, own = backend.noise, request.device
+    stays = own is not None and not backend.qdevice and (not noise or profiles.takes_noise(own))
+    if noise and own is not None and not profiles.takes_noise(own):
+        _refuse_state_vectors(tape)
+    wires = list(request.wires or (w for w in _wire_order(tape, request) if w in tape.wires))
+    if noise or not stays:
+        tape = rewriting.without_mid_measurements(tape)
+        wires += [wire for wire in tape.wires if wire not in set(wires)]
+    device = own if stays else backend.device_for(len(wires), tape, request.is_single)
+    tapes, join = _noisy(tape, noise, device, scope, is_chosen=stays or bool(backend.qdevice))
+    if not stays and (targets := list((device.wires or wires)[: len(wires)])) != wires:
+        tapes, _ = qml.map_wires(tapes, dict(zip(wires, targets, strict=True)))
+    shots = Shots(backend.shots or (device.shots if backend.qdevice else tape.shots))
+    stop_recording_on(device, bool(shots))
+    is_ours = not (stays or isinstance(backend.qdevice, Device) or callable(backend.qdevice))
+    if shots and (scope.rng or backend.is_seeded or is_ours):
+        reseed_device(device, scope.rng or backend.rng)
+    tapes = [each if each.shots == shots else each.copy(shots=shots) for each in tapes]
+    device, tapes, unwrap = profiles.unwrapped(device, tapes)
+    return _Placed(tapes, device, lambda results: join(unwrap(results)))
 
 
-def _by_pennylane(tape: QuantumScript, device: Device, method: Any, qnode: qml.QNode | None) -> Any:
-    if _is_priced(device):
-        device = Gateway(device)
-    # The adjoint method misplaces the gradients of observables, and no shift rule takes a batch.
-    method = "parameter-shift" if method == "adjoint" else method
-    tapes, join = rewriting.by_sample(tape)
-    for each in tapes:
-        each.trainable_params = qml.math.get_trainable_indices(each.get_parameters(False))
-    return join(qml.execute(tapes, device, method, **_options(qnode)))
-
-
-def _by_own_gradient(tape: QuantumScript, device: Device, method: str) -> Any:
-    positions = rewriting.trainable_positions(tape)
-    angles = [tape.operations[position].data[0] for position in positions]
-    tape = rewriting.map_parameters(tape, rewriting.as_array)
-    shape = tape.batch_size or 1, sum(readouts.widths(tape))
-
-    def tables(tapes: list[QuantumScript]) -> list[np.ndarray]:
-        return _tables(tapes, device)
-
-    def pullback(d_table: np.ndarray) -> list[np.ndarray]:
-        if method == "adjoint":
-            return gradients.adjoint(device, tape, positions, d_table)
-        # A queue gets all the shifts together, and a simulator few, which saves memory.
-        at_once = len(positions) if profiles.profile_of(device).is_remote else 1
-        shift = partial(gradients.parameter_shift, tables, tape, positions, d_table, at_once)
-        slopes = [np.full(shape[0], _SMALL_SLOPE)] * len(positions)
-        return _priced(shift, tape, device, 2 * len(positions), lambda: slopes)
-
-    def stand_in() -> np.ndarray:
-        row = [
-            np.random.default_rng(0).dirichlet(np.ones(w + 1))[:w] for w in readouts.widths(tape)
-        ]
-        return np.tile(np.concatenate(row), (shape[0], 1))
-
-    table = torch.tensor(_priced(lambda: tables([tape])[0], tape, device, 1, stand_in))
-    return readouts.from_table(tape, gradients.attach_gradient(table, angles, pullback))
-
-
-def _tables(tapes: list[QuantumScript], device: Device) -> list[np.ndarray]:
-    """The results of tapes that differ only in their angles."""
-    profile = profiles.profile_of(device)
-    target = Gateway(device) if profile.is_remote else device
-    if profile.readout != "z-strings":
-        return list(map(readouts.as_table, tapes, qml.execute(tapes, target, interface=None)))
-    measuring, matrix, offset = readouts.by_expectations(tapes[0])
-    tapes = [tape.copy(measurements=measuring.measurements) for tape in tapes]
-    results = qml.execute(tapes, target, interface=None)
-    return [readouts.as_table(measuring, result) @ matrix + offset for result in results]
-
-
-def _priced(
-    send: Callable, tape: QuantumScript, device: Device, runs: int, stand_in: Callable
-) -> Any:
-    """`send`, which runs `tape` that many times, within the budget."""
-    if not _is_priced(device):
-        return send()
-
-    def price() -> int:
-        circuits = runs * (tape.batch_size or 1) * _n_bases(tape)
-        if (entries := listed_entries()) is not None:
-            entries.append(Entry(tape, device, circuits))
-        return circuits
-
-    return within_budget(send, "this call", price=price, stand_in=stand_in)
-
-
-def _n_bases(tape: QuantumScript) -> int:
-    """Hardware runs a circuit once for each set of measurements that it can take together."""
-    return len(qml.transforms.split_non_commuting(tape.copy(operations=[]))[0])
-
-
-def _with_shiftable_gates(tape: QuantumScript, profile: profiles.Profile) -> QuantumScript:
-    if not rewriting.trainable_positions(tape) and profile.loading == "whole":
-        return tape
-    if rewriting.trainable_positions(tape) and any(
-        op.name == "Projector" for op in tape.operations
-    ):
-        raise ValueError(
-            "parameter-shift can't differentiate through a postselection. Train without shots on "
-            "'qgen.statevector', or use qg.SPSA."
+def _noisy(
+    tape: QuantumScript, noise: Any, device: Device, scope: Scope, is_chosen: bool
+) -> tuple[Any, Callable]:
+    if not noise:
+        return [tape], lambda results: results[0]
+    is_ideal = not profiles.profile_of(device).has_noisy_preparation
+    if is_ideal and not is_chosen:
+        warnings.warn(
+            f"a noisy circuit this wide runs on {device.name!r}, where the noise acts only "
+            f"after the state has been prepared. Pass qdevice={device.name!r} to accept that.",
+            stacklevel=2,
         )
-    return rewriting.with_rotations_only(tape)
+    # A rewritten circuit, like that of a twin without entanglement, may well have no noisy gate.
+    return with_noise(tape, noise, spares_preparation=is_ideal, must_match=not scope.rewrites)
 
 
-def _is_torch(tape: QuantumScript) -> bool:
-    parameters = tape.get_parameters(trainable_only=False)
-    interfaces = {qml.math.get_interface(parameter) for parameter in parameters}
-    return "torch" in interfaces or interfaces <= {"numpy"}
+def _refuse_state_vectors(tape: QuantumScript) -> None:
+    if any(type(mp) is StateMP for mp in tape.measurements):
+        raise ValueError(
+            "this circuit returns qml.state(), and a noisy circuit has no state vector. Return "
+            "qml.density_matrix or qml.probs instead. For a kernel, use qg.models.QuantumKernel."
+        )
 
 
-def _options(qnode: qml.QNode | None) -> dict[str, Any]:
-    if qnode is None:
-        return {"interface": "torch"}
-    options = {name: qnode.execute_kwargs[name] for name in ("mcm_method", "postselect_mode")}
-    return {"interface": qnode.interface, "gradient_kwargs": qnode.gradient_kwargs, **options}
+def _wire_order(tape: QuantumScript, request: Request) -> Sequence[Hashable]:
+    """The order in which its own device takes a tape's wires."""
+    if request.device is not None and request.device.wires:
+        return request.device.wires
+    numbers = range(tape.num_wires)
+    return qml.wires.Wires(numbers) if set(tape.wires) == set(numbers) else tape.wires
 
 
-def _is_dry_run() -> bool:
-    return listed_entries() is not None
+def _with_wires_named(tape: QuantumScript, request: Request) -> QuantumScript:
+    """A measurement of all wires must mean the same after a rewrite, and on another device."""
+    (named,), _ = preprocess.validate_device_wires.tape_transform(tape, _wire_order(tape, request))
+    return named
 
 
-def _is_priced(device: Device) -> bool:
-    return _is_dry_run() or profiles.profile_of(device).is_remote
+def _like_parameters(results: Any, tape: QuantumScript, request: Request) -> Any:
+    """For a user's circuit: tensors on its parameters' torch device, or arrays if it has none."""
+    if request.device is None:
+        return results
+    if isinstance(results, tuple):
+        return tuple(_like_parameters(each, tape, request) for each in results)
+    if not isinstance(results, torch.Tensor | np.ndarray):
+        return results
+    parameters = (p for op in tape.operations for p in op.data if isinstance(p, torch.Tensor))
+    if (like := next(parameters, None)) is not None:
+        return torch.as_tensor(results, device=like.device)
+    if isinstance(results, np.ndarray) or results.requires_grad or request.interface == "torch":
+        return results
+    return results.numpy()

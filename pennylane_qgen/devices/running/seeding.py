@@ -1,6 +1,7 @@
 """Letting one seed decide code that draws from global generators, or samples a device."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,7 +20,8 @@ from ..scope import scoped
 def seeded(seed: Seed) -> Iterator[None]:
     """Seed Python's, NumPy's and torch's global generators, and the shots of every circuit.
 
-    The global generators are put back afterwards, so the code around the block is not affected.
+    Qiskit Machine Learning's is among them, if that package has been imported. The global
+    generators are put back afterwards, so the code around the block is not affected.
 
     >>> def draw():
     ...     with qg.devices.seeded(7):
@@ -33,7 +35,11 @@ def seeded(seed: Seed) -> Iterator[None]:
     before = random.getstate(), np.random.get_state()
     # Reading a GPU's generator would start CUDA in a process that may never use it.
     gpus = range(torch.cuda.device_count() * torch.cuda.is_initialized())
-    with torch.random.fork_rng(devices=gpus), scoped(rng=np.random.default_rng(for_shots)):
+    with (
+        torch.random.fork_rng(devices=gpus),
+        _qiskit_seeded(int(for_numpy) + 1),
+        scoped(rng=np.random.default_rng(for_shots)),
+    ):
         random.seed(int(for_python))
         np.random.seed(for_numpy)
         torch.default_generator.manual_seed(int(for_torch))
@@ -44,6 +50,19 @@ def seeded(seed: Seed) -> Iterator[None]:
         finally:
             random.setstate(before[0])
             np.random.set_state(before[1])
+
+
+@contextmanager
+def _qiskit_seeded(seed: int) -> Iterator[None]:
+    if not (utils := sys.modules.get("qiskit_machine_learning.utils")):
+        yield
+        return
+    before = vars(utils.algorithm_globals).copy()
+    utils.algorithm_globals.random_seed = seed
+    try:
+        yield
+    finally:
+        vars(utils.algorithm_globals).update(before)
 
 
 def reseed_device(device: Device, rng: np.random.Generator) -> None:

@@ -1,29 +1,28 @@
-"""Where the runner uses traces in place of a circuit's Python.
+"""Where a trace stands in for a circuit's Python.
 
 A trace includes whatever the runner did to the circuit, such as adding noise, so it is stored under
-a name that lists every such setting. Circuits with shots or for paid devices are never traced, so a
-replay can't bypass a seed or the budget.
+a name that lists every such setting. The runner stops a recording that reaches shots or a device
+that can't be traced, so a replay never bypasses a seed or the budget.
 """
 
-import copy
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import pennylane as qml
 from pennylane.devices import Device
 from pennylane.operation import Operator
 
-from ...simulators.tracing import UntraceableError, is_recording
+from ..._operators import rebound
+from ...simulators.tracing import is_recording, refuse
 from ...simulators.tracing.traces import Traces
 from ...templates.template import Template
 from ..hardware.ledger import Mode, mode
-from ..scope import current, scoped
-
-if TYPE_CHECKING:
-    from ..running.backend import Backend
-
-TRACEABLE = ("qgen.statevector", "qgen.mixed", "qgen.pauli")
+from ..interception import plain_call
+from ..plugins.placement import Placement
+from ..plugins.profiles import device_name, profile_of
+from ..scope import OUTSIDE, current, scoped
 
 
 @contextmanager
@@ -33,41 +32,75 @@ def tracing() -> Iterator[None]:
         yield
 
 
-def why_untraceable(device: Any, shots: Any) -> str | None:
-    if (name := getattr(device, "name", device)) not in TRACEABLE:
-        return f"its device is {name!r} and not one of {TRACEABLE}"
-    return "it takes shots" if shots else None
+def why_untraceable(device: Device, has_shots: bool) -> str | None:
+    if not profile_of(device).is_traceable:
+        return f"its device, {device_name(device)!r}, can't be traced"
+    return "it takes shots" if has_shots else None
 
 
-def stop_recording_on(device: Device, shots: Any) -> None:
+def stop_recording_on(device: Device, has_shots: bool) -> None:
     """Give up the recording under way if the device, chosen for this tape, can't be traced."""
-    if is_recording() and (reason := why_untraceable(device, shots)):
-        raise UntraceableError(reason)
+    if is_recording() and (reason := why_untraceable(device, has_shots)):
+        refuse(reason)
 
 
-def run_gates(backend: "Backend", run: Callable, gates: Sequence[Operator], *options: Any) -> Any:
+def run_qnode(
+    qnode: qml.QNode,
+    args: tuple,
+    kwargs: dict[str, Any],
+    stand_in: Callable | None = None,
+    name: Hashable = None,
+) -> Any:
+    """The QNode's results, by a trace in a fit or if it is jitted.
+
+    A `stand_in` is called in its place, and must run no other code of the user's. `name` tells
+    its traces from those of the QNode itself.
+    """
+    scope, call = current(), stand_in or partial(plain_call, qnode)
+    # A QNode that is made anew for each call would never repay a trace that nobody asked for.
+    traces, patience = scope.traces, 1
+    if not (scope.backend and traces):
+        traces, patience = getattr(qnode, "traces", None), 0
+    if qnode.shots or not (traces and _allows(scope.backend, qnode.device)):
+        return call(*args, **kwargs)
+
+    def run(args: tuple, kwargs: dict[str, Any]) -> Any:
+        if scope is not OUTSIDE:
+            return call(*args, **kwargs)
+        with scoped():
+            return call(*args, **kwargs)
+
+    transforms = list(qnode.compile_pipeline)
+    # A transform that comes last, such as the metric tensor, needs the arguments as they are.
+    if transforms and (transforms[-1].is_final_transform or transforms[-1].classical_cotransform):
+        return call(*args, **kwargs)
+    own = qnode.func, qnode.device, qnode.diff_method, qnode.interface
+    name = name, *own, *map(_Identity, transforms)
+    roots = [qnode.func, qnode.execute_kwargs, vars(qnode.device), *transforms]
+    return _traced(traces, scope.backend, run, (args, kwargs), name, roots, patience)
+
+
+def run_gates(
+    backend: Placement, own: Traces, run: Callable, gates: Sequence[Operator], *options: Any
+) -> Any:
     """``run(gates, *options)``, traced as a function of the gates' parameters and states."""
     if not (all(map(_is_simple, gates)) and _allows(backend, None)):
         return run(gates, *options)
     structure, varying = [], []
     for op in gates:
         settings = op.hyperparameters.copy()
-        varying.append((settings.pop("states"), *op.data) if "states" in settings else op.data)
+        varying.append((settings.pop("states", None), *op.data))
         structure.append((type(op), op.wires.labels, *settings.values()))
 
     def of_varying(*parts: tuple) -> Any:
-        rebuilt = list(map(copy.copy, gates))
-        for op, part in zip(rebuilt, parts, strict=True):
-            if "states" in op.hyperparameters:
-                op._hyperparameters = op.hyperparameters | {"states": part[0]}
-            op.data = part[len(part) - len(op.data) :]
+        with qml.QueuingManager.stop_recording():
+            rebuilt = [_with(op, *part) for op, part in zip(gates, parts, strict=True)]
         return run(rebuilt, *options)
 
     # Outside a fit, a circuit that is run only once shouldn't pay for a trace.
-    traces, patience = (fits, 0) if (fits := current().traces) else (backend.traces, 2)
-    name, code = _context(backend)
-    name = name, options, *structure
-    return _counted(traces.call, of_varying, tuple(varying), name, code + structure, patience)
+    traces, patience = (fits, 0) if (fits := current().traces) else (own, 2)
+    name = options, *structure
+    return _traced(traces, backend, of_varying, tuple(varying), name, structure, patience)
 
 
 def _is_simple(op: Operator) -> bool:
@@ -75,60 +108,44 @@ def _is_simple(op: Operator) -> bool:
     return Template in type(op).__mro__ or type(op) is qml.StatePrep
 
 
-def run_qnode(qnode: qml.QNode, run: Callable, args: tuple, kwargs: dict[str, Any]) -> Any:
-    """``run(args, kwargs)``, which calls `qnode`. It is traced in a fit, or if it is jitted."""
-    if (traces := _traces_for(qnode)) is None:
-        return run(args, kwargs)
-    return _counted(traces.call, run, (args, kwargs), *_context(current().backend, qnode))
+def _with(op: Operator, states: Any, *data: Any) -> Operator:
+    if not isinstance(op, Template):
+        return rebound(op, data)
+    return op.with_parameters(*data, **{} if states is None else {"states": states})
 
 
-def run_on_rows(qnode: qml.QNode, run: Callable, arguments: dict[str, Any], name: str) -> Any:
-    """The results of a QNode for one sample on each row of argument `name`, or else None."""
-    import torch
-
-    # vmap refuses the random draws of shot noise.
-    if (traces := _traces_for(qnode)) is None or current().train_shots:
-        return None
-
-    def map_trace(*context: Any) -> Any:
-        first = arguments | {name: arguments[name][0]}
-        if (trace := traces.find(run, ((), first), *context)) is None:
-            return None
-        try:
-            return torch.vmap(lambda row: trace((), first | {name: row}))(arguments[name])
-        except (RuntimeError, ValueError, UntraceableError):  # A step has no rule for vmap.
-            return None
-
-    return _counted(map_trace, *_context(current().backend, qnode))
-
-
-def _traces_for(qnode: qml.QNode) -> Traces | None:
-    scope = current()
-    traces = (scope.backend and scope.traces) or getattr(qnode, "traces", None)
-    return traces if traces and _allows(scope.backend, qnode) else None
-
-
-def _allows(backend: "Backend | None", qnode: qml.QNode | None) -> bool:
+def _allows(backend: Placement | None, device: Device | None) -> bool:
+    """A stand-in, a rehearsal and a tracker must each see every circuit."""
+    if current().answers or mode() is Mode.REHEARSING:
+        return False
     if backend and (backend.shots or backend.diff_method != "best"):
         return False
-    device = (backend and backend.qdevice) or (qnode and qnode.device)
-    if backend and backend.qdevice is None and backend.noise is not None:
-        device = None  # It becomes one of our simulators.
-    if isinstance(device, Device) and (device.tracker.active or device.shots):
-        return False
-    reason = why_untraceable(device or TRACEABLE[0], qnode and qnode.shots)
-    return reason is None and mode() is not Mode.REHEARSING
+    devices = device, backend and backend.qdevice
+    return not any(isinstance(each, Device) and each.tracker.active for each in devices)
 
 
-def _context(backend: "Backend | None", qnode: qml.QNode | None = None) -> tuple[Hashable, list]:
-    """The name of a trace, and the user's code in it."""
+def _traced(
+    traces: Traces,
+    backend: Placement | None,
+    function: Callable,
+    arguments: tuple,
+    name: Hashable,
+    roots: list,
+    patience: int,
+) -> Any:
+    """The call counts as one circuit, whether it is replayed or run again for a trace."""
     scope = current()
-    code = [rewrite.function for rewrite in scope.rewrites]
-    name: list[Any] = [scope.train_shots, backend and (backend.qdevice, _Identity(backend.noise))]
-    if qnode is not None:
-        code.append(qnode.func)
-        name += [qnode.device, qnode.diff_method, qnode.interface, len(qnode.compile_pipeline)]
-    return (*name, *code), code
+    if scope is OUTSIDE:
+        return traces.call(function, arguments, name, roots, patience)
+    noise, shots = scope.imposed or (None, None)
+    noise = noise or (backend and backend.noise)
+    where = backend and (backend.qdevice, _Identity(noise), shots), scope.accelerated is None
+    name = name, where, scope.train_shots, *scope.rewrites
+    counts = [tally.n_circuits for tally in scope.tallies]
+    result = traces.call(function, arguments, name, [*roots, noise, *scope.rewrites], patience)
+    for tally, before in zip(scope.tallies, counts, strict=True):
+        tally.n_circuits = before + 1
+    return result
 
 
 class _Identity:
@@ -141,14 +158,4 @@ class _Identity:
         return id(self.value)
 
     def __eq__(self, other: Any) -> bool:
-        return self.value is other.value
-
-
-def _counted(call: Callable, *args: Any) -> Any:
-    """``call(*args)``, counted as one circuit, whether it is replayed or run again for a trace."""
-    counters: list[Any] = [*current().rewrites, current().imposed]
-    counts = [(counter, counter.n_circuits) for counter in counters if counter]
-    result = call(*args)
-    for counter, before in counts:
-        counter.n_circuits = before + (result is not None)
-    return result
+        return isinstance(other, _Identity) and self.value is other.value

@@ -128,6 +128,12 @@ def is_recording() -> bool:
     return (recorder := _recorder.get()) is not None and not recorder.is_paused
 
 
+def refuse(reason: str) -> None:
+    """Give up the recording that is under way, if there is one."""
+    if (recorder := _recorder.get()) and not recorder.is_paused:
+        recorder.refuse(reason)
+
+
 def opaque(function: Function) -> Function:
     """Record each call of `function` as one step. Inside it, values may be looked at."""
 

@@ -1,188 +1,244 @@
-"""What a function reads besides its arguments: its closure, its globals, and their attributes.
+"""Everything that a function can read besides its arguments. A trace holds while that is unchanged.
 
-A trace holds only while these stay as they were. They are found by the names in the code.
+The function is watched as it runs. Whenever a piece of the user's code starts, the globals and
+closures that it reads are recorded whole, with all that they hold. Whatever is not of a kind that
+can be recorded rules a trace out.
 """
 
+import builtins
+import collections
 import functools
+import logging
 import pickle
 import random
+import site
 import sys
+import sysconfig
+import threading
 import types
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from pennylane.operation import Operator
+import pennylane as qml
 
-Reader = Callable[[], Any]
+from ..._digest import is_instance
+from ..._reach import ATOMS, is_python_class, nested_code, parts_of, reads_of
+from ...states import States
+from .snapshot import Snapshot
 
-_PLAIN = (bool, int, float, complex, str, bytes, np.generic)
-_LIBRARIES = {"pennylane", "pennylane_qgen", "torch", "numpy", "scipy", "autograd", "jax"}
-_MUTABLE = (np.ndarray, list, dict, set, deque)
-# Past these, a comparison of the whole list stands for that of each entry.
-_MOST_ENTRIES = 64
-# Methods that run without being named.
-_IMPLICIT = {"forward", "__call__", "__getitem__", "__getattr__", "__iter__", "__len__"}
-# With these, code can read an attribute that it doesn't name.
-_REFLECTIVE = {"getattr", "vars", "__dict__", "asdict", "astuple"}
+# The results of these packages' functions depend on their arguments, and on random generators.
+_PURE = {
+    *("pennylane", "pennylane_qgen", "torch", "numpy", "scipy", "autograd", "autoray", "networkx"),
+    *("builtins", "math", "cmath", "numbers", "itertools", "functools", "operator", "collections"),
+    *("types", "typing", "dataclasses", "enum", "abc", "copy", "contextlib", "warnings", "logging"),
+}
+# Apart from these, which read files or any name at all, or move a generator.
+_IMPURE = {"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "manual_seed"}
+_IMPURE_BUILTINS = {"input", "eval", "exec", "globals", "__import__"}
+# With these, code can read an attribute of a module without naming it.
+_REFLECTIVE = {"getattr", "hasattr", "vars", "dir", "__dict__", "attrgetter"}
+# The garbage collector sees all that these hold.
+_OPEN = {
+    *(object, list, tuple, dict, set, frozenset, slice, property, staticmethod, classmethod),
+    *(collections.deque, collections.OrderedDict, collections.defaultdict, functools.partial),
+    *(types.SimpleNamespace, types.MappingProxyType, types.MethodType, types.CellType),
+    type(functools.lru_cache(len)),
+}
+# These never change, or change no result. A QNode's code is found out if it runs.
+_INERT = (
+    *(*ATOMS, np.generic, np.dtype, States, qml.wires.Wires, qml.devices.Device, qml.QNode),
+    *(logging.Logger, type(threading.Lock()), type(threading.RLock()), types.GenericAlias),
+)
+_OUR_MACHINERY = ("pennylane_qgen.devices", "pennylane_qgen.simulators")
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+# NumPy seeds a generator that is made without a seed by this.
+_ENTROPY = (random.SystemRandom.getrandbits.__code__, random.SystemRandom.random.__code__)
+_INSTALLED = (
+    sysconfig.get_path("stdlib"),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    "<",
+)
+# About 0.3 ms of comparing: 20,000 objects, or 1.3 MB of arrays.
+_MOST_ENTRIES = 20_000
 
 
 class Surroundings:
-    """Everything that can be reached from `roots`, as it is now."""
+    """What can be reached from `roots`, and from the code that runs inside `watching`."""
 
     def __init__(self, roots: Iterable[Any]) -> None:
-        self._names = {"training"}
-        self._generators: list[Any] = []
-        self._watched: list[tuple[Reader, Any]] = []
-        # A name that turns up late may be an attribute of something that was met early.
-        roots, n_names = list(roots), 0
-        while n_names < len(self._names):
-            n_names, self._seen = len(self._names), dict[int, Any]()
-            self._generators, self._watched = [], []
-            for root in roots:
-                self._follow(root)
-        self._draws = self._generator_states()
+        #: Why the function can't be traced.
+        self.refusal: str | None = None
+        self.has_drawn = False
+        self._snapshot, self._seen = Snapshot(), dict[int, Any]()
+        self._generators = [(each, _state_of(each)) for each in (np.random, random)]
+        # By the id of their code: what has run, what has been reached, and what waits to run.
+        self._started: dict[int, types.CodeType] = {}
+        self._reached: set[int] = set()
+        self._waiting = collections.defaultdict[int, list](list)
+        self._modules: list[types.ModuleType] = []
+        self._names: set[str] = set()
+        self._roots = list(roots)
 
-    def has_drawn(self) -> bool:
-        """Whether a generator of NumPy or Python has moved on, be it global or the function's."""
-        return self._generator_states() != self._draws
-
-    def forget_changed(self) -> None:
-        """Stop watching what the function itself writes to, such as a log."""
-        self._watched = [(read, kept) for read, kept in self._watched if _is_same(read(), kept)]
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        self._follow(*self._roots)
+        tracer = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(tracer)
+        self.has_drawn |= any(_state_of(each) != state for each, state in self._generators)
+        self._seen, self._started, self._generators = {}, {}, []
 
     def are_unchanged(self) -> bool:
-        for read, kept in self._watched:
-            if (value := read()) is not kept and not _is_same(value, kept):
-                return False
-        return True
+        return self._snapshot.is_current()
 
-    def _watch(self, read: Reader) -> None:
-        value = read()
-        self._watched.append((read, value.copy() if isinstance(value, _MUTABLE) else value))
-        self._follow(value)
-
-    def _follow(self, value: Any) -> None:
-        if isinstance(value, (*_PLAIN, np.ndarray)) or id(value) in self._seen:
+    def _on_call(self, frame: types.FrameType, *_: Any) -> None:
+        if id(code := frame.f_code) in self._started:
             return
-        self._seen[id(value)] = value  # Held, since the id of a temporary would be reused.
-        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
-            self._generators.append(value)
-        elif isinstance(value, types.FunctionType):
-            self._follow_function(value)
-        elif isinstance(value, types.MethodType):
-            self._follow((value.__func__, value.__self__))
-        elif isinstance(value, functools.partial):
-            self._follow((value.func, value.args, value.keywords))
-        elif isinstance(value, tuple | list | dict | deque):
-            self._follow_entries(value)
-        elif isinstance(value, Operator):
-            self._watch(lambda: list(value.data))
-        elif hasattr(type(value), "to_numpy"):  # A table or a column.
-            self._watch(value.to_numpy)
-        elif not hasattr(type(value), "__array__"):
-            self._follow_attributes(value)
+        self._started[id(code)] = code
+        self.has_drawn |= any(code is each for each in _ENTROPY)
+        if id(code) in self._waiting:
+            self._follow(*(part for f in self._waiting.pop(id(code)) for part in self._read_by(f)))
+        is_users = not (code.co_filename.startswith(_INSTALLED) or _is_pure(frame.f_globals))
+        if is_users and id(code) not in self._reached:
+            self._refuse(f"it runs {code.co_qualname} by a way that can't be watched")
 
-    def _follow_entries(self, container: Any) -> None:
-        entries = container.items() if isinstance(container, dict) else enumerate(container)
-        for position, (key, entry) in enumerate(list(entries)):
-            if position < _MOST_ENTRIES or isinstance(entry, _MUTABLE):
-                self._watch(functools.partial(_entry, container, key))
-            else:
-                self._follow(entry)
+    def _refuse(self, reason: str) -> tuple:
+        self.refusal = self.refusal or reason
+        return ()
 
-    def _follow_function(self, function: types.FunctionType) -> None:
-        for cell in function.__closure__ or ():
-            self._watch(functools.partial(_contents, cell))
-        if _is_library(function.__module__):
+    def _follow(self, *values: Any) -> None:
+        pending = list(values)
+        while pending and not self.refusal:
+            if type(value := pending.pop()) not in ATOMS and id(value) not in self._seen:
+                self._seen[id(value)] = value  # Held, since the id of a temporary would be reused.
+                try:
+                    pending += self._record(value)
+                except Exception as error:  # A user's objects can answer an inspection in any way.
+                    self._refuse(f"looking at what it reads raised {error!r}")
+            if self._snapshot.size > _MOST_ENTRIES:
+                self._refuse("it can reach too much data to watch: pass that as an argument")
+
+    def _record(self, value: Any) -> Iterable[Any]:
+        """Add `value` to the snapshot, and return what it leads to."""
+        kind = type(value)
+        if isinstance(value, types.FunctionType):
+            return self._record_function(value)
+        if isinstance(value, types.ModuleType):
+            if _is_pure(vars(value)):
+                return ()
+            self._modules.append(value)
+            return self._attributes(value, self._names)
+        if isinstance(value, type):
+            return self._record_class(value)
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            self._snapshot.add_array(value, _MOST_ENTRIES)
+            return ()
+        if isinstance(value, _GENERATORS) or is_instance(value, "torch", "Generator"):
+            self._generators.append((value, _state_of(value)))
+            return ()
+        if _is_inert(value):
+            return ()
+        if all(each in _OPEN or is_python_class(each) for each in kind.__mro__):
+            attributes = vars(value) if kind.__dictoffset__ and kind is not types.MethodType else ()
+            self._snapshot.add(value)
+            return [kind, attributes, *parts_of(value)]
+        owner = getattr(value, "__self__", None)
+        if callable(value) and not isinstance(owner, types.ModuleType | None):
+            return [owner]
+        name = getattr(value, "__name__", kind.__name__)
+        if callable(value) and name not in _IMPURE | _IMPURE_BUILTINS:
+            module = getattr(value, "__module__", None) or getattr(owner, "__name__", None)
+            if _is_pure(module or kind.__module__):
+                return ()
+        return self._refuse(f"it can reach {name}, which can't be watched")
+
+    def _record_function(self, function: types.FunctionType) -> Iterable[Any]:
+        if _is_pure(function.__globals__):
+            if function.__name__ in _IMPURE:
+                return self._refuse(f"it uses {function.__name__}")
+            if not function.__closure__:
+                return ()
+        attributes = vars(function)
+        self._snapshot.add(function)
+        self._reached.update(map(id, nested_code(function.__code__)))
+        if id(function.__code__) in self._started:
+            return [attributes, *self._read_by(function)]
+        self._waiting[id(function.__code__)].append(function)
+        return [attributes]
+
+    def _read_by(self, function: types.FunctionType) -> Iterator[Any]:
+        reads, space = reads_of(function.__code__), function.__globals__
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        yield from (cell for name, cell in cells if name in reads.cells)
+        yield from (function.__defaults__, function.__kwdefaults__)
+        if _is_pure(space):
             return
-        names = set(_names_in(function.__code__))
-        self._names |= names
-        self._follow((function.__defaults__, function.__kwdefaults__))
-        for name in names & function.__globals__.keys():
-            self._watch(functools.partial(function.__globals__.get, name))
+        if impure := reads.names & _IMPURE:
+            self._refuse(f"it uses {min(impure)}")
+        for name in reads.globals:
+            self._snapshot.add_name(space, name)
+            yield space.get(name, vars(builtins).get(name))
+        for name in reads.imports:
+            if name not in sys.modules and not _is_pure(name):
+                self._refuse(f"it imports {name or 'a module'} as it runs")
+            yield from map(sys.modules.get, (name, name.partition(".")[0]))
+        new, self._names = reads.names - self._names, self._names | reads.names
+        for module in self._modules:
+            yield from self._attributes(module, new)
 
-    def _follow_attributes(self, owner: Any) -> None:
-        if isinstance(owner, types.ModuleType | type) and _is_library(_module_of(owner)):
-            return
-        # A torch module keeps its parts in dictionaries of their own.
-        own = getattr(owner, "__dict__", {})
-        parts = [own[name] for name in ("_parameters", "_buffers", "_modules") if name in own]
-        read = self._names & own.keys()
-        if _is_library(type(owner).__module__) and parts:
-            # We don't read the code of torch's layers, which uses their settings.
-            read |= {name for name in own if not name.startswith("_")}
-        elif self._names & _REFLECTIVE and _is_users_instance(owner):
-            read = set(own)
-        for holder, names in [(own, read), *((p, list(p)) for p in parts)]:
-            for name in names:
-                self._watch(functools.partial(holder.get, name))
-        for kind in type(owner).__mro__:
-            members = {} if _is_library(kind.__module__) else vars(kind)
-            for name in (self._names | _IMPLICIT) & members.keys():
-                self._watch(functools.partial(members.get, name))
-                self._watch(functools.partial(own.get, name))
-                if isinstance(member := members[name], types.MemberDescriptorType):  # A slot.
-                    self._watch(functools.partial(getattr, owner, name, None))
-                for inner in "fget", "func", "__func__":  # Properties, static and class methods.
-                    self._follow(getattr(member, inner, None))
+    def _attributes(self, module: types.ModuleType, names: Iterable[str]) -> list[Any]:
+        """A module holds all that it imports, so only what the code names in it is followed."""
+        space = vars(module)
+        if not _REFLECTIVE.isdisjoint(names):
+            self._snapshot.add(space)
+            return [value for name, value in space.items() if not name.startswith("__")]
+        for name in names:
+            self._snapshot.add_name(space, name)
+        return [space.get(name) for name in names if not name.startswith("__")]
 
-    def _generator_states(self) -> bytes:
-        states: list[Any] = [np.random.get_state(legacy=False), random.getstate()]  # noqa: NPY002
-        states += [_state_of(generator) for generator in self._generators]
-        return pickle.dumps(states)
+    def _record_class(self, kind: type) -> Iterable[Any]:
+        if _is_pure(kind.__module__) and "<locals>" not in kind.__qualname__:
+            return ()
+        if not is_python_class(kind):
+            return self._refuse(f"it can reach {kind.__name__}, which can't be watched")
+        (space,) = parts_of(vars(kind))
+        self._snapshot.add(space)
+        # Python's own notes on a class, such as its annotations and its slots, hold no values.
+        return [
+            *(*kind.__bases__, type(kind)),
+            *(v for name, v in space.items() if callable(v) or not _is_pythons_note(name, v)),
+        ]
 
 
-def _state_of(generator: Any) -> Any:
+def _is_pythons_note(name: str, value: Any) -> bool:
+    is_slot = hasattr(value, "__set__") and not isinstance(value, property)
+    return name.startswith(("__", "_abc_")) or (is_slot and not is_python_class(type(value)))
+
+
+def _is_inert(value: Any) -> bool:
+    # A replay reads each tensor as it is then, and no recording lets a tensor's value into Python.
+    is_torchs = any(is_instance(value, "torch", n) for n in ("Tensor", "Size", "dtype", "device"))
+    is_ours = type(value).__module__.startswith(_OUR_MACHINERY)
+    return is_torchs or is_ours or isinstance(value, _INERT)
+
+
+def _is_pure(module: str | dict) -> bool:
+    """Takes a module's name, or its globals."""
+    name = (module.get("__name__") or "") if isinstance(module, dict) else module
+    return name.partition(".")[0].lstrip("_") in _PURE
+
+
+def _state_of(generator: Any) -> bytes:
     if isinstance(generator, np.random.Generator):
-        return generator.bit_generator.state
-    return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
-
-
-def _is_same(value: Any, kept: Any) -> bool:
-    if value is kept:
-        return True
-    if type(value) is not type(kept):
-        return False
-    if isinstance(kept, np.ndarray):
-        return value.shape == kept.shape and value.tobytes() == kept.tobytes()
-    if isinstance(kept, dict):
-        return _is_same([*value, *value.values()], [*kept, *kept.values()])
-    if isinstance(kept, list | tuple | deque):
-        return len(value) == len(kept) and all(map(_is_same, value, kept))
-    return isinstance(kept, (*_PLAIN, set, range)) and bool(value == kept)
-
-
-def _entry(container: Any, key: Any) -> Any:
-    try:
-        return container[key]
-    except LookupError:
-        return None
-
-
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return None
-
-
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
-
-
-def _is_users_instance(owner: Any) -> bool:
-    return isinstance(owner, types.SimpleNamespace) or not _is_library(type(owner).__module__)
-
-
-def _module_of(owner: types.ModuleType | type) -> str:
-    return owner.__module__ if isinstance(owner, type) else owner.__name__
-
-
-def _is_library(module: str | None) -> bool:
-    package = (module or "").partition(".")[0]
-    return package in _LIBRARIES or package in sys.stdlib_module_names
+        return pickle.dumps(generator.bit_generator.state)
+    if generator is random or isinstance(generator, random.Random):
+        return pickle.dumps(generator.getstate())
+    if generator is np.random or isinstance(generator, np.random.RandomState):
+        return pickle.dumps(generator.get_state(legacy=False))
+    return generator.get_state().numpy().tobytes()

@@ -46,12 +46,23 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         return result if is_followed else self._refuse()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        # With `out`, as in x += 1, Python rebinds the name. A symbol can do without the writing.
-        if method != "__call__" or kwargs.pop("out", (self,))[0] is not self:
+        (target,) = kwargs.pop("out", (None,))
+        if method != "__call__" or not (target is None or (target is self and self._is_unshared())):
             self._recorder.refuse(f"it uses np.{ufunc.__name__}.{method}, or writes into an array")
+        function = getattr(anp, ufunc.__name__)
         if ufunc in _OPERATORS and any(hasattr(each, "grad_fn") for each in args):
-            return self._call(_OPERATORS[ufunc], *args)  # A number times a tensor is torch's work.
-        return self._call(getattr(anp, ufunc.__name__), *args, **kwargs)
+            function = _OPERATORS[ufunc]  # A number times a tensor is torch's work.
+        result = self._call(function, *args, **kwargs)
+        if target is None or not isinstance(self.node.example, np.ndarray):
+            return result
+        self.node = result.astype(self.dtype).node  # Every name for this array sees x += 1.
+        return self
+
+    def _is_unshared(self) -> bool:
+        """Whether it is a number, or a new array that has no view yet."""
+        is_newest = self._recorder.graph.nodes[-1:] == [self.node]
+        example = self.node.example
+        return not isinstance(example, np.ndarray) or (is_newest and example.base is None)
 
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if function in _ABOUT_SHAPES:

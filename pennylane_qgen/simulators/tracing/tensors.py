@@ -19,28 +19,45 @@ _IN_PLACE = {
     f"__{name}__"
     for name in ("setitem", "set", "iadd", "isub", "imul", "itruediv", "idiv", "ipow", "imod")
 }
+_PLAIN = {"__getitem__", "unbind", "add", "mul"}
+_DRAWS = ("rand", "normal", "bernoulli", "multinomial", "poisson", "uniform", "dropout")
+
+
+def _generator_state() -> bytes:
+    with torch._C.DisableTorchFunction():  # An outer recording must not take this for the user's.
+        return torch.get_rng_state().numpy().tobytes()
+
+
+def _modes() -> tuple:
+    level = torch._C._functorch.maybe_current_level()
+    return torch.is_grad_enabled(), torch._C._is_any_autocast_enabled(), level
 
 
 class TensorRecording(TorchFunctionMode):
     def __init__(self, recorder: "Recorder") -> None:
         super().__init__()
-        self.recorder, self.has_grad = recorder, torch.is_grad_enabled()
+        self.recorder, self.modes = recorder, _modes()
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name, recorder = kwargs or {}, name_of(function), self.recorder
         # Refusing the call that ends a no_grad block would leave gradients off for good.
         if recorder.is_paused or name in _ABOUT_SHAPES or name == "_set_grad_enabled":
             return function(*args, **kwargs)
-        if torch.is_grad_enabled() != self.has_grad or torch._C._are_functorch_transforms_active():
-            recorder.refuse("it uses no_grad, torch.func or a torch.autograd.Function")
+        if _modes() != self.modes:
+            recorder.refuse("it uses no_grad, autocast, torch.func or a torch.autograd.Function")
         node = Node(None, function, recorder.lift(tuple(args)), recorder.lift(kwargs))
-        node.is_opaque = name.startswith("rand")  # Its result is no constant.
+        if any(isinstance(each, torch.Generator) for each in (*args, *kwargs.values())):
+            recorder.refuse("it draws random numbers")
         writes = name in _IN_PLACE or (name[-1] == "_" != name[0]) or "out" in kwargs
         if writes:
             self._check_target(kwargs.get("out", args[0] if args else None))
             recorder.graph.mutates = True
+        state = None if name in _PLAIN else _generator_state()
         result = node.example = function(*args, **kwargs)
         parts = list(result) if isinstance(result, tuple | list) else [result]
+        # A draw is no constant. Reading a GPU's generator is slow, so there the name decides.
+        has_drawn = state is not None and state != _generator_state()
+        node.is_opaque = has_drawn or name.startswith(_DRAWS)
         if writes or all(isinstance(part, torch.Tensor) for part in parts):
             is_unchanged = not writes and name in ("to", "as_tensor") and result is args[0]
             return result if is_unchanged else recorder.add(node)

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,8 @@ from .surroundings import Surroundings
 _MOST_TRACES = 64
 # After this many traces that were out of date before they had paid for themselves, none is made.
 _MOST_WASTED, _CALLS_TO_PAY = 4, 4
+# A replay is compared with the plain call at this call, and whenever the count has doubled.
+_FIRST_CHECK = 16
 
 
 @dataclass
@@ -36,6 +39,9 @@ class _Entry:
         if self.surroundings is None or not self.surroundings.are_unchanged():
             return False
         return not self.captured or all(_kind_of(t) == kind for t, kind in self.captured)
+
+    def is_due_a_check(self) -> bool:
+        return self.n_calls >= _FIRST_CHECK and self.n_calls.bit_count() == 1
 
 
 class Traces:
@@ -78,6 +84,8 @@ class Traces:
             result = self._trace(entry, function, arguments, inputs, roots)
             if not any(isinstance(each, Box) for each in inputs):
                 return result
+        elif entry.is_due_a_check() and not _is_transformed():
+            return self._checked(entry, function, arguments, inputs)
         if entry.replay is not None:
             # If it fails, the plain call either copes with these values, or says what is wrong.
             try:
@@ -86,21 +94,15 @@ class Traces:
                 pass
         return function(*arguments)
 
-    def find(
-        self, function: Callable[..., Any], arguments: tuple, name: Hashable, roots: Iterable[Any]
-    ) -> Callable[..., Any] | None:
-        """The trace that `call` would use, as a function of arguments like these."""
-        entry, inputs = self._look_up(name, arguments)
-        if not (entry.is_refused or entry.is_current() or _is_transformed()):
-            self._trace(entry, function, arguments, inputs, roots)
-        if (replay := entry.replay) is None or not entry.is_current():
-            return None
-        return lambda *others: replay(*filter(_varies, leaves(others)))
-
     def _look_up(self, name: Hashable, arguments: tuple) -> tuple[_Entry, list[Any]]:
         inputs: list[Any] = []
         torch = sys.modules.get("torch")
-        key = name, torch and torch.is_grad_enabled(), _key_of(arguments, inputs)
+        modes = torch and (
+            torch.is_grad_enabled(),
+            torch.get_default_dtype(),
+            torch._C._is_any_autocast_enabled(),
+        )
+        key = name, modes, _key_of(arguments, inputs)
         try:
             entry = self._entries.get(key) or self._new_entry(key)
         except TypeError as error:
@@ -128,19 +130,26 @@ class Traces:
 
         constants = [leaf for leaf in leaves(arguments) if not _varies(leaf)]
         values = [getval(each) for each in inputs]
-        try:
-            surroundings = Surroundings([*roots, *constants])
-        except Exception as error:  # A user's objects can answer an inspection in any way.
-            self._refuse(entry, f"looking at what it reads raised {error!r}")
-            return of_inputs(*values)
+        surroundings, n_modules = Surroundings([*roots, *constants]), len(sys.modules)
+        entry.replay = entry.surroundings = None
         rewind = _torch_rewinder()
-        expected = of_inputs(*values)
+        with surroundings.watching():
+            expected = of_inputs(*values)
         finish = _torch_rewinder()
+        # A first call may fill caches and import modules. One that always writes is never traced.
+        has_imported = len(sys.modules) > n_modules and (
+            surroundings.has_drawn or surroundings.refusal
+        )
+        if entry.n_wasted < _MOST_WASTED and (has_imported or not surroundings.are_unchanged()):
+            entry.n_wasted += 1
+            return expected
         try:
-            if entry.n_wasted >= _MOST_WASTED:
-                raise UntraceableError("a global or a closure that it reads keeps changing")
-            if surroundings.has_drawn():
+            if surroundings.has_drawn:
                 raise UntraceableError("it draws random numbers")
+            if surroundings.refusal:
+                raise UntraceableError(surroundings.refusal)
+            if entry.n_wasted >= _MOST_WASTED:
+                raise UntraceableError("something that it can read keeps changing")
             with warnings.catch_warnings(action="ignore"):
                 # On other values than these, so that the check notices any that were frozen.
                 graph = record(of_inputs, [_decoy(value) for value in values])
@@ -158,10 +167,28 @@ class Traces:
             is_ours = isinstance(error, UntraceableError)
             self._refuse(entry, str(error) if is_ours else f"tracing raised {error!r}")
             return expected
-        surroundings.forget_changed()
         entry.captured = [(node.example, _kind_of(node.example)) for node in graph.captured]
         entry.replay, entry.surroundings, entry.n_calls = replay, surroundings, 1
         return found
+
+    def _checked(self, entry: _Entry, function: Callable, arguments: tuple, inputs: list) -> Any:
+        """The plain call's result. It is a net under whatever `Surroundings` can't know of."""
+        rewind, found = _torch_rewinder(), None
+        with suppress(Exception):
+            found = entry.replay and entry.replay(*map(getval, inputs))
+        rewind()
+        expected = function(*arguments)
+        try:
+            if found is not None:
+                _check(map_leaves(getval, expected), found)
+        except (UntraceableError, ValueError):
+            self._refuse(entry, "it reads something that changed unseen")
+            raise RuntimeError(
+                "this circuit reads something that has changed in a way that can't be watched, so "
+                f"up to {entry.n_calls // 2} of its last results were out of date. Pass that value "
+                "as an argument."
+            ) from None
+        return expected
 
     def _refuse(self, entry: _Entry, reason: str) -> None:
         entry.is_refused, entry.replay, entry.surroundings = True, None, None

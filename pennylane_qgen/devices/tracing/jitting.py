@@ -6,9 +6,9 @@ from typing import Any
 import pennylane as qml
 
 from ...simulators.tracing.traces import Traces
+from ..interception import plain_call
 from ..scope import current
-from ..tracing.policy import why_untraceable
-from .qnodes import call_qnode
+from .policy import run_qnode, why_untraceable
 
 
 class JitWarning(UserWarning):
@@ -23,12 +23,13 @@ def jit(qnode: qml.QNode) -> qml.QNode:
     It works with torch tensors, NumPy arrays and ``qml.grad``. With JAX, use ``jax.jit``.
 
     Tensors, arrays and floats among the arguments may change from call to call. Any other argument,
-    like a number of layers, gets a trace for each of its values. If a global or an attribute that
-    the circuit reads changes, it is traced again. A circuit that can't be traced, say because it
-    branches on a value or takes shots, runs plainly after a `JitWarning` that says why.
+    like a number of layers, gets a trace for each of its values. If anything changes among the
+    globals, closures and objects that the circuit can reach, it is traced again. A circuit that
+    can't be traced, say because it branches on a value, takes shots or reads something that can't
+    be watched, runs plainly after a `JitWarning` that says why.
 
     Args:
-        qnode: A QNode on ``qgen.statevector`` or ``qgen.mixed``.
+        qnode: A QNode on one of this plugin's simulators, other than ``qgen.mps``.
 
     Returns:
         A QNode, which also works in ``qml.qnn.TorchLayer``.
@@ -52,9 +53,10 @@ class JittedQNode(qml.QNode):
     """What `jit` returns. Its copies start without traces."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if current().backend is None and (reason := why_untraceable(self.device, self.shots)):
+        if current().backend is None and (reason := why_untraceable(self.device, bool(self.shots))):
             _warn(reason)
-        return call_qnode(self, args, kwargs)
+            return plain_call(self, *args, **kwargs)
+        return run_qnode(self, args, kwargs)
 
     @property
     def traces(self) -> Traces:

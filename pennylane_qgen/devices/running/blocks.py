@@ -1,0 +1,146 @@
+"""Blocks of code whose circuits all run another way."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pennylane as qml
+from pennylane.tape import QuantumScript
+
+from ..._checks import check_count
+from ..hardware.ledger import Ledger, allowing
+from ..plugins.placement import Placement
+from ..scope import Imposed, Run, Tally, current, scoped
+
+
+def transformed(
+    function: Callable[[QuantumScript], QuantumScript],
+) -> AbstractContextManager[Tally]:
+    """Rewrite every circuit that runs inside the block, be it a model's or any QNode's.
+
+    Args:
+        function: Takes a ``QuantumScript`` and returns another with the same measurements. It gets
+            a QNode's circuit after that QNode's own transforms.
+
+    Yields:
+        An object whose ``n_circuits`` counts the circuits that have been rewritten.
+
+    >>> @qml.qnode(qml.device("default.qubit"))
+    ... def circuit():
+    ...     qml.X(0)
+    ...     return qml.expval(qml.Z(0))
+    >>> with qg.devices.transformed(lambda tape: tape.copy(operations=[])) as rewrite:
+    ...     print(circuit(), rewrite.n_circuits)
+    1.0 1
+    """
+    return _for_any_code(rewrites=(*current().rewrites, function))
+
+
+def answered(function: Callable[[QuantumScript, Run], Any]) -> AbstractContextManager[Tally]:
+    """Let ``function(tape, run)`` give the results of every circuit. ``run`` is the usual way.
+
+    The tape has been rewritten, and has no noise yet. Its measurements name their wires.
+    """
+    return _for_any_code(answers=(*current().answers, function))
+
+
+def imposed(noise: qml.NoiseModel | None, shots: int | None) -> AbstractContextManager[Tally]:
+    """Give every circuit this noise and these shots, where they are not None."""
+    Placement(None, shots, noise)  # It checks them.
+    outer = current().imposed or Imposed()
+    settings = Imposed(noise or outer.noise, shots or outer.shots)
+    return _for_any_code(imposed=settings, backend=current().backend or Placement())
+
+
+@contextmanager
+def placed(backend: Placement) -> Iterator[Tally]:
+    """Run every circuit where `backend` says."""
+    with (_counting if backend.is_default else _reaching_all)(backend=backend) as tally:
+        yield tally
+
+
+@contextmanager
+def accelerated() -> Iterator[Tally]:
+    """Run exact circuits for ``default.qubit`` and ``lightning.qubit`` on ``qgen.statevector``.
+
+    A device that a model names with ``qdevice=`` or ``on_device`` is left as it is. The object that
+    this yields has ``n_circuits`` above 0 if any circuit was moved.
+    """
+    with scoped(accelerated=(tally := Tally())):
+        yield tally
+
+
+@contextmanager
+def budget(max_circuits: int) -> Iterator[Ledger]:
+    """Let the calls inside the block send paid devices this many circuits in all.
+
+    It serves calls that have no ``max_circuits`` of their own, such as a model in your own training
+    loop. Outside such a block, each of those may send 10,000.
+
+    Yields:
+        An object whose ``spent`` is the number of circuits sent so far.
+
+    >>> with qg.devices.budget(50) as account:
+    ...     _ = qg.models.PhaseQCNN(2)(np.eye(4))  # Simulators are free.
+    >>> account.spent
+    0
+    """
+    with allowing(check_count("max_circuits", max_circuits, 0)) as allowance:
+        yield allowance
+
+
+@dataclass(eq=False)
+class _Watch:
+    """An open block, by the field of the scope that it sets, and whether a circuit missed it."""
+
+    field: str
+    was_missed: bool = False
+
+
+_watches: list[_Watch] = []
+
+
+def note_strays() -> None:
+    """A circuit is about to run. If its thread lacks an open block's settings, the block fails."""
+    for watch in _watches.copy():
+        watch.was_missed |= not getattr(current(), watch.field)
+
+
+@contextmanager
+def _counting(**changes: Any) -> Iterator[Tally]:
+    with scoped(tallies=(*current().tallies, tally := Tally()), **changes):
+        yield tally
+
+
+@contextmanager
+def _reaching_all(**changes: Any) -> Iterator[Tally]:
+    _watches.append(watch := _Watch(next(iter(changes))))
+    try:
+        with _counting(**changes) as tally:
+            yield tally
+    finally:
+        _watches.remove(watch)
+    if watch.was_missed:
+        raise RuntimeError(
+            "a circuit ran on another thread, without the noise, shots, device or changed gates of "
+            "this call. Settings follow work into joblib and a ThreadPoolExecutor, so use one of "
+            "those, or keep other threads from running circuits meanwhile."
+        )
+
+
+@contextmanager
+def _for_any_code(**changes: Any) -> Iterator[Tally]:
+    """A function that JAX compiled inside the block must not serve outside it, nor the reverse."""
+    _forget_compiled()
+    try:
+        with _reaching_all(**changes) as tally:
+            yield tally
+    finally:
+        _forget_compiled()
+
+
+def _forget_compiled() -> None:
+    if jax := sys.modules.get("jax"):
+        jax.clear_caches()
