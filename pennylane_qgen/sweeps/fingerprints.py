@@ -1,14 +1,13 @@
 """A hash of live objects, code included, that changes whenever their behaviour might."""
 
 import copyreg
-import dis
 import os
 import sys
 import types
-from collections.abc import Iterator
 from typing import Any
 
 from .._digest import Digest, is_instance
+from .._reach import nested_code, parts_of, reads_of
 from .sources import is_users
 from .volatile import lasting_state, stand_in
 
@@ -109,30 +108,16 @@ def _function_parts(function: types.FunctionType) -> list[Any]:
     code, scope = function.__code__, function.__globals__
     # A library's closures and decorators hold the user's values too.
     held = [function.__defaults__, function.__kwdefaults__, _without_special_names(vars(function))]
-    held += [_contents(cell) for cell in function.__closure__ or ()]
+    held += [next(iter(parts_of(cell)), None) for cell in function.__closure__ or ()]
     if not is_users(scope.get("__name__")):
         return [scope["__name__"], code, *held]
-    steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
-    words = sorted({step.argval for step in steps if isinstance(step.argval, str)})
-    read = sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
+    reads = reads_of(code)
+    texts = {each for part in nested_code(code) for each in part.co_consts if isinstance(each, str)}
+    read, words = sorted(reads.globals), sorted(reads.names | texts)
     held += [(name, _used_part(scope[name], words)) for name in read if name in scope]
     if {"environ", "getenv"} & set(words):
         held += [(word, os.environ[word]) for word in words if word in set(os.environ)]
     return [code, *held]
-
-
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # Not yet assigned.
-        return None
-
-
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
 
 
 def _used_part(value: Any, words: list[str]) -> Any:

@@ -1,5 +1,7 @@
 """A function's module is taken as it was built, and a probability is never read as a logit."""
 
+import copy
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -166,3 +168,44 @@ def test_the_check_sends_nothing_to_a_paid_device():
 def test_save_says_what_it_takes():
     with pytest.raises(TypeError, match=r"qg\.Classifier.* but got a SVC"):
         qg.save(SVC().fit(X, Y), "svc")
+
+
+class Holder:
+    def __init__(self, circuit):
+        self.circuit = circuit
+
+
+@pytest.mark.parametrize("way", ["closure", "default", "method", "other function", "hook"])
+def test_a_copy_reads_its_own_weights_however_its_circuit_reaches_them(way):
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.angle = nn.Parameter(torch.tensor(0.0))
+
+            def inner():
+                return self.measure()
+
+            function = {
+                "closure": inner,
+                "default": lambda net=self: net.measure(),
+                "method": self.measure,
+                "other function": lambda: inner(),
+                "hook": lambda: qml.expval(qml.Z(0)),
+            }[way]
+            self.holder = Holder(qml.QNode(function, qml.device("lightning.qubit", wires=1)))
+            if way == "hook":
+                self.register_forward_hook(lambda _, inputs, output: output * self.angle.cos())
+
+        def measure(self):
+            qml.RY(self.angle, 0)
+            return qml.expval(qml.Z(0))
+
+        def forward(self, x):
+            return x[:, 0] * self.holder.circuit()
+
+    model = TorchModel(Net(), 2)
+    model(X)
+    twin = copy.deepcopy(model)
+    twin.set_flat_weights(np.array([2.0]))
+    assert twin.module(torch.ones(1, 1)).item() == pytest.approx(np.cos(2))
+    assert model.module(torch.ones(1, 1)).item() == pytest.approx(1)
