@@ -30,7 +30,11 @@ def parts_of(value: Any) -> list[Any]:
     return [*keys, *gc.get_referents(value)]
 
 
-def reachable(roots: Iterable[Any], is_leaf: Callable[[Any], bool]) -> Iterator[Any]:
+def reachable(
+    roots: Iterable[Any],
+    is_leaf: Callable[[Any], bool],
+    parts: Callable[[Any], Iterable[Any]] = parts_of,
+) -> Iterator[Any]:
     """Each object that `roots` hold at any depth, once, apart from `ATOMS`."""
     seen, pending = {}, list(roots)
     while pending:
@@ -38,7 +42,7 @@ def reachable(roots: Iterable[Any], is_leaf: Callable[[Any], bool]) -> Iterator[
             seen[id(value)] = value
             yield value
             if not is_leaf(value):
-                pending += parts_of(value)
+                pending += parts(value)
 
 
 def is_python_class(kind: type) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 
+from .._reach import parts_of, reachable
 from ..devices import seeded
 from .prior_knowledge import given_to, is_estimator, is_torch
 
@@ -151,7 +152,9 @@ def _trained_parts(model: Any) -> Iterator[Any]:
     for step in steps:
         if hasattr(step, "predict") or _is_plain_model(step):
             yield from _trained_parts(step)
-    for value in filter(is_torch, getattr(model, "__dict__", {}).values()):
+    # An inner estimator is copied before it is fitted, and a function is only called.
+    held = reachable(parts_of(model), lambda part: callable(part) or is_estimator(part))
+    for value in filter(is_torch, held):
         weights = value.parameters() if hasattr(value, "parameters") else [value]
         if any(weight.requires_grad for weight in weights):
             yield value

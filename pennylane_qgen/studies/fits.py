@@ -1,12 +1,14 @@
 """One fit of any model: build it, train it, score it, and replay it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
+from .._checks import to_numpy
 from ..datasets.rows import take_rows
 from ..devices import seeded
 from ..sweeps import Failure, describe
@@ -24,6 +26,7 @@ from .splits import Trial
 from .targets import Classification
 
 _CONTROL, _LUCK, _ORDER = range(3)
+_ROWS_WITH_SCORES = 16
 
 
 class Refusal(BaseException):
@@ -82,6 +85,8 @@ class Fit:
     replays: Mapping[str, Replay]
     records: Mapping[str, Record]
     trial: Trial
+    #: Whether its result also holds the model's own scores, which show a change that labels hide.
+    keeps_scores: bool = False
 
     @classmethod
     def of(cls, arm: Arm, trial: Trial) -> Self:
@@ -112,6 +117,7 @@ class Fit:
             trained = Trained(model, train, test, self.scorer, seed)
             records = {name: record(trained) for name, record in self.records.items()}
             replays = {name: _replayed(each, trained) for name, each in self.replays.items()}
+            scores = _some_scores(model, test) if test and self.keeps_scores else None
         notes["attempts"] = getattr(model, "n_attempts_", 1)
         notes["chosen"] = {
             name: describe(value)
@@ -119,7 +125,7 @@ class Fit:
             for name, value in getattr(search, "best_params_", {}).items()
         }
         notes["prior_knowledge"] = sorted({*self.model.prior_knowledge, *found_in(model)})
-        scored = {"train": on_train.to_json(), "test": on_test}
+        scored = {"train": on_train.to_json(), "test": on_test, "scores": scores}
         return {**scored, "notes": notes, "records": records, "replays": replays}
 
     def _fitted(self, train: Sample) -> tuple[Any, dict[str, Any]]:
@@ -149,6 +155,15 @@ class Fit:
                 f"values such as {values[np.argsort(train.rows, kind='stable')][is_stray][0]}."
             )
             raise Refusal(message) if self.role == MODEL else ValueError(message)
+
+
+def _some_scores(model: Any, test: Sample) -> list[Any] | None:
+    inputs = take_rows(test.inputs, np.arange(min(len(test), _ROWS_WITH_SCORES)))
+    for method in ("decision_function", "predict_proba"):
+        # Nothing else needs these methods, so a fit must not fail for want of them.
+        with suppress(Exception):
+            return to_numpy(getattr(model, method)(inputs)).astype(float).tolist()
+    return None
 
 
 def _replayed(replay: Replay, trained: Trained) -> dict[str, Any]:

@@ -97,6 +97,13 @@ def _has_test(trial: Trial) -> bool:
     return split.test is not None if isinstance(split, Rows) else split.n_test > 0
 
 
+def _free_of_charge(job: Job, is_stored: bool) -> Job:
+    """A job that stops at a paid circuit, and so can afford to tell more about its model."""
+    fit: Any = job.run
+    fit = replace(fit, keeps_scores=is_stored and job.is_witness)
+    return replace(job, run=partial(watched, fit))
+
+
 def _run(jobs: Sequence[Job], running: Running) -> list[Outcome | Failure]:
     """Fits that reach a paid device are priced together, and then run one at a time in this
     process, where their circuits are counted."""
@@ -104,7 +111,7 @@ def _run(jobs: Sequence[Job], running: Running) -> list[Outcome | Failure]:
 
     def run() -> list[Any]:
         if mode() is Mode.WATCHING:
-            guarded = [replace(job, run=partial(watched, job.run)) for job in jobs]
+            guarded = [_free_of_charge(job, is_stored=out is not None) for job in jobs]
             # A paid fit stops this before its first circuit, and so is never done twice.
             return run_jobs(guarded, running.executor, out, progress, recheck=True)
         if mode() is Mode.SPENDING:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -72,6 +74,7 @@ ONE, NET = Plain(), torch.nn.Linear(3, 1)
         (lambda seed: ONE, "the same Plain"),
         (lambda seed: make_pipeline(StandardScaler(), ONE), "the same Plain"),
         (lambda seed: Plain(NET), "the same Linear"),
+        (lambda seed: Plain({"parts": [NET]}), "the same Linear"),
         (lambda seed: None, "NoneType has no fit"),
         (KNeighborsClassifier, r"KNeighborsClassifier\(\)"),
         (NET, "TorchModel"),
@@ -117,3 +120,12 @@ def test_a_fitted_estimator_forgets_its_fit():
 def test_the_verdict_says_what_a_trained_start_leaves_open(model, brought):
     verdict = run(model, repeats=1, conditions="real").verdict
     assert brought in verdict and "can't rule out" in verdict
+
+
+def test_a_frozen_estimator_is_found_inside_any_object():
+    def build(seed):
+        model = Plain()
+        model.parts = SimpleNamespace(owner=model, first=FrozenEstimator(StandardScaler().fit(X)))
+        return model
+
+    assert Builder.of(build).prior_knowledge == ("a frozen estimator",)

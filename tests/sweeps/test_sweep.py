@@ -13,6 +13,9 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
 from support import qgen
 
 import pennylane_qgen as qg
@@ -192,3 +195,25 @@ def test_a_command_extends_its_own_run_and_refuses_another():
     qgen(f"{command} 2,3")
     assert Path("out/earlier/1/results.csv").read_bytes() == first
     assert len(list(Path("out/fits").iterdir())) == len(pd.read_csv("out/results.csv"))
+
+
+def test_a_resumed_audit_notices_a_change_that_leaves_the_real_labels_as_they_were():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = X[:, 0] > 0
+    X[:, 0] += 20 * y
+    model = make_pipeline(FunctionTransformer(lambda X: X * np.load("scales.npy")), SVC(gamma=0.02))
+
+    def audit(out):
+        return qg.audit(model, (X, y), baselines={}, twin=False, executor="serial", out=out)
+
+    np.save("scales.npy", [1, 0.0])
+    first = audit("out")
+    n_stored = len(list(Path("out/fits").iterdir()))
+    assert (
+        audit("out").fits.equals(first.fits) and len(list(Path("out/fits").iterdir())) == n_stored
+    )
+    np.save("scales.npy", [1, 2.0])
+    with pytest.warns(UserWarning, match="gave another result"):
+        resumed = audit("out")
+    assert resumed.fits.equals(audit(None).fits) and not resumed.fits.equals(first.fits)
+    assert resumed.findings["learns"].estimate == first.findings["learns"].estimate == 1
