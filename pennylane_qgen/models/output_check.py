@@ -4,7 +4,6 @@ A probability that is read as a logit is never negative, so it would always pred
 """
 
 import contextlib
-import contextvars
 import copy
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +11,10 @@ from typing import Any
 import torch
 
 from .._checks import TooLargeError
+from ..devices.hardware.ledger import listed_entries
 from ..devices.plugins.profiles import profile_of
 from ..devices.running.seeding import seeded
+from ..devices.scope import current
 from .model import Model
 
 # A true logit shows both signs within two or three draws, and misses them all once in 10⁷ times.
@@ -30,12 +31,11 @@ Raw = Callable[[Any, Any], torch.Tensor]
 
 def check_output(model: Model, raw: Raw, batch: Any, output: str | None) -> None:
     """Raise an error if the module doesn't give `output`, or logits where that is None."""
-    if output != "logits":
-        # Outside the caller's scope, since a twin's circuits may well give a constant.
-        contextvars.Context().run(_check, model, raw, batch[:_ROWS], output)
-
-
-def _check(model: Model, raw: Raw, batch: Any, output: str | None) -> None:
+    # Changed circuits, such as a twin's, may well give a constant, and a dry run's always do.
+    is_changed = current().rewrites or current().answers or listed_entries() is not None
+    if output == "logits" or is_changed:
+        return
+    batch = batch[:_ROWS]
     with seeded(0), torch.no_grad(), contextlib.suppress(TooLargeError):
         is_paid = any(profile_of(each.device).is_remote for each in model.circuits_of(batch[:1]))
         model = (model.on_device("qgen.statevector") if is_paid else copy.deepcopy(model)).eval()

@@ -209,3 +209,13 @@ def test_a_copy_reads_its_own_weights_however_its_circuit_reaches_them(way):
     twin.set_flat_weights(np.array([2.0]))
     assert twin.module(torch.ones(1, 1)).item() == pytest.approx(np.cos(2))
     assert model.module(torch.ones(1, 1)).item() == pytest.approx(1)
+
+
+def test_the_check_works_under_imposed_noise():
+    def noisy(module):
+        clf = qg.Classifier(TorchModel(module, 2), STILL)
+        return qg.auditing.UnderNoise(clf, qg.devices.depolarizing_noise(0.1)).fit(X, Y)
+
+    noisy(quantum())
+    with pytest.raises(ValueError, match="never changes sign"):
+        noisy(PROBABILITIES["rescaled"]())

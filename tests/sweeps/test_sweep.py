@@ -209,9 +209,8 @@ def test_a_resumed_audit_notices_a_change_that_leaves_the_real_labels_as_they_we
     np.save("scales.npy", [1, 0.0])
     first = audit("out")
     n_stored = len(list(Path("out/fits").iterdir()))
-    assert (
-        audit("out").fits.equals(first.fits) and len(list(Path("out/fits").iterdir())) == n_stored
-    )
+    assert audit("out").fits.equals(first.fits)
+    assert len(list(Path("out/fits").iterdir())) == n_stored
     np.save("scales.npy", [1, 2.0])
     with pytest.warns(UserWarning, match="gave another result"):
         resumed = audit("out")
