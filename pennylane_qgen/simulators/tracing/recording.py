@@ -1,7 +1,7 @@
 """Recording a function's arithmetic as it runs.
 
 torch reports every call to a mode, and NumPy arrays are replaced by symbols that report their own.
-Neither lets a value out into Python, so a branch on one raises instead of being frozen.
+A value that gets out into Python, as for a branch, spoils the recording instead of being frozen.
 """
 
 import sys
@@ -57,9 +57,13 @@ class Recorder:
         parts = [self.add(Node(each, _item, (node, k))) for k, each in enumerate(result)]
         return getattr(result, "_make", type(result))(parts)
 
+    def spoil(self, reason: str) -> None:
+        """Give the recording up, but let the function finish. Compiled code prints our errors."""
+        self.refusal = self.refusal or reason
+
     def refuse(self, reason: str) -> NoReturn:
         """Give the recording up, even if the function catches the error and goes on."""
-        self.refusal = self.refusal or reason
+        self.spoil(reason)
         raise UntraceableError(reason)
 
     def lift(self, tree: Any) -> Any:
@@ -118,7 +122,11 @@ def record(function: Callable[..., Any], examples: Sequence[Any]) -> Graph:
             from .tensors import TensorRecording
 
             stack.enter_context(TensorRecording(recorder))
-        recorder.graph.output = recorder.lift(function(*inputs))
+        try:
+            recorder.graph.output = recorder.lift(function(*inputs))
+        except Exception:
+            if not recorder.refusal:
+                raise
     if recorder.refusal:
         raise UntraceableError(recorder.refusal)
     return recorder.graph

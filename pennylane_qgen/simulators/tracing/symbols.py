@@ -17,6 +17,7 @@ from .graph import Node, UntraceableError, map_leaves
 if TYPE_CHECKING:
     from .recording import Recorder
 
+_READS_VALUE = "it reads the value of an array, as a branch or float() does"
 _ABOUT_SHAPES = {np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.result_type}
 _OPERATORS = {
     np.add: operator.add,
@@ -100,9 +101,22 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         return self if kind is np.ndarray else self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:
-        self._recorder.refuse("it reads the value of an array, as a branch or float() does")
+        self._recorder.refuse(_READS_VALUE)
 
-    __bool__ = __float__ = __int__ = __index__ = __complex__ = item = tolist = _refuse
+    def _read(self) -> Any:
+        self._recorder.spoil(_READS_VALUE)
+        return self.node.example
+
+    def __float__(self) -> float:
+        return float(self._read())
+
+    def __complex__(self) -> complex:
+        return complex(self._read())
+
+    def __index__(self) -> int:
+        return operator.index(self._read())
+
+    __bool__ = __int__ = item = tolist = _refuse
     __hash__ = object.__hash__
 
 

@@ -63,7 +63,7 @@ class TensorRecording(TorchFunctionMode):
             return result if is_unchanged else recorder.add(node)
         sources = list(nodes_in((node.args, node.kwargs)))
         if sources and (recorder.graph.mutates or not all(each.is_constant for each in sources)):
-            recorder.refuse(f"it reads the value of a tensor with {name}, as a branch does")
+            recorder.spoil(f"it reads the value of a tensor with {name}, as a branch does")
         return result
 
     def _check_target(self, target: Any) -> None:
