@@ -10,7 +10,6 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from ..simulators.tracing.traces import Traces
 from .interception import intercepting
 from .plugins.placement import Placement
 
@@ -49,8 +48,8 @@ class Scope:
     rng: np.random.Generator | None = None
     #: Exact results get the noise of this many shots.
     train_shots: int | None = None
-    #: The traces of the fit that is under way.
-    traces: Traces | None = None
+    #: It has stepped out of the open blocks on purpose.
+    is_apart: bool = False
 
     @property
     def changes_circuits(self) -> bool:
@@ -62,6 +61,24 @@ class Scope:
 OUTSIDE = Scope()
 _scope = ContextVar("scope", default=OUTSIDE)
 current = _scope.get
+
+
+@dataclass(eq=False)
+class Watch:
+    """An open block, by the field of the scope that it sets, and whether a circuit missed it."""
+
+    field: str
+    was_missed: bool = False
+
+
+#: Those of every thread.
+watches: list[Watch] = []
+
+
+def note_strays() -> None:
+    """A circuit is about to run. If its thread lacks an open block's settings, that block fails."""
+    for watch in watches.copy():
+        watch.was_missed |= not (getattr(current(), watch.field) or current().is_apart)
 
 
 @contextmanager

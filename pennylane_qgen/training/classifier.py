@@ -199,7 +199,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _encode(self, fit: Fit, y: Any) -> Encoding:
         labels = label_array(y, len(fit.batch))
-        encoding = encode(labels, self.classes, fit.model.head.n_classes, self._known(fit))
+        encoding = encode(labels, self.classes, fit.model, self._known(fit))
         fit.first_model.check_classifies(fit.batch)
         return encoding
 

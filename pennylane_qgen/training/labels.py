@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..models import Model
+
 
 class Encoding(NamedTuple):
     """The sorted classes, the outcome of each class, and the outcome of each sample."""
@@ -13,15 +15,16 @@ class Encoding(NamedTuple):
     targets: np.ndarray
 
 
-def encode(labels: np.ndarray, classes: Any, n_outcomes: int, known: dict[Any, int]) -> Encoding:
+def encode(labels: np.ndarray, classes: Any, model: Model, known: dict[Any, int]) -> Encoding:
     """`known` holds the outcomes that a trained model has already given to some labels."""
     classes = np.unique(labels if classes is None else np.asarray(classes))
     if not (is_listed := np.isin(labels, classes)).all():
         raise ValueError(f"the label {labels[~is_listed][0]!r} is not among classes={classes}.")
-    if len(classes) > n_outcomes:
+    if len(classes) > (n_outcomes := model.head.n_classes):
+        remedy = f"n_classes={len(classes)}" if "n_classes" in model.config else "more measurements"
         raise ValueError(
             f"got {len(classes)} classes, but the model has outcomes for only {n_outcomes}. "
-            f"Give it n_classes={len(classes)}, or a head with more outcomes, or merge classes."
+            f"Give it {remedy}, or a head with more outcomes, or merge classes."
         )
     names = classes.tolist()
     outcome_of = {name: known[name] for name in names if name in known}

@@ -9,13 +9,13 @@ import torch
 from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
-from ...simulators.tracing.traces import Traces
 from ..noise.shot_noise import noisy_probabilities
 from ..plugins.placement import Placement
 from ..plugins.profile import Profile
 from ..plugins.profiles import profile_of
-from ..scope import current, scoped
+from ..scope import current, note_strays, scoped
 from ..tracing.policy import run_gates
+from ..tracing.traces import Traces
 from . import runner
 from .execution import Request
 
@@ -43,6 +43,7 @@ class Backend(Placement):
 
     def run(self, tape: QuantumScript) -> Any:
         """The results of any tape, as ``qml.execute`` gives them."""
+        note_strays()
         return runner.run([tape], Request(), self)[0]
 
     def in_force(self) -> Self:
@@ -65,6 +66,7 @@ class Backend(Placement):
         self, circuit: Circuit, n_wires: int, measured: Sequence[int], like: torch.Tensor
     ) -> torch.Tensor:
         """The probabilities of the wires at positions `measured`, with the dtype of `like`."""
+        note_strays()
         single = like.dtype == torch.float32
         device = self.in_force().device_for(n_wires, single=single)
         wires = tuple((device.wires or range(n_wires))[:n_wires])

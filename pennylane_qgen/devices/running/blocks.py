@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextvars import Context
 from typing import Any
 
 import pennylane as qml
@@ -12,7 +12,7 @@ from pennylane.tape import QuantumScript
 from ..._checks import check_count
 from ..hardware.ledger import Ledger, allowing
 from ..plugins.placement import Placement
-from ..scope import Imposed, Run, Tally, current, scoped
+from ..scope import Imposed, Run, Tally, Watch, current, scoped, watches
 
 
 def transformed(
@@ -91,21 +91,14 @@ def budget(max_circuits: int) -> Iterator[Ledger]:
         yield allowance
 
 
-@dataclass(eq=False)
-class _Watch:
-    """An open block, by the field of the scope that it sets, and whether a circuit missed it."""
+def run_apart(function: Callable[..., Any], *args: Any) -> Any:
+    """``function(*args)``, which no open block reaches."""
 
-    field: str
-    was_missed: bool = False
+    def call() -> Any:
+        with scoped(is_apart=True):
+            return function(*args)
 
-
-_watches: list[_Watch] = []
-
-
-def note_strays() -> None:
-    """A circuit is about to run. If its thread lacks an open block's settings, the block fails."""
-    for watch in _watches.copy():
-        watch.was_missed |= not getattr(current(), watch.field)
+    return Context().run(call)
 
 
 @contextmanager
@@ -116,12 +109,12 @@ def _counting(**changes: Any) -> Iterator[Tally]:
 
 @contextmanager
 def _reaching_all(**changes: Any) -> Iterator[Tally]:
-    _watches.append(watch := _Watch(next(iter(changes))))
+    watches.append(watch := Watch(next(iter(changes))))
     try:
         with _counting(**changes) as tally:
             yield tally
     finally:
-        _watches.remove(watch)
+        watches.remove(watch)
     if watch.was_missed:
         raise RuntimeError(
             "a circuit ran on another thread, without the noise, shots, device or changed gates of "

@@ -19,10 +19,9 @@ from pennylane.tape import QuantumScript
 
 from ..hardware.ledger import is_budgeted
 from ..interception import intercept, plain_call, plain_execute
-from ..scope import OUTSIDE, current
+from ..scope import OUTSIDE, current, note_strays
 from ..tracing.policy import run_qnode
 from . import runner
-from .blocks import note_strays
 from .execution import Request
 
 

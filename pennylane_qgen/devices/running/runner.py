@@ -64,7 +64,7 @@ def run(tapes: Sequence[QuantumScript], request: Request, backend: Placement | N
         answer: Run = lambda tape: usual([tape])[0]  # noqa: E731
         for function in scope.answers:
             answer = partial(_ask, function, answer)
-        with scoped(answers=()):
+        with scoped(answers=(), is_apart=True):
             return tuple(_like_parameters(answer(tape), tape, request) for tape in tapes)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pennylane as qml
 
-from ...simulators.tracing.traces import Traces
 from ..interception import plain_call
 from ..scope import current
 from .policy import run_qnode, why_untraceable
+from .traces import Traces
 
 
 class JitWarning(UserWarning):

@@ -7,6 +7,7 @@ that can't be traced, so a replay never bypasses a seed or the budget.
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -16,20 +17,25 @@ from pennylane.operation import Operator
 
 from ..._operators import rebound
 from ...simulators.tracing import is_recording, refuse
-from ...simulators.tracing.traces import Traces
 from ...templates.template import Template
 from ..hardware.ledger import Mode, mode
 from ..interception import plain_call
 from ..plugins.placement import Placement
 from ..plugins.profiles import device_name, profile_of
-from ..scope import OUTSIDE, current, scoped
+from ..scope import OUTSIDE, current, note_strays, scoped
+from .traces import Traces
+
+_fits_traces: ContextVar[Traces | None] = ContextVar("traces", default=None)
 
 
 @contextmanager
 def tracing() -> Iterator[None]:
     """Trace the circuits of the models that are called in the block, and then drop the traces."""
-    with scoped(traces=Traces()):
+    token = _fits_traces.set(Traces())
+    try:
         yield
+    finally:
+        _fits_traces.reset(token)
 
 
 def why_untraceable(device: Device, has_shots: bool) -> str | None:
@@ -58,7 +64,7 @@ def run_qnode(
     """
     scope, call = current(), stand_in or partial(plain_call, qnode)
     # A QNode that is made anew for each call would never repay a trace that nobody asked for.
-    traces, patience = scope.traces, 1
+    traces, patience = _fits_traces.get(), 1
     if not (scope.backend and traces):
         traces, patience = getattr(qnode, "traces", None), 0
     if qnode.shots or not (traces and _allows(scope.backend, qnode.device)):
@@ -98,7 +104,7 @@ def run_gates(
         return run(rebuilt, *options)
 
     # Outside a fit, a circuit that is run only once shouldn't pay for a trace.
-    traces, patience = (fits, 0) if (fits := current().traces) else (own, 2)
+    traces, patience = (fits, 0) if (fits := _fits_traces.get()) else (own, 2)
     name = options, *structure
     return _traced(traces, backend, of_varying, tuple(varying), name, structure, patience)
 
@@ -134,6 +140,7 @@ def _traced(
     patience: int,
 ) -> Any:
     """The call counts as one circuit, whether it is replayed or run again for a trace."""
+    note_strays()
     scope = current()
     if scope is OUTSIDE:
         return traces.call(function, arguments, name, roots, patience)

@@ -1,4 +1,4 @@
-"""Running a circuit's Python once, and from then on only the arithmetic that it did."""
+"""Recording the arithmetic of a circuit's Python, to repeat it on other values."""
 
 from .graph import UntraceableError
 from .recording import guard, is_recording, opaque, refuse

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any
+from typing import Any, NoReturn, Protocol
 
 
 class UntraceableError(Exception):
@@ -34,6 +34,19 @@ class Graph:
     output: Any = None
     #: Some call wrote into a tensor, so no call can be moved or left out.
     mutates: bool = False
+
+
+class Recording(Protocol):
+    """What symbols and torch's calls report to."""
+
+    graph: Graph
+    is_paused: bool
+
+    def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any: ...
+    def add(self, node: Node) -> Any: ...
+    def lift(self, tree: Any) -> Any: ...
+    def spoil(self, reason: str) -> None: ...
+    def refuse(self, reason: str) -> NoReturn: ...
 
 
 def name_of(function: Callable[..., Any]) -> str:

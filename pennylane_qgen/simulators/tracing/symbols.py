@@ -5,17 +5,14 @@ Calls are recorded as autograd's versions of NumPy's functions, so a replay can 
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import autograd.numpy as anp
 import autoray
 import numpy as np
 
 from ...states import States
-from .graph import Node, UntraceableError, map_leaves
-
-if TYPE_CHECKING:
-    from .recording import Recorder
+from .graph import Node, Recording, UntraceableError, map_leaves
 
 _READS_VALUE = "it reads the value of an array, as a branch or float() does"
 _ABOUT_SHAPES = {np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.result_type}
@@ -35,7 +32,7 @@ _METHODS = {
 class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     """An array that records what NumPy does with it, and doesn't tell its values."""
 
-    def __init__(self, node: Node, recorder: "Recorder") -> None:
+    def __init__(self, node: Node, recorder: Recording) -> None:
         self.node, self._recorder = node, recorder
         example = np.asarray(node.example)
         self.shape, self.ndim, self.size = example.shape, example.ndim, example.size

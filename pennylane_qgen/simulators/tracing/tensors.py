@@ -1,14 +1,11 @@
 """Recording the calls of torch."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .graph import Node, leaves, name_of, nodes_in
-
-if TYPE_CHECKING:
-    from .recording import Recorder
+from .graph import Node, Recording, leaves, name_of, nodes_in
 
 # What these tell is part of a trace's key.
 _ABOUT_SHAPES = {
@@ -34,7 +31,7 @@ def _modes() -> tuple:
 
 
 class TensorRecording(TorchFunctionMode):
-    def __init__(self, recorder: "Recorder") -> None:
+    def __init__(self, recorder: Recording) -> None:
         super().__init__()
         self.recorder, self.modes = recorder, _modes()
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..bridges import Call, simulate
-from .graph import Graph, Node, name_of, nodes_in
+from ...simulators.bridges import Call, simulate
+from ...simulators.tracing.graph import Graph, Node, name_of, nodes_in
 
 # They only move the entries of their first argument.
 _MOVES = {

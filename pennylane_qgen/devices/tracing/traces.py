@@ -13,10 +13,10 @@ from autograd import make_vjp
 from autograd.tracer import Box, getval
 
 from ..._checks import to_numpy
+from ...simulators.tracing.graph import Replay, UntraceableError, leaves, map_leaves
+from ...simulators.tracing.recording import is_recording, record
 from ...states import States
 from .folding import fold_indexing
-from .graph import Replay, UntraceableError, leaves, map_leaves
-from .recording import is_recording, record
 from .surroundings import Surroundings
 
 _MOST_TRACES = 64
