@@ -47,5 +47,5 @@ if __name__ == "__main__":
         for name, (block, options) in tables.items():
             write(path := Path(folder, "table.csv"), block, **options)
             readers = partial(read_table, path), partial(pd.read_csv, path, **options)
-            ours, theirs = np.min([list(map(seconds, readers)) for _ in range(2)], axis=0)
+            ours, theirs = np.min([list(map(seconds, readers)) for _ in range(3)], axis=0)
             print(f"{name}: {ours:.2f} s, {ours / theirs:.2f} times that of pandas")

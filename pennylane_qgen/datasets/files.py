@@ -1,8 +1,10 @@
 """From a file of data to its bytes and its text, within the size limits."""
 
 import bz2
+import codecs
 import gzip
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,6 +19,7 @@ from .._checks import TooLargeError
 MOST_BYTES = 200_000_000
 MOST_CELLS = 100_000_000
 
+_BYTES_TO_DETECT = 200_000
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 _WAY_OUT = "Save a sample of it, or load it yourself and call qg.audit."
@@ -73,13 +76,20 @@ def unpack(name: str | Path, stream: IO[bytes]) -> tuple[str, bytes]:
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text in UTF-8, and the encoding that it had."""
-    found = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    # Only the bytes from the first that is not ASCII say anything about the encoding.
+    first = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
+    window = _BYTES_TO_DETECT + (first.start() if first else 0)
+    found = encoding or chardet.detect(data, max_bytes=window)["encoding"]
     try:
-        if found is None or "\0" in (text := data.decode(found)):
+        if found and found.lower() not in ("ascii", "utf-8"):
+            data = data.decode(found).encode()
+        elif found and first:
+            data.decode(found)
+        if found is None or b"\0" in data:
             raise ValueError(
                 "it is not text, or has control characters in it. Save it as CSV, or as .xlsx or "
                 ".parquet. If it is text, name its `encoding`."
             )
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"it is not in {found} ({error}). Name its `encoding`.") from None
-    return text.removeprefix("\ufeff").encode(), found
+    return data.removeprefix(codecs.BOM_UTF8), found

@@ -11,8 +11,8 @@ from .numbers import LIMITS, as_it_looks, holds_numbers, is_gap, marks_of, witho
 
 # The first wins a tie. A comma may be the decimal mark, and a bar may be part of a ket.
 _SEPARATORS = "\t;,|"
-# A header is told from data by this many columns at each end.
-_COLUMNS_TO_SAMPLE = 100
+# A header is told from data by this many rows, and this many columns at each end.
+_ROWS_TO_SAMPLE, _COLUMNS_TO_SAMPLE = 200, 50
 
 Cells = list[str]
 
@@ -59,7 +59,8 @@ def find_layout(lines: list[str], separator: str, header: bool | None) -> Layout
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    parsed = [(list(map(as_it_looks, row)), reader.line_num) for row in reader]
+    tidy = str.strip if all(map(str.isascii, lines)) else as_it_looks
+    parsed = [(list(map(tidy, row)), reader.line_num) for row in reader]
     rows = {number: row for number, (row, _) in enumerate(parsed, 1) if any(row)}
     if not rows:
         raise ValueError("it is empty.")
@@ -93,6 +94,7 @@ def find_layout(lines: list[str], separator: str, header: bool | None) -> Layout
                 "have numbers. It seems to be a row of units or a second row of the header. "
                 "Keep one row of names, and remove the other."
             )
+    names = names and list(map(as_it_looks, names))
     if names and re.match("#.", names[0]):
         names = [names[0].lstrip("# "), *names[1:]]
     lines_above = parsed[numbers[0] - 2][1] if numbers[0] > 1 else 0
@@ -105,15 +107,15 @@ def _is_title(row: Cells, usual: float) -> bool:
     return is_text and (count == 1 < usual or count < min(usual - (not row[0]), max(3, usual / 2)))
 
 
-def _columns(rows: list[Cells]) -> list[tuple[str, ...]]:
-    columns = list(zip_longest(*rows, fillvalue=""))
-    del columns[_COLUMNS_TO_SAMPLE:-_COLUMNS_TO_SAMPLE]
-    return columns
+def sample_columns(rows: list[Cells]) -> list[tuple[str, ...]]:
+    n, width = _COLUMNS_TO_SAMPLE, max(map(len, rows))
+    ends = [row[:n] + row[max(n, width - n) :] for row in rows[:_ROWS_TO_SAMPLE]]
+    return list(zip_longest(*ends, fillvalue=""))
 
 
 def _names_numbers(rows: list[Cells], every: bool = False) -> bool:
     """Whether the first row has a word above a column of numbers, and if `every`, no number."""
-    numeric = [cells for cells in _columns(rows) if holds_numbers(without_unit(cells[1:]))]
+    numeric = [cells for cells in sample_columns(rows) if holds_numbers(without_unit(cells[1:]))]
     tops = [without_unit(cells)[0] for cells in numeric if not is_gap(cells[0])]
     words = [top for top in tops if not marks_of(top.lstrip(LIMITS))]
     return bool(words) and (not every or len(words) == len(tops))
@@ -125,9 +127,9 @@ def _starts_with_header(rows: list[Cells], number: int) -> bool:
         return not any(map(marks_of, names))
     if _names_numbers(rows) or (len(names) > 2 and names == list(map(str, range(len(names))))):
         return True
-    numeric = [cells for cells in _columns(rows) if holds_numbers(without_unit(cells[1:]))]
+    numeric = [cells for cells in sample_columns(rows) if holds_numbers(without_unit(cells[1:]))]
     # A column of a few words, such as a label, would have its first cell again further down.
-    words = [cells for cells in _columns(rows) if cells[0] and cells not in numeric]
+    words = [cells for cells in sample_columns(rows) if cells[0] and cells not in numeric]
     recurs = [cells[0] in cells[1:] for cells in words if 2 * len(set(cells[1:])) < len(cells)]
     # The columns of a spectrum are named by rising or falling numbers.
     is_axis, *others = (

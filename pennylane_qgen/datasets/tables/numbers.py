@@ -77,10 +77,23 @@ def typed_column(column: pd.Series, marks: str, usual: str | None, is_label: boo
     Its own cells choose among the decimal `marks`, or else the `usual` one holds. A label stays
     text if numbers would join two of its classes, such as 250.1 and 250.10.
     """
-    codes, distinct = pd.factorize(column)
-    cells = list(map(as_it_looks, distinct.tolist()))
-    bare, sample = without_unit(cells), codes[codes >= 0][:: 1 + len(codes) // _CELLS_TO_SAMPLE]
-    if holds_numbers(bare[code] for code in sample.tolist()):
+    written = [cell for cell in column.unique().tolist() if cell == cell]
+    bare = without_unit(cells := list(map(as_it_looks, written)))
+    position = {cell: code for code, cell in enumerate(written)}
+    spread = column.iloc[:: 1 + column.count() // _CELLS_TO_SAMPLE].dropna().tolist() or written
+    sample = [position[cell] for cell in spread]
+    texts = [np.nan if cell.lower() in GAPS else cell for cell in cells]
+    is_numeric = holds_numbers(bare[code] for code in sample)
+    if sum(bool(_COMPLEX.fullmatch(cells[k])) for k in sample[:50]) > len(sample[:50]) / 2:
+        raise ValueError(
+            f"the column {column.name!r} holds complex numbers. Give their real and imaginary "
+            "parts a column each, or load the array yourself and call qg.audit."
+        )
+    if not is_numeric and texts == written and column.dtype != object:
+        return column.array
+    # The codes count the cells in the order of `written`.
+    codes, _ = pd.factorize(column)
+    if is_numeric:
         filled = {code: cell for code, cell in enumerate(bare) if not is_gap(cell)}
         mark = _decimal_mark(column, codes, filled, marks, usual)
         numbers = np.full(len(cells) + 1, np.nan)
@@ -89,13 +102,7 @@ def typed_column(column: pd.Series, marks: str, usual: str | None, is_label: boo
         spellings = {re.sub("^[+]|[.,]0+$", "", cell) for cell in filled.values() if is_label}
         if not are_codes and len(spellings) <= len(set(numbers[list(filled)])):
             return whole_as_integers(numbers[codes])
-    elif sum(bool(_COMPLEX.fullmatch(cells[code])) for code in sample[:50]) > len(sample[:50]) / 2:
-        raise ValueError(
-            f"the column {column.name!r} holds complex numbers. Give their real and imaginary "
-            "parts a column each, or load the array yourself and call qg.audit."
-        )
-    text = pd.Series([np.nan if cell.lower() in GAPS else cell for cell in cells] + [np.nan])
-    return text.array[codes] if text.dtype.kind != "f" else np.full(len(codes), np.nan)
+    return pd.Series(texts).array.take(codes, allow_fill=True)
 
 
 def _decimal_mark(
