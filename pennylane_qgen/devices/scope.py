@@ -48,7 +48,7 @@ class Scope:
     rng: np.random.Generator | None = None
     #: Exact results get the noise of this many shots.
     train_shots: int | None = None
-    #: It has stepped out of the open blocks on purpose.
+    #: It is a stand-in's own, which the open blocks are not meant to reach.
     is_apart: bool = False
 
     @property

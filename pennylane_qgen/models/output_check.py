@@ -13,7 +13,6 @@ import torch
 from .._checks import TooLargeError
 from ..devices.hardware.ledger import listed_entries
 from ..devices.plugins.profiles import profile_of
-from ..devices.running import run_apart
 from ..devices.running.seeding import seeded
 from ..devices.scope import current
 from .model import Model

@@ -1,6 +1,6 @@
 """The one runner, through which every tape passes."""
 
-from .blocks import accelerated, answered, budget, imposed, placed, run_apart, transformed
+from .blocks import accelerated, answered, budget, imposed, placed, transformed
 from .entrances import execute
 
 __all__ = [
@@ -10,6 +10,5 @@ __all__ = [
     "execute",
     "imposed",
     "placed",
-    "run_apart",
     "transformed",
 ]

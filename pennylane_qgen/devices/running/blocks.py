@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import Context
 from typing import Any
 
 import pennylane as qml
@@ -89,16 +88,6 @@ def budget(max_circuits: int) -> Iterator[Ledger]:
     """
     with allowing(check_count("max_circuits", max_circuits, 0)) as allowance:
         yield allowance
-
-
-def run_apart(function: Callable[..., Any], *args: Any) -> Any:
-    """``function(*args)``, which no open block reaches."""
-
-    def call() -> Any:
-        with scoped(is_apart=True):
-            return function(*args)
-
-    return Context().run(call)
 
 
 @contextmanager
