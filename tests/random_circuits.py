@@ -100,6 +100,14 @@ MEASUREMENTS = [
 ]
 
 
+def lowers_to_phases(gate, n_wires, n_params):
+    op = gate(*[0.1] * n_params, wires=list(range(n_wires)))
+    return not any(word in op.name for word in ("Unitary", "DoubleExcitation", "U2"))
+
+
+PHASE_GATES = [each for each in GATES if lowers_to_phases(*each)]
+
+
 def random_circuit(seed, n_wires, batch, gates=GATES):
     """A quantum function of (rows, 6) parameters. Row 0 is shared, and the rest are a batch."""
 

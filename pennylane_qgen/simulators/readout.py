@@ -12,7 +12,9 @@ from pennylane.typing import TensorLike
 from ..templates.outcomes import constant_like
 
 # The signs of Z strings take memory that grows with the number of outcomes.
-_MOST_Z_WIRES = 12
+MOST_Z_WIRES = 12
+# Wide enough for a state in single precision, and far too narrow for a forgotten normalization.
+_NORM_TOLERANCE = 1e-3
 
 
 # A Pauli word, as its (wire, letter) pairs in the order of the wires.
@@ -91,7 +93,7 @@ def diagonal_wires(measurements: Sequence[MeasurementProcess]) -> tuple[int, ...
         if isinstance(mp, ProbabilityMP):
             if mp.obs is not None or mp.mv is not None or tuple(mp.wires) != wires:
                 return None
-        elif not (isinstance(mp, ExpectationMP) and len(wires) <= _MOST_Z_WIRES and _is_z(mp.obs)):
+        elif not (isinstance(mp, ExpectationMP) and len(wires) <= MOST_Z_WIRES and _is_z(mp.obs)):
             return None
     return wires or None
 
@@ -103,7 +105,7 @@ def read_out(
     strings = tuple(tuple(mp.wires) for mp in measurements if isinstance(mp, ExpectationMP))
     values = iter(())
     if strings:
-        values = iter(qml.math.T(probs @ constant_like(_signs(strings, wires), probs)))
+        values = iter(qml.math.T(probs @ constant_like(z_signs(strings, wires), probs)))
     results = tuple(next(values) if isinstance(m, ExpectationMP) else probs for m in measurements)
     return results[0] if len(results) == 1 else results
 
@@ -115,12 +117,22 @@ def frequencies(probs: np.ndarray, shots: int, rng: np.random.Generator) -> np.n
     return (counts / shots).astype(probs.dtype)
 
 
+def sampled(probs: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+    """`frequencies`, of a state that the user may have failed to normalize."""
+    if np.abs((totals := probs.sum(-1)) - 1).max(initial=0) > _NORM_TOLERANCE:
+        raise ValueError(
+            f"probabilities do not sum to 1, but to as much as {totals.max():.6g} and as little as "
+            f"{totals.min():.6g}, so there is nothing to sample. Normalize the state."
+        )
+    return frequencies(probs, shots, rng)
+
+
 def _is_z(observable: qml.operation.Operator | None) -> bool:
     factors = observable.operands if isinstance(observable, qml.ops.Prod) else [observable]
     return all(type(f) is qml.Z for f in factors) and len(factors) == len(observable.wires)  # type: ignore[union-attr]
 
 
 @lru_cache(maxsize=64)
-def _signs(strings: tuple[tuple[int, ...], ...], wires: tuple[int, ...]) -> np.ndarray:
+def z_signs(strings: tuple[tuple[int, ...], ...], wires: tuple[int, ...]) -> np.ndarray:
     masks = [sum(1 << wires[::-1].index(wire) for wire in string) for string in strings]
     return (-1.0) ** np.bitwise_count(np.arange(2 ** len(wires))[:, None] & masks)

@@ -9,7 +9,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
-from random_circuits import GATES, as_cost, random_circuit
+from random_circuits import GATES, PHASE_GATES, as_cost, random_circuit
 from torch.autograd.functional import hessian, jacobian
 from torch.func import grad, jacfwd, jacrev, vmap
 
@@ -22,14 +22,6 @@ X, W = torch.tensor(np.random.default_rng(0).normal(size=(2, 4, 3)))
 @pytest.fixture
 def on_kernels(monkeypatch):
     monkeypatch.delattr(DenseCore, "reference")
-
-
-def lowers_to_phases(gate, n_wires, n_params):
-    op = gate(*[0.1] * n_params, wires=list(range(n_wires)))
-    return not any(word in op.name for word in ("Unitary", "DoubleExcitation", "U2"))
-
-
-PHASE_GATES = [each for each in GATES if lowers_to_phases(*each)]
 
 
 def assert_second_derivatives_match(seed, gates):

@@ -1,6 +1,6 @@
 """The device ``qgen.statevector``."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from pennylane.measurements import ClassicalShadowMP, ShadowExpvalMP
 from pennylane.tape import QuantumScript
 
 from ...simulators.bridges import interface_of
+from ...simulators.statevector.shots import SampledSimulation, is_shiftable
 from ...simulators.statevector.simulator import Simulation
+from ..interception import plain_execute
 from .dense import DenseDevice
 from .profile import simulator
 
@@ -25,7 +27,8 @@ class StatevectorDevice(DenseDevice):
     """A dense simulator that fuses gates, and runs a whole batch at once.
 
     It takes any circuit that ``default.qubit`` takes, under torch, autograd and JAX. Its backward
-    pass is the adjoint method, so memory doesn't grow with depth. Circuits that keep mid-circuit
+    pass is the adjoint method, so memory doesn't grow with depth. With shots it is the
+    parameter-shift rule, with all the shifted circuits in one batch. Circuits that keep mid-circuit
     measurements, postselection or snapshots are handed to ``default.qubit``.
 
     Args:
@@ -69,9 +72,29 @@ class StatevectorDevice(DenseDevice):
         is_adjoint = execution_config and execution_config.gradient_method == "adjoint"
         if is_adjoint and self._general.supports_derivatives(_BACKPROP, circuit):
             return True
+        if execution_config and circuit is not None and self._shifts(circuit, execution_config):
+            return True
         return self._general.supports_derivatives(execution_config, circuit)
 
     supports_vjp = supports_derivatives
+
+    def shifts_in_one_batch(self, tape: QuantumScript) -> bool:
+        """Whether the kernels take the parameter-shift gradient of `tape`, which has shots."""
+        # A tracker, a subclass or a transform of the device may want to see each shifted circuit.
+        is_watched = self.tracker.active or type(self) is not StatevectorDevice
+        if is_watched or self._key is not None or self.is_dynamic(tape):
+            return False
+        return is_shiftable(tape)
+
+    def _shifts(self, tape: QuantumScript, config: ExecutionConfig) -> bool:
+        return bool(
+            tape.shots
+            and config.gradient_method in _SHIFT_NAMES
+            and config.interface.get_like() in ("torch", "autograd")
+            and config.derivative_order == 1
+            and not (config.gradient_keyword_arguments or config.use_device_jacobian_product)
+            and self.shifts_in_one_batch(tape)
+        )
 
     # These two serve the adjoint method on what backprop can't take, like a sparse Hamiltonian.
     def compute_derivatives(self, circuits: Any, execution_config: Any = None) -> Any:
@@ -84,6 +107,9 @@ class StatevectorDevice(DenseDevice):
         self, config: ExecutionConfig | None = None, circuit: QuantumScript | None = None
     ) -> ExecutionConfig:
         config = config or ExecutionConfig()
+        # PennyLane leaves these names in place only if `supports_derivatives` has accepted them.
+        if circuit is not None and circuit.shots and config.gradient_method in _SHIFT_NAMES:
+            config = replace(config, gradient_method="backprop")
         # Postselection divides by a probability, and no shift rule holds for the quotient.
         is_wrong = config.gradient_method in _SHIFT_RULES and circuit and _postselects(circuit)
         if is_wrong or config.gradient_method == "adjoint" or config.use_device_jacobian_product:
@@ -115,8 +141,9 @@ class StatevectorDevice(DenseDevice):
         if self._needs_default_qubit(tape, config):
             return self._general.execute(tape, config)
         interface, dtype = interface_of(tape, config, np.finfo(self.c_dtype).dtype)
+        kind = SampledSimulation if _is_shifted(tape, config) else Simulation
         with qml.QueuingManager.stop_recording():
-            return Simulation(tape, interface, dtype).result(self._rng)
+            return kind(tape, interface, dtype).result(self._rng)
 
     def _needs_default_qubit(self, tape: QuantumScript, config: ExecutionConfig) -> bool:
         # JAX may be tracing the samples, and then they have to come from its own generator.
@@ -131,6 +158,11 @@ class StatevectorDevice(DenseDevice):
         )
 
 
+def _is_shifted(tape: QuantumScript, config: ExecutionConfig) -> bool:
+    """To PennyLane it is backprop, since the results bring their own gradient."""
+    return bool(tape.shots) and config.gradient_method == "backprop"
+
+
 def _postselects(tape: QuantumScript) -> bool:
     return any(
         op.name == "Projector" or getattr(op, "postselect", None) is not None
@@ -138,6 +170,7 @@ def _postselects(tape: QuantumScript) -> bool:
     )
 
 
+_SHIFT_NAMES = ("best", "parameter-shift")
 _SHIFT_RULES = (qml.gradients.param_shift, qml.gradients.hadamard_grad)
 
 
@@ -149,9 +182,21 @@ def _refuse_postselection(tape: QuantumScript, **_: Any) -> Any:
     )
 
 
+def _with_shots(tape: QuantumScript, device: StatevectorDevice, config: ExecutionConfig) -> Any:
+    if not device.is_dynamic(tape) and config.interface.get_like() != "jax":
+        tapes, finish = device._validated(device._decomposed(tape), ExecutionConfig())
+        if device.shifts_in_one_batch(tapes[0]):
+            return tapes, finish
+    # The method was chosen for the first tape of the batch, and doesn't suit this one.
+    rule, options = qml.gradients.param_shift, asdict(config.mcm_config)
+    return [], lambda _: plain_execute([tape], device, rule, config.interface, **options)[0]
+
+
 @qml.transform
 def _preprocess(tape: QuantumScript, device: StatevectorDevice, config: ExecutionConfig) -> Any:
     original = tape
+    if _is_shifted(tape, config):
+        return _with_shots(tape, device, config)
     if config.mcm_config.mcm_method == "deferred" and device.is_dynamic(tape):
         (tape,), _ = qml.defer_measurements(tape, allow_postselect=True)
     tape = device._decomposed(tape)

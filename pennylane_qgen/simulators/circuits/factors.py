@@ -102,6 +102,11 @@ class Lowered:
 
 
 @lru_cache(maxsize=1024)
+def holds_matrix(lowered: Lowered) -> bool:
+    return any(isinstance(factor, Unitary) for factor in lowered.factors)
+
+
+@lru_cache(maxsize=1024)
 def inverse(lowered: Lowered) -> Lowered:
     return Lowered(tuple(f.inverse() for f in reversed(lowered.factors)), lowered.sizes)
 

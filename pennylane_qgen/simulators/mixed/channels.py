@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from threading import Lock
 from typing import Self
 
@@ -13,7 +13,7 @@ from pennylane.operation import Channel, Operator
 from pennylane.typing import TensorLike
 
 from ...templates.outcomes import constant_like
-from ..circuits.factors import Factor, Lowered, Unitary
+from ..circuits.factors import Factor, Lowered, holds_matrix
 from ..circuits.lowering import Gate, lower
 from ..tracing import opaque
 from .controls import without_controls
@@ -63,7 +63,7 @@ def _gates(op: Operator) -> Iterator[Gate]:
         return
     parts = lower([op])
     are_gates = all(isinstance(part, Gate) for part in parts)
-    if are_gates and not any(_holds_matrix(gate.lowered) for gate in parts):
+    if are_gates and not any(holds_matrix(gate.lowered) for gate in parts):
         yield from (gate._replace(lowered=without_controls(gate.lowered)) for gate in parts)
     elif are_gates and is_narrow and op.has_matrix:
         yield _varying(transfer_matrix(op.matrix()[..., None, :, :]), op)
@@ -72,11 +72,6 @@ def _gates(op: Operator) -> Iterator[Gate]:
             yield from _gates(part)
     else:
         raise LoweringError(op.name)
-
-
-@lru_cache(maxsize=1024)
-def _holds_matrix(lowered: Lowered) -> bool:
-    return any(isinstance(factor, Unitary) for factor in lowered.factors)
 
 
 def _can_decompose(op: Operator) -> bool:

@@ -12,8 +12,8 @@ from .gates import GateBatch, form_of
 from .reach import Limits, Transfer, has_term_above
 from .schedule import LEFT, RIGHT, Cell, Gate, Stage, Step
 
-# Most circuits read few-body operators, so compression favours them. A row has the discounts on each
-# X, Y and Z in the state and after a stage, as more sites matter at once nearer the measurement.
+# Most circuits read few-body operators, so compression favours them. A row has the discounts on
+# each X, Y and Z in the state and after a stage. Nearer the measurement, more sites matter at once.
 # The first row is taken within whose limits all the terms of the observables stay.
 _DISCOUNTS = [
     ((0.2, 0.4), Limits(2000, 200)),

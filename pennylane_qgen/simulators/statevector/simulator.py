@@ -17,12 +17,9 @@ from ..circuits.lowering import Gate, lower
 from ..circuits.routine import CoreMaker, routine_of
 from ..planes import as_complex, as_planes
 from ..preparation import ZERO_STATE, initial_state, split_preparations
-from ..readout import Readout, diagonal_wires, frequencies, pauli_sums, read_out, sum_up
+from ..readout import Readout, diagonal_wires, pauli_sums, read_out, sampled, sum_up
 from .cones import MOST_WHOLE_WIRES, Cones, FeltState, check_size, narrowed
 from .core import Dense
-
-# Wide enough for a state in single precision, and far too narrow for a forgotten normalization.
-_NORM_TOLERANCE = 1e-3
 
 
 class Simulation:
@@ -58,7 +55,10 @@ class Simulation:
             return sum_up(sums, self._run(gates, Readout(words=words)), words)
         if not shots.has_partitioned_shots and (wires := diagonal_wires(measurements)):
             probs = self._run(gates, Readout(wires))
-            probs = _sample(probs, shots.total_shots, rng) if shots else probs
+            if shots:
+                probs = qml.math.convert_like(
+                    sampled(to_numpy(probs), shots.total_shots, rng), probs
+                )
             return read_out(measurements, probs, wires)
         return self._measure_state(gates, rng)
 
@@ -78,12 +78,17 @@ class Simulation:
         return measure_final_state(self.tape, state, self.batch_size is not None, rng=rng)
 
     def _run(self, gates: Sequence[Gate], readout: Readout) -> TensorLike:
-        operands = [parameter for gate in gates for parameter in gate.parameters]
-        batched = tuple([flag for gate in gates for flag in gate.batched])
-        self._join_batches({len(x) for x, flag in zip(operands, batched, strict=True) if flag})
+        operands, batched = self._operands(gates)
         routine = routine_of(gates, self._core(readout))
         call = Call(routine, batched, self.batch_size, self.interface)
         return simulate(call, self.planes, *operands)
+
+    def _operands(self, gates: Sequence[Gate]) -> tuple[list[TensorLike], tuple[bool, ...]]:
+        """The gates' parameters, and which of them have a batch axis."""
+        operands = [parameter for gate in gates for parameter in gate.parameters]
+        batched = tuple([flag for gate in gates for flag in gate.batched])
+        self._join_batches({len(x) for x, flag in zip(operands, batched, strict=True) if flag})
+        return operands, batched
 
     def _join_batches(self, sizes: set[Any]) -> None:
         if len(sizes := {*sizes, self.batch_size} - {None}) > 1:
@@ -107,13 +112,3 @@ class Simulation:
             state = apply_operation(op, state, is_state_batched=self.batch_size is not None)
             self._join_batches({op.batch_size})
         self.planes = as_planes(qml.math.reshape(state, (-1, 2**self.n_wires)))
-
-
-def _sample(probs: TensorLike, shots: int, rng: np.random.Generator) -> TensorLike:
-    exact = to_numpy(probs)
-    if np.abs((totals := exact.sum(-1)) - 1).max() > _NORM_TOLERANCE:
-        raise ValueError(
-            f"probabilities do not sum to 1, but to as much as {totals.max():.6g} and as little as "
-            f"{totals.min():.6g}, so there is nothing to sample. Normalize the state."
-        )
-    return qml.math.convert_like(frequencies(exact, shots, rng), probs)
