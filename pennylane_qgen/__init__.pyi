@@ -13,6 +13,7 @@ from . import training as training
 from . import zoo as zoo
 from .auditing import audit as audit
 from .devices import jit as jit
+from .devices import metric_tensor as metric_tensor
 from .generalization import randomization_test as randomization_test
 from .states import States as States
 from .training import CMAES as CMAES

@@ -1,3 +1,4 @@
+from .geometry import metric_tensor as metric_tensor
 from .hardware.cost import Cost as Cost
 from .hardware.ledger import BudgetError as BudgetError
 from .noise.chip import chip_noise as chip_noise

@@ -129,6 +129,25 @@ def test_a_direction_of_any_size_in_chunks(size, on_kernels, monkeypatch):
     torch.testing.assert_close(ours / size, theirs / size, atol=1e-13, rtol=0)
 
 
+@pytest.mark.parametrize(
+    "measure",
+    [lambda: [qml.expval(qml.Z(k)) for k in range(0, 40, 3)], lambda: [qml.probs([20, 21])]],
+)
+def test_light_cones_of_a_wide_circuit(measure, on_kernels):
+    @qml.qnode(qml.device("qgen.statevector"))
+    def pairs(angles):
+        qml.AngleEmbedding(angles, range(40), "Y")
+        for wire in range(0, 40, 2):
+            qml.CNOT([wire, wire + 1])
+        return measure()
+
+    cost, (point, direction) = as_cost(pairs), np.random.default_rng(0).normal(size=(2, 40))
+    ends = [autograd.value_and_grad(cost)(point + step * direction) for step in (1e-6, -1e-6)]
+    slope, product = ((a - b) / 2e-6 for a, b in zip(*ends, strict=True))
+    assert np.allclose(autograd.make_hvp(cost)(point)[0](direction), product, atol=1e-7)
+    assert autograd.make_jvp(cost)(point)(direction)[1] == pytest.approx(slope)
+
+
 def test_memory_does_not_grow_with_depth():
     @qml.qnode(qml.device("qgen.statevector"))
     def layers(weights):

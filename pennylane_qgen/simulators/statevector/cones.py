@@ -12,7 +12,7 @@ from pennylane.typing import TensorLike
 from ..._checks import check_memory
 from ..circuits.factors import Factor, Fixed, Phase, Unitary
 from ..circuits.lowering import is_unitary
-from ..circuits.routine import Flags
+from ..circuits.routine import Flags, Motion, Tables, Tangents
 from ..readout import Readout, Word
 from .core import Dense, DenseCore
 
@@ -195,11 +195,37 @@ class ConesCore:
     def reference(self, shared: TensorLike, batched: TensorLike, initial: TensorLike) -> TensorLike:
         return self._joined([core.reference(shared, batched, initial) for core in self._cores])
 
+    def tangents(self, motion: Motion) -> "_ConesTangents | None":
+        parts = [part for core in self._cores if (part := core.tangents(motion))]
+        return _ConesTangents(self, parts) if len(parts) == len(self._cores) else None
+
     def _joined(self, results: Sequence[TensorLike]) -> TensorLike:
         if len(results) == 1:
             return results[0]
         columns = [qml.math.reshape(each, (len(each), -1)) for each in results]
         return qml.math.concatenate(columns, axis=1)[:, self._order]
+
+
+class _ConesTangents:
+    """See `Tangents`. It has those of each cone."""
+
+    def __init__(self, core: ConesCore, parts: Sequence[Tangents]) -> None:
+        self._core, self._parts = core, parts
+
+    def values(self, tables: Tables, directions: Sequence[Tables]) -> Array:
+        return self._core._joined([part.values(tables, directions) for part in self._parts])
+
+    def gradients(
+        self, tables: Tables, directions: Sequence[Tables], d_out: Array, needed: Flags
+    ) -> Tables:
+        d_out = d_out.reshape(len(d_out), -1) if len(self._parts) > 1 else d_out
+        found = [
+            part.gradients(
+                tables, directions, d_out[:, own] if len(self._parts) > 1 else d_out, needed
+            )
+            for part, own in zip(self._parts, self._core._columns, strict=True)
+        ]
+        return [sum(each) for each in zip(*found, strict=True)]
 
 
 def _core_of(cone: _Cone, factors: Sequence[Factor], options: Cones) -> DenseCore:

@@ -127,7 +127,7 @@ class DenseTangents:
     def _unread(self, out: Array, d_values: Array) -> Array:
         """The cotangent of `out`, from that of `_read`'s result."""
         if self._readout.words:
-            return np.array(d_values, float)
+            return np.array(d_values, float, order="C")
         parts = out.reshape(len(out), -1, self._n_parts, 2)
         if self._readout.is_state:
             d_parts = np.zeros_like(parts)
