@@ -1,14 +1,16 @@
 """Quantum kernels for scikit-learn's kernel methods."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pennylane as qml
 import torch
+from autograd.tracer import getval, isbox
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
-from scipy.spatial.distance import cdist
+from pennylane.typing import TensorLike
 from sklearn.base import BaseEstimator
 
 from .._checks import (
@@ -26,7 +28,7 @@ from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from .broadcasting import RowByRow, circuit_of_rows
 
-# One call of the device holds at most this many amplitudes.
+# One call of the device holds at most this many amplitudes, and this many features.
 _CHUNK_AMPLITUDES = 2**22
 
 
@@ -41,8 +43,12 @@ class QuantumKernel(BaseEstimator):
     wire k and the norm is Frobenius's (Huang et al., arXiv:2011.01938). It measures each row alone
     on every device.
 
+    The matrix is differentiable under torch and autograd, in the rows and in any weights that the
+    feature map reads. It is a tensor if the rows are, or if it has a gradient under torch.
+
     Args:
-        feature_map: A function that applies gates to wires 0, 1, …, given a row as a NumPy array.
+        feature_map: A function that applies gates to wires 0, 1, …, given a row. That is a
+            tensor if the rows are one, and otherwise a NumPy array.
         n_wires: The number of wires.
         qdevice: A PennyLane device, its name or a factory. The default is ``qgen.statevector``.
         shots: Samples a circuit, or None for exact values.
@@ -86,26 +92,31 @@ class QuantumKernel(BaseEstimator):
 
     def __call__(self, X: Any, Y: Any = None) -> Any:
         """The (len(X), len(Y)) matrix of k. `Y` defaults to `X`. Single rows give a number."""
-        left = finite_array("X", X)
-        right = left if Y is None else finite_array("Y", Y)
+        left = _checked("X", X)
+        right = left if Y is None or Y is X else _checked("Y", Y)
         are_single = left.ndim == right.ndim == 1
-        left, right = np.atleast_2d(left, right)
+        is_square = right is left or (
+            not (_has_gradient(left) or _has_gradient(right))
+            and np.array_equal(to_numpy(left), to_numpy(right))
+        )
+        left, right = (rows[None] if rows.ndim < 2 else rows for rows in (left, right))
         if left.shape[1:] != right.shape[1:]:
             raise ValueError(
-                f"the rows of X and Y must be alike, but have shapes {left.shape[1:]} and "
-                f"{right.shape[1:]}."
+                f"the rows of X and Y must be alike, but have shapes {tuple(left.shape[1:])} and "
+                f"{tuple(right.shape[1:])}."
             )
-        check_memory("This kernel matrix", 24 * len(left) * len(right), "Pass fewer rows.")
-        backend, other = self._checked_backend(), None if np.array_equal(left, right) else right
+        check_memory("This kernel matrix", 32 * len(left) * len(right), "Pass fewer rows.")
+        backend = self._checked_backend()
 
-        def work() -> np.ndarray:
+        def work() -> TensorLike:
             if self.seed is not None:
                 backend.reseed(self.seed)
-            with torch.no_grad():
-                return self._matrix(backend, left, other)
+            return self._matrix(backend, left, None if is_square else right)
 
         matrix = within_budget(work, "this kernel matrix", self.max_circuits)
-        return matrix[0, 0] if are_single else matrix
+        matrix = _alike([matrix[0, 0] if are_single else matrix], left, right)[0]
+        is_torchs = isinstance(matrix, torch.Tensor) and matrix.requires_grad
+        return matrix.as_subclass(_ReadableTensor) if is_torchs else matrix
 
     def _checked_backend(self) -> Backend:
         """A new one for each call, since ``set_params`` may have changed any setting."""
@@ -121,13 +132,13 @@ class QuantumKernel(BaseEstimator):
         backend.reseed(None)
         return backend
 
-    def _matrix(self, backend: Backend, X: np.ndarray, Y: np.ndarray | None) -> np.ndarray:
-        wires = range(self.n_wires)
+    def _matrix(self, backend: Backend, X: TensorLike, Y: TensorLike | None) -> TensorLike:
         if self.kind == "projected":
+            wires = range(self.n_wires)
             paulis = [qml.expval(pauli(w)) for pauli in (qml.X, qml.Y, qml.Z) for w in wires]
-            left = self._of_rows(backend, X, paulis)
-            right = left if Y is None else self._of_rows(backend, Y, paulis)
-            return np.exp(-self.gamma / 2 * cdist(left, right, "sqeuclidean"))
+            left, right = self._of_rows(backend, X, Y, paulis)
+            norms = (left**2).sum(1)[:, None] + (right**2).sum(1)
+            return qml.math.exp(self.gamma * (left @ right.T - norms / 2))
         gives_states = (
             backend.in_force().noise is None and backend.profile(self.n_wires).growth == 2
         )
@@ -135,39 +146,58 @@ class QuantumKernel(BaseEstimator):
             return self._of_pairs(backend, X, Y)
         n_states = len(X) + (0 if Y is None else len(Y))
         check_memory(f"{n_states} states", 32 * n_states * 2**self.n_wires, "Pass fewer rows.")
-        left = self._of_rows(backend, X, [qml.state()])
-        overlaps = left.conj() @ (left if Y is None else self._of_rows(backend, Y, [qml.state()])).T
-        return overlaps.real**2 + overlaps.imag**2
+        left, right = self._of_rows(backend, X, Y, [qml.state()])
+        overlaps = qml.math.conj(left) @ right.T
+        return qml.math.real(overlaps) ** 2 + qml.math.imag(overlaps) ** 2
 
-    def _of_rows(self, backend: Backend, rows: np.ndarray, measurements: list) -> np.ndarray:
-        tables = [self._run(backend, gates, measurements, n) for gates, n in self._circuits(rows)]
-        return np.concatenate(tables)
+    def _of_rows(
+        self, backend: Backend, X: TensorLike, Y: TensorLike | None, measurements: list
+    ) -> tuple[TensorLike, TensorLike]:
+        """The results of each row of `X`, and of each of `Y`."""
+        parts = [
+            self._run(backend, gates, measurements, n)
+            for rows in ([X] if Y is None else [X, Y])
+            for gates, n in self._circuits((rows, np.arange(len(rows))))
+        ]
+        table = _joined(parts)
+        return (table, table) if Y is None else (table[: len(X)], table[len(X) :])
 
-    def _of_pairs(self, backend: Backend, X: np.ndarray, Y: np.ndarray | None) -> np.ndarray:
+    def _of_pairs(self, backend: Backend, X: TensorLike, Y: TensorLike | None) -> TensorLike:
         # Noise lowers the diagonal too. Left at 1, it would let a model recognize its own rows.
-        matrix = np.empty((len(X), len(X if Y is None else Y)))
-        i, j = np.triu_indices(len(X)) if Y is None else np.indices(matrix.shape).reshape(2, -1)
-        values, probs = [np.zeros(0)], [qml.probs(range(self.n_wires))]
-        for gates, n in self._circuits(X[i], (X if Y is None else Y)[j]):
-            values.append(self._run(backend, gates, probs, n)[:, 0].copy())
-        matrix[i, j] = np.concatenate(values)
-        if Y is None:
-            matrix[j, i] = matrix[i, j]
-        return matrix
+        i, j = (
+            np.triu_indices(len(X)) if Y is None else np.divmod(np.arange(len(X) * len(Y)), len(Y))
+        )
+        probs, circuits = (
+            [qml.probs(range(self.n_wires))],
+            self._circuits((X, i), (X if Y is None else Y, j)),
+        )
+        # The product is a copy, which lets go of the other outcomes.
+        values = _joined([self._run(backend, gates, probs, n)[:, 0] * 1.0 for gates, n in circuits])
+        if Y is not None:
+            return values.reshape((len(X), len(Y)))
+        places = np.empty((len(X), len(X)), int)
+        places[i, j] = places[j, i] = np.arange(len(i))
+        return values[places]
 
-    def _circuits(self, *sides: np.ndarray) -> Iterator[tuple[list[Operator], int]]:
-        """The gates that apply the first side's map and undo the second's, and their rows."""
-        size = max(1, _CHUNK_AMPLITUDES >> self.n_wires)
-        for start in range(0, len(sides[0]), size):
-            chunks = [side[start : start + size] for side in sides]
+    def _circuits(
+        self, *sides: tuple[TensorLike, np.ndarray]
+    ) -> Iterator[tuple[list[Operator], int]]:
+        """The gates that apply the first side's map and undo the second's, and their samples.
+
+        A side is some rows, and the index of the one that each sample takes.
+        """
+        rows, indices = sides[0]
+        size = max(1, _CHUNK_AMPLITUDES // max(2**self.n_wires, math.prod(rows.shape[1:])))
+        for start in range(0, len(indices), size):
+            chunks = [rows[indices[start : start + size]] for rows, indices in sides]
             batches = [_gates_of_batch(self.feature_map, chunk) for chunk in chunks]
             if all(batches):
                 yield _there_and_back(*batches), len(chunks[0])
             else:
-                for rows in zip(*chunks, strict=True):
-                    yield _there_and_back(*(_gates(self.feature_map, row) for row in rows)), 1
+                for k in range(len(chunks[0])):
+                    yield _there_and_back(*(_gates(self.feature_map, c[k]) for c in chunks)), 1
 
-    def _run(self, backend: Backend, gates: list, measurements: list, n_rows: int) -> np.ndarray:
+    def _run(self, backend: Backend, gates: list, measurements: list, n_rows: int) -> TensorLike:
         if strays := {wire for op in gates for wire in op.wires} - set(range(self.n_wires)):
             raise ValueError(
                 f"feature_map must act on wires 0 to {self.n_wires - 1}, but used "
@@ -178,7 +208,8 @@ class QuantumKernel(BaseEstimator):
             tape = QuantumScript([*gates, *map(qml.Identity, range(self.n_wires))], measurements)
         results = backend.run(tape)
         parts = results if len(measurements) > 1 else [results]
-        return np.hstack([to_numpy(part).reshape(n_rows, -1) for part in parts])
+        parts = [part if _has_gradient(part) else to_numpy(part) for part in parts]
+        return _joined([qml.math.reshape(part, (n_rows, -1)) for part in parts], axis=1)
 
     def __sklearn_clone__(self) -> Self:
         # A copy talks to the same device, which can't always be copied.
@@ -191,11 +222,43 @@ class QuantumKernel(BaseEstimator):
         return super().__getstate__() | {"qdevice": profiles.picklable(self.qdevice)}
 
 
-def _gates(feature_map: Callable, x: np.ndarray) -> list[Operator]:
-    return qml.tape.make_qscript(feature_map)(x.copy()).operations
+class _ReadableTensor(torch.Tensor):
+    """A matrix with a gradient, which an ``SVC`` can still read once the weights are trained."""
+
+    __torch_function__: Any = torch._C._disabled_torch_function_impl
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.numpy(force=True), dtype, copy=copy)
 
 
-def _gates_of_batch(feature_map: Callable, rows: np.ndarray) -> list[Operator] | None:
+def _checked(name: str, rows: Any) -> TensorLike:
+    array = finite_array(name, getval(rows))
+    return rows if isbox(rows) or isinstance(rows, torch.Tensor) else array
+
+
+def _has_gradient(values: Any) -> bool:
+    return isbox(values) or (isinstance(values, torch.Tensor) and values.requires_grad)
+
+
+def _alike(parts: Sequence[TensorLike], *others: TensorLike) -> Sequence[TensorLike]:
+    """`parts` as tensors, if there is any among them or among the `others`."""
+    for each in *parts, *others:
+        if isinstance(each, torch.Tensor):
+            return [torch.as_tensor(part, device=each.device) for part in parts]
+    return parts
+
+
+def _joined(parts: Sequence[TensorLike], axis: int = 0) -> TensorLike:
+    return parts[0] if len(parts) == 1 else qml.math.concatenate(_alike(parts), axis)
+
+
+def _gates(feature_map: Callable, x: TensorLike) -> list[Operator]:
+    return qml.tape.make_qscript(feature_map)(x).operations
+
+
+def _gates_of_batch(feature_map: Callable, rows: TensorLike) -> list[Operator] | None:
+    if isbox(rows):
+        return None
     try:
         return circuit_of_rows(feature_map, rows).tape.operations
     except RowByRow:

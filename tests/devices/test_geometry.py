@@ -22,12 +22,10 @@ def on_both(circuit, n_wires):
 def layers(weights, x, last):
     qml.AngleEmbedding(x, range(3))
     qml.StronglyEntanglingLayers(weights, range(3))
-    qml.IsingXX(2 * last * weights[0, 0, 0], [0, 2])
-    qml.U3(last, 0.3, last, 2)
-    qml.RY(last, 0)
+    qml.RY(last * weights[0, 0, 0], 0)
     qml.Barrier([0, 1])
     qml.RX(last**2, 1)
-    qml.PauliRot(last, "XZ", [0, 2])
+    qml.RZ(last, 2)
     return qml.expval(qml.Z(0))
 
 
@@ -67,6 +65,38 @@ def test_random_circuits_match_the_definition(seed):
     expected = (slopes.conj() @ slopes.T - np.outer(along, along.conj())).real
     found = qg.metric_tensor(ours)(qml.numpy.array(point))
     assert np.allclose(found.reshape(6, 6), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_blocks_are_pennylanes_layers(seed):
+    """Its own values are no reference here: with a trained CRX, they miss the definition."""
+    rng = np.random.default_rng(seed)
+    kinds = [qml.RX, qml.PhaseShift, qml.CRX, qml.IsingXX, qml.CNOT, qml.Toffoli, qml.U3, qml.Rot]
+    gates = [(kinds[k], rng.permutation(5)[: kinds[k].num_wires]) for k in rng.integers(8, size=9)]
+    point = qml.numpy.array(rng.normal(size=sum(kind.num_params for kind, _ in gates)))
+
+    def circuit(angles):
+        remaining = iter(angles)
+        for kind, wires in gates:
+            kind(*[next(remaining) for _ in range(kind.num_params)], wires=wires.tolist())
+        return qml.expval(qml.Z(0))
+
+    ours, theirs = on_both(circuit, 5)
+    (tape,), _ = qml.metric_tensor.expand_transform(theirs.construct([point], {}), approx="diag")
+    values = np.array(tape.get_parameters())
+    layers = [layer.param_inds for layer in tape.graph.parametrized_layers]
+    blocks = qml.math.block_diag([np.ones((len(each), len(each))) for each in layers])
+    # Each angle of these gates' parts is an angle of the gate, or its negative.
+    jacobian = np.sign(values[:, None] * point) * np.isclose(abs(values[:, None]), abs(point))
+
+    def parts(angles):
+        with qml.QueuingManager.stop_recording():
+            bound = tape.bind_new_parameters(list(angles), tape.trainable_params)
+        return list(map(qml.apply, bound))[-1]
+
+    whole = qg.metric_tensor(on_both(parts, 5)[0])(qml.numpy.array(values))
+    expected = jacobian.T @ (blocks * whole) @ jacobian
+    assert np.allclose(qg.metric_tensor(ours, "block-diag")(point), expected)
 
 
 def two_angles(w):

@@ -1,15 +1,18 @@
 import copy
 import pickle
+import tracemalloc
 
 import numpy as np
 import pennylane as qml
 import pytest
+import torch
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
+from support import value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.models import QuantumKernel
+from pennylane_qgen.models import QuantumKernel, quantum_kernel
 
 # As many rows as features, so that x[j] could be mistaken for a row.
 X, Y = np.random.default_rng(0).uniform(-2, 2, (2, 3, 3))
@@ -147,3 +150,72 @@ def test_refusals():
         QuantumKernel(iqp, 3)(X * np.nan)
     with pytest.raises(ValueError, match="kind"):
         QuantumKernel(iqp, 3, kind="gaussian")
+
+
+def weighted(weights):
+    def feature_map(x):
+        qml.AngleEmbedding(weights * x, [0, 1], "Y")
+        qml.CRZ(weights[0] * x[1], [0, 1])
+
+    return feature_map
+
+
+TRAINED = {
+    "exact": {},
+    "projected": {"kind": "projected", "gamma": 0.7},
+    "on default.qubit": {"qdevice": "default.qubit"},
+    "with noise": {"noise": qg.devices.depolarizing_noise(0.05)},
+    "with shots": {"shots": 10**12, "seed": 0},
+}
+
+
+@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("interface", ["torch", "autograd"])
+def test_gradients_in_the_weights_and_in_the_rows(name, interface):
+    mix = np.random.default_rng(0).normal(size=(3, 3))
+    point, direction = np.random.default_rng(1).normal(size=(2, 4, 2))
+
+    def cost(point, options=TRAINED[name]):
+        kernel, rows = qg.models.QuantumKernel(weighted(point[0]), 2, **options), point[1:]
+        # Equal rows on the right must not be taken for the same ones.
+        matrix = kernel(rows) + kernel(rows, qml.math.detach(rows) if is_traced(point) else fixed)
+        return qml.math.sum(matrix * qml.math.convert_like(mix, matrix))
+
+    def is_traced(point):
+        return type(point) is not np.ndarray
+
+    fixed, exact = point[1:], TRAINED[name] | {"shots": None}
+    ends = [cost(point + step * direction, exact) for step in (1e-5, -1e-5)]
+    gradient = value_and_gradient(cost, point, interface)[1]
+    assert (gradient * direction).sum() == pytest.approx((ends[0] - ends[1]) / 2e-5, abs=1e-4)
+
+
+def test_a_kernel_is_trained_and_then_serves_an_svc():
+    X = np.random.default_rng(0).uniform(-1, 1, (24, 2))
+    y, weights = np.sign(X[:, 0]), torch.tensor([0.3, 2.0], requires_grad=True)
+    kernel = qg.models.QuantumKernel(lambda x: weighted(weights)(torch.as_tensor(x)), 2)
+    optimizer, target = torch.optim.Adam([weights], 0.2), torch.tensor(np.outer(y, y))
+    alignments = []
+    for _ in range(12):
+        optimizer.zero_grad()
+        matrix = kernel(X)
+        alignments.append((matrix * target).sum() / matrix.norm() / len(X))
+        (-alignments[-1]).backward()
+        optimizer.step()
+    assert alignments[-1] > 2 * alignments[0]
+    assert SVC(kernel=kernel).fit(X, y).score(X, y) > 0.9
+    with torch.no_grad():
+        assert type(kernel(X)) is np.ndarray and type(kernel(torch.tensor(X))) is torch.Tensor
+
+
+def test_pairs_are_made_a_chunk_at_a_time(monkeypatch):
+    monkeypatch.setattr(quantum_kernel, "_CHUNK_AMPLITUDES", 2**17)
+    kernel = qg.models.QuantumKernel(lambda x: qml.RY(x.sum(), 0), 1, shots=10)
+    rows = np.random.default_rng(0).normal(size=(120, 512))
+    kernel(rows[:2])
+    tracemalloc.start()
+    assert np.allclose(kernel(rows).diagonal(), 1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    # The 7,260 pairs of rows take 60 MB.
+    assert peak < 15e6

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pennylane as qml
 import torch
+from autograd.tracer import isbox
 from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
@@ -44,7 +45,10 @@ class Backend(Placement):
     def run(self, tape: QuantumScript) -> Any:
         """The results of any tape, as ``qml.execute`` gives them."""
         note_strays()
-        return runner.run([tape], Request(), self)[0]
+        # Under another interface, PennyLane would drop autograd's gradient without a word.
+        is_autograd = any(isbox(p) for op in tape.operations for p in op.data)
+        request = Request(interface="autograd" if is_autograd else "torch")
+        return runner.run([tape], request, self)[0]
 
     def in_force(self) -> Self:
         """Its settings as the next circuit will get them, with any imposed noise and shots."""

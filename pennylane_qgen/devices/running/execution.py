@@ -81,6 +81,8 @@ def run_tape(tape: QuantumScript, device: Device, request: Request) -> Any:
             if request.device is None:
                 raise
         else:
+            if _shifts_itself(device, gates):
+                return plain_execute([gates], device, "parameter-shift", "torch")[0]
             return _by_own_gradient(gates, device, method)
     return _by_pennylane([tape], device, method, request)[0]
 
@@ -117,6 +119,12 @@ def _by_pennylane(
         each.trainable_params = qml.math.get_trainable_indices(each.get_parameters(False))
     results = iter(request.execute(samples, device, method))
     return tuple(join([next(results) for _ in part]) for part, join in split)
+
+
+def _shifts_itself(device: Device, tape: QuantumScript) -> bool:
+    if not (tape.shots and rewriting.trainable_positions(tape)) or _is_priced(device):
+        return False
+    return hasattr(device, "shifts_in_one_batch") and device.shifts_in_one_batch(tape)
 
 
 def _by_own_gradient(tape: QuantumScript, device: Device, method: str) -> Any:
