@@ -238,7 +238,7 @@ def learns(case, seed, model):
     study = study_of(case, seed)
     tests = fitted(study.arm(model=Builder(model)))
     finding = study.doubted(judge_learning(tests, study.design.n_train), tests)
-    return {"learns": finding.answer == "yes"}
+    return {"learns": finding.answer == "yes", "score": (finding.estimate, *finding.interval)}
 
 
 def memorizes(case, seed, model):
@@ -269,7 +269,15 @@ def randomization(case, seed, model):
 def rates(rule, case, models, n_data_sets):
     """For each model, the share of data sets on which `rule` makes each of its claims."""
     claims = [[rule(case, seed, model) for model in models] for seed in range(n_data_sets)]
-    return [pd.DataFrame(each).mean().to_dict() for each in zip(*claims, strict=True)]
+    return [shares(pd.DataFrame(each)) for each in zip(*claims, strict=True)]
+
+
+def shares(claims):
+    """The true score is taken to be the mean over the data sets."""
+    if "score" in claims:
+        estimates, low, high = np.array(claims.pop("score").tolist()).T
+        claims["covers"] = (low <= estimates.mean()) & (estimates.mean() <= high)
+    return claims.mean().to_dict()
 
 
 def some(named, *names):

@@ -251,4 +251,5 @@ def _in_blocks(
         for block in np.array_split(test, max(1, len(test) // length)):
             blocks[block] = block[0]
     blocks = blocks if groups is None else joined_groups(blocks, groups)
-    return replace(rows, groups=np.unique(blocks, return_inverse=True)[1], copies=rows.rows)
+    numbers = np.unique(blocks, return_inverse=True)[1]
+    return replace(rows, groups=numbers, copies=rows.rows, are_stretches=groups is None)

@@ -14,7 +14,8 @@ _MOST_LABELS_AT_ONCE = 2**18
 def scores_by_luck(tested: Predictions, target: Target, rng: np.random.Generator) -> np.ndarray:
     """A row that several fits predicted gets the same shuffled label in all of them."""
     rows, first, position = np.unique(tested.rows, return_index=True, return_inverse=True)
-    sample = Sample(rows, tested.labels[first], tested.groups[first], tested.copies[first], rows)
+    labels, groups, copies = (each[first] for each in (tested.labels, tested.groups, tested.copies))
+    sample = Sample(rows, labels, groups, copies, rows, tested.are_stretches)
     is_plain = sample.n_groups == len(position)
     if isinstance(target, Classification) and is_plain and len(rows) > 10 * len(target.classes):
         return _from_margins(tested, rng)

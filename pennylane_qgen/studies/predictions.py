@@ -13,7 +13,7 @@ class Predictions:
     Attributes:
         labels, predicted: Numbers, or positions among the classes. A prediction of anything that
             is no class is −1.
-        rows, groups, copies: As in `Sample`.
+        rows, groups, copies, are_stretches: As in `Sample`.
         score: The deciding score.
         training_mean: For numbers, what a model that learned nothing would predict.
         by_luck: A user's scorer against shuffled labels, if that was asked for.
@@ -29,6 +29,7 @@ class Predictions:
     copies: np.ndarray
     score: float
     training_mean: np.ndarray | None = None
+    are_stretches: bool = False
     by_luck: np.ndarray | None = None
     chance: float | None = None
     influence: np.ndarray | None = None

@@ -26,6 +26,7 @@ class Sample:
         groups: A number that it shares with the rows that it must never be split from.
         copies: A number that it shares with the rows that are identical to it.
         rows: Its position in the whole data set.
+        are_stretches: Whether the groups are stretches of time.
     """
 
     inputs: Any
@@ -33,6 +34,7 @@ class Sample:
     groups: np.ndarray
     copies: np.ndarray
     rows: np.ndarray
+    are_stretches: bool = False
 
     @classmethod
     def of(cls, inputs: Any, labels: np.ndarray, groups: Any = None) -> Self:
@@ -54,7 +56,9 @@ class Sample:
     def take(self, rows: np.ndarray) -> Self:
         """The sample of these rows."""
         columns = self.labels, self.groups, self.copies, self.rows
-        return type(self)(take_rows(self.inputs, rows), *(column[rows] for column in columns))
+        labels, groups, copies, numbers = (column[rows] for column in columns)
+        inputs = take_rows(self.inputs, rows)
+        return type(self)(inputs, labels, groups, copies, numbers, self.are_stretches)
 
     @property
     def n_groups(self) -> int:
@@ -67,6 +71,9 @@ class Sample:
 
     def groupings(self) -> list[Self]:
         """This sample and, if a group has several labels, a copy with its groups cut by label."""
+        if self.are_stretches:
+            # A shuffle turns a stretch as a whole, which keeps its runs of one label.
+            return [self]
         classes, codes = np.unique(self.labels, return_inverse=True, axis=0)
         by_class = replace(self, groups=pd.factorize(self.groups)[0] * len(classes) + codes)
         return [self] if by_class.n_groups == self.n_groups else [self, by_class]
@@ -81,7 +88,7 @@ class Sample:
         donors = rng.permuted(np.tile(np.arange(len(sizes)), (n, 1)), axis=1)
         if len(sizes) == len(self):
             return np.argsort(group)[donors][:, group]
-        by_group, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
+        by_group, starts = np.lexsort([self.rows, group]), sizes.cumsum() - sizes
         position = np.argsort(by_group) - starts[group]
         _, first, copy = np.unique(self.copies, return_index=True, return_inverse=True)
         group, position = group[first[copy]], position[first[copy]]

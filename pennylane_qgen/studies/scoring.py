@@ -67,7 +67,7 @@ class Scorer:
 
     def plain(self) -> Self:
         """With the target's own score alone."""
-        return self.of(self.target)
+        return type(self)(self.target, None, self.target.score_name)
 
     def evaluate(
         self, fitted: Any, sample: Sample, train: Sample, rng: np.random.Generator | None = None
@@ -83,6 +83,7 @@ class Scorer:
         order = np.argsort(sample.rows, kind="stable")
         columns = labels, predicted, sample.rows, sample.groups, sample.copies
         found: dict[str, Any] = {"score": float(target.scores(labels[None], predicted)[0])}
+        found["are_stretches"] = sample.are_stretches
         if not isinstance(target, Classification):
             found["training_mean"] = np.atleast_1d(train.labels.mean(0))
         if self.deciding is not None:

@@ -66,7 +66,7 @@ class Scores:
 
     def interval(self) -> Interval:
         """From the luck of the rows, and any further spread between the fits."""
-        mean, inflation, residuals = self.estimate, 1 + self._extra_variance, self._influence
+        mean, inflation, residuals = self.estimate, 1 + self._extra_variance / 2, self._influence
         by_row = cluster_variance(residuals, self._clusters)
         if self.has_own_score:
             found = self.target.interval(self.pooled, inflation)
@@ -137,6 +137,8 @@ class Scores:
         if len(by_split) > 1:
             between = np.var([each.mean() for each in by_split], ddof=1)
             between = max(0, between - by_seed * len(by_split) / len(scores))
+        # A model without a seed still differs by rounding, since its test rows are shuffled.
+        by_seed = by_seed if by_seed > 1e-20 * np.mean(scores**2) else 0
         return float(np.sqrt(by_seed)), float(np.sqrt(between))
 
     @property
@@ -196,4 +198,5 @@ def _pooled(parts: Sequence[Predictions], target: Target) -> Predictions:
         sizes = [len(part.rows) for part in parts]
         means = np.repeat(np.array([part.training_mean for part in parts]), sizes, axis=0)
     score = float(target.scores(labels[None], predicted)[0])
-    return Predictions(labels, predicted, numbers[0], numbers[1], numbers[2], score, means)
+    rows, groups, copies = numbers
+    return Predictions(labels, predicted, rows, groups, copies, score, means, parts[0].are_stretches)

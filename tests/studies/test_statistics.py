@@ -139,7 +139,8 @@ def slow(*case):
     ],
 )
 def test_false_claims_are_rare(rule, truth, case, model):
-    assert max(rates(rule, STUDY[truth][case], model, N_DATA_SETS).values()) <= MOST_FALSE
+    found = rates(rule, STUDY[truth][case], model, N_DATA_SETS)
+    assert all(rate <= MOST_FALSE for claim, rate in found.items() if claim != "covers")
 
 
 def test_true_claims_are_made():
