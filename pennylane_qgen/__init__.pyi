@@ -12,6 +12,7 @@ from . import templates as templates
 from . import training as training
 from . import zoo as zoo
 from .auditing import audit as audit
+from .auditing import compare as compare
 from .devices import jit as jit
 from .devices import metric_tensor as metric_tensor
 from .generalization import randomization_test as randomization_test

@@ -1,6 +1,8 @@
 """The audit: does a model learn, memorize, beat classical models, and need its entanglement?"""
 
-from .default_models import TableClassifier
+from .comparing import compare
+from .comparison import Comparison
+from .default_models import TableClassifier, TableRegressor
 from .procedure import audit
 from .questions.question import Question, Section
 from .report.figures import Plot
@@ -10,12 +12,15 @@ from .under_noise import UnderNoise
 
 __all__ = [
     "Audit",
+    "Comparison",
     "Plot",
     "Question",
     "Section",
     "TableClassifier",
+    "TableRegressor",
     "UnderNoise",
     "WithoutEntanglement",
     "audit",
+    "compare",
     "remove_entanglement",
 ]

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -37,11 +37,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on a table `X` and labels `y`."""
-        self.encoder_ = TableEncoder().fit(X)
-        if (features := self.encoder_.transform(X)).shape[1] > _MOST_FEATURES:
-            components = PCA(min(_MOST_FEATURES, len(features)), random_state=0)
-            features = components.fit_transform(features)
-            self.encoder_ = make_pipeline(self.encoder_, components)
+        self.encoder_, features = _encoded(X)
         labels = label_array(y, len(features))
         self.classes_ = np.unique(labels)
         members = [np.flatnonzero(labels == each) for each in self.classes_]
@@ -60,3 +56,40 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         """The probability of each of ``classes_``, for each row."""
         check_is_fitted(self)
         return self.classifier_.predict_proba(self.encoder_.transform(X))
+
+
+class TableRegressor(RegressorMixin, BaseEstimator):
+    """:class:`TableClassifier`'s sibling, for a numeric target.
+
+    Args:
+        seed: Decides the initial weights and the batches.
+
+    >>> X = np.linspace(-1, 1, 40)[:, None]
+    >>> qg.auditing.TableRegressor(seed=0).fit(X, 50 + X[:, 0] ** 2).score(X, 50 + X[:, 0] ** 2) > 0.9
+    True
+    """
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on a table `X` and targets `y`."""
+        self.encoder_, features = _encoded(X)
+        # The targets are a linear map of the probabilities of all 16 outcomes.
+        net = qg.models.ReuploadingNet(features.shape[1], 16)
+        self.regressor_ = qg.Regressor(net, seed=self.seed).fit(features, y)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The target of each row."""
+        check_is_fitted(self)
+        return self.regressor_.predict(self.encoder_.transform(X))
+
+
+def _encoded(table: Any) -> tuple[Any, np.ndarray]:
+    """A fitted encoder, and the features that it gives."""
+    encoder = TableEncoder().fit(table)
+    if (features := encoder.transform(table)).shape[1] <= _MOST_FEATURES:
+        return encoder, features
+    components = PCA(min(_MOST_FEATURES, len(features)), random_state=0)
+    return make_pipeline(encoder, components), components.fit_transform(features)

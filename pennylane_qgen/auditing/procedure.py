@@ -40,6 +40,7 @@ def audit(
     executor: Workers = None,
     out: PathLike | None = None,
     max_circuits: int | None = None,
+    accelerate: bool = True,
     progress: bool | None = None,
     record: Mapping[str, Any] | None = None,
 ) -> Audit:
@@ -78,6 +79,8 @@ def audit(
         out: A folder. Each finished fit is stored there, so that a rerun does only what is
             missing, and the report is saved there at the end.
         max_circuits: The most circuits that all the fits together may send to a paid device.
+        accelerate: False runs exact circuits for ``default.qubit`` and ``lightning.qubit`` there,
+            and not on our faster kernels, which give the same results.
         progress: False for silence. By default the number of fits is printed, and a bar shows in a
             terminal or a notebook.
         record: Anything else to list among the report's settings, such as the data's source.
@@ -103,8 +106,8 @@ def audit(
     plans = [question.arms(study) for question in asked]
     arms = [study.arm(), *(arm for plan in plans for arm in plan.values())]
     if progress is not False:
-        print(announcement("audit", arms), file=sys.stderr)
-    results = run_arms(arms, Running(executor, out, progress, max_circuits))
+        print(_announcement(arms), file=sys.stderr)
+    results = run_arms(arms, Running(executor, out, progress, max_circuits, accelerate))
     results[0].require()
     done = dict(zip(arms, results, strict=True))
     sections = [
@@ -122,11 +125,11 @@ def audit(
     return result
 
 
-def announcement(what: str, arms: Sequence[Arm]) -> str:
+def _announcement(arms: Sequence[Arm]) -> str:
     counts = Counter(arm.role for arm in distinct_arms(arms) for _ in arm.trials)
     nouns = {MODEL: "the model", TWIN: "its twin", BASELINE: "baselines"}
     parts = [f"{count} of {nouns.get(role, f'the {role}')}" for role, count in counts.items()]
-    return f"The {what} takes {counts.total()} fits: {', '.join(parts)}."
+    return f"The audit takes {counts.total()} fits: {', '.join(parts)}."
 
 
 def _choose(wanted: Sequence[str | Question] | None, ours: Sequence[Question]) -> list[Question]:

@@ -2,7 +2,7 @@
 
 import typer
 
-from . import audit, predict, randomize, reproduce, train, zoo
+from . import audit, compare, predict, randomize, reproduce, train, zoo
 
 app = typer.Typer(
     help="Does a quantum model learn, or only memorize?",
@@ -12,6 +12,7 @@ app = typer.Typer(
 )
 
 app.command()(audit.audit)
+app.command()(compare.compare)
 app.command()(randomize.randomize)
 app.command()(reproduce.reproduce)
 app.command()(train.train)

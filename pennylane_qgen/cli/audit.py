@@ -1,38 +1,43 @@
 """``qgen audit``"""
 
-import sys
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import pennylane_qgen as qg
 
 from .options import (
+    TASKS,
+    Accelerate,
+    Drop,
+    Groups,
+    Label,
+    MaxCircuits,
     Noise,
+    NTrain,
     Out,
     PredictShots,
+    Qubits,
     ReadoutError,
+    Repeats,
     Scheduler,
+    Scoring,
     Seed,
     Shape,
     Size,
+    TargetOption,
+    Test,
+    Time,
     White,
     Workers,
-    refuse_any,
     sides,
     under_noise,
 )
 from .running import in_folder, open_executor, plain_errors
 
-TASKS = {
-    "cluster": "ClusterPhases",
-    "ising": "IsingPhases",
-    "xxz": "XXZPhases",
-    "annni": "ANNNIPhases",
-    "spt": "SPTPhases",
-}
+if TYPE_CHECKING:
+    from .sources import Source
 
 # Thirty fits on more images than this would take hours.
 _IMAGES_TO_AUDIT = 1000
@@ -46,25 +51,25 @@ def audit(
             f"{', '.join(TASKS)}."
         ),
     ],
-    label: Annotated[
-        str | None,
-        Option(help="The column to predict. By default, one named like a label, or the last."),
-    ] = None,
-    groups: Annotated[
-        str | None, Option(help="A column whose equal values stay on one side of every split.")
-    ] = None,
-    drop: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
+    label: Label = None,
+    target: TargetOption = None,
+    test: Test = None,
+    time: Time = None,
+    groups: Groups = None,
+    drop: Drop = None,
     keep: Annotated[list[str] | None, Option(help="A serial number to keep as a feature.")] = None,
     model: Annotated[
         str | None,
         Option(help="file.py:name of an estimator, or of a function from a seed to one."),
     ] = None,
     out: Out = None,
-    n_train: Annotated[int | None, Option(help="The training size to judge it at.")] = None,
-    scoring: Annotated[
-        str | None, Option(help="A scikit-learn scorer. By default, balanced accuracy.")
+    n_train: NTrain = None,
+    scoring: Scoring = None,
+    repeats: Repeats = None,
+    question: Annotated[
+        list[str] | None, Option(help="Ask only this question, such as learns. Repeatable.")
     ] = None,
-    qubits: Annotated[int, Option(help="The length of a task's chain.")] = 8,
+    qubits: Qubits = 8,
     header: Annotated[bool | None, Option(help="Whether a table names its columns.")] = None,
     decimal: Annotated[str | None, Option(help="A table's decimal mark, . or ,")] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook to read.")] = None,
@@ -82,15 +87,15 @@ def audit(
     readout_error: ReadoutError = None,
     predict_shots: PredictShots = None,
     seed: Seed = 0,
-    max_circuits: Annotated[
-        int | None, Option(help="The most circuits to send to a paid device.")
-    ] = None,
+    max_circuits: MaxCircuits = None,
+    accelerate: Accelerate = True,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Ask whether a model learns, memorizes, beats classical models and needs entanglement."""
     from ..auditing.inputs import load_model
-    from .data import SOURCES, Reading, load_data
+    from .data import Reading
+    from .sources import open_source, target_of
 
     reading = Reading(
         label=label,
@@ -99,6 +104,8 @@ def audit(
         sheet=sheet,
         encoding=encoding,
         merge_labels=merge_labels,
+        test=test,
+        time=time,
         groups=groups,
         drop=drop,
         keep=keep,
@@ -107,34 +114,32 @@ def audit(
         white=white,
         n_images=n_images,
     )
-    options: dict[str, Any] = {"n_train": n_train, "scoring": scoring, "seed": seed}
-    command = {"name": "audit", "data": data, "model": model, **options}
-    record: dict[str, Any] = {"command": command}
-    default: Any
+    # One score is recorded by its name alone, as the folders of earlier runs have it.
+    scores = scoring[0] if scoring and len(scoring) == 1 else scoring
+    options: dict[str, Any] = {"n_train": n_train, "scoring": scores, "seed": seed}
+    options |= {"repeats": repeats, "questions": question}
     with plain_errors(TypeError, RuntimeError), open_executor(workers, scheduler) as executor:
-        if data in TASKS:
-            refuse_any(reading.given(), "it is for a table or for images.")
-            command["qubits"] = qubits
-            source = getattr(qg.datasets, TASKS[data])(qubits)
-            default = qg.Classifier(qg.models.PhaseQCNN(qubits))
-        elif data in SOURCES or Path(data).exists():
-            loaded = load_data(data, reading, seed, most_images=None if model else _IMAGES_TO_AUDIT)
-            print(*loaded.said, sep="\n", file=sys.stderr)
-            command |= {
-                "data": data if data in SOURCES else Path(data).resolve(),
-                **reading.given(),
-            }
-            source, options["groups"], record["read"] = loaded.data, loaded.groups, loaded.said
-            if loaded.kind == "images" and model is None:
-                images, labels = source
-                default = qg.Classifier(qg.models.QuanvNet(images.shape[1:], len(set(labels))))
-            else:
-                default = qg.auditing.TableClassifier()
-        else:
-            raise FileNotFoundError(f"{data} is neither a file nor a task ({', '.join(TASKS)}).")
-        audited = default if model is None else load_model(model)
+        audited = None if model is None else load_model(model)
+        wanted = target.value if target else None if audited is None else target_of(audited)
+        most_images = None if model else _IMAGES_TO_AUDIT
+        source = open_source(data, reading, qubits, wanted, seed, most_images)
+        command = {"name": "audit", "data": source.name, "model": model, "target": target}
+        command |= options | ({"qubits": qubits} if data in TASKS else reading.given())
+        audited = _default_model(source) if audited is None else audited
         audited = under_noise(audited, command, noise, readout_error, predict_shots)
         out, _ = in_folder(out, "audit", partial(qg.sweeps.check_folder, command=command))
-        options |= {"max_circuits": max_circuits, "record": record}
-        result = qg.audit(audited, source, executor=executor, out=out, **options)
+        options |= {"max_circuits": max_circuits, "accelerate": accelerate, **source.options}
+        options["record"] = {"command": command, "read": source.said}
+        result = qg.audit(audited, source.data, executor=executor, out=out, **options)
     print(f"\n{result}\n\nThe report is {out / 'report.html'}")
+
+
+def _default_model(source: "Source") -> Any:
+    is_numeric = source.options["target"] == "regression"
+    if source.name in TASKS:
+        estimator = qg.Regressor if is_numeric else qg.Classifier
+        return estimator(qg.models.PhaseQCNN(source.data.n_qubits))
+    if source.options["kind"] == "images":
+        images, labels = source.data
+        return qg.Classifier(qg.models.QuanvNet(images.shape[1:], len(set(labels))))
+    return qg.auditing.TableRegressor() if is_numeric else qg.auditing.TableClassifier()

@@ -1,7 +1,7 @@
 """The data that a command line names, and what to say about how it was read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -25,6 +25,10 @@ from .options import refuse_any
 
 #: As `Reading.test`, this stands for the data set's own test part.
 OWN = "own"
+#: And this for no test part, although images may have one.
+NONE = "none"
+# A column of whole numbers may hold this many classes, and one of fractions that many.
+_MOST_WHOLE_CLASSES, _MOST_CLASSES = 100, 20
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,23 @@ class Loaded:
     test: tuple[Any, Any] | None = None
     groups: pd.Series | None = None
     times: pd.Series | None = None
+    is_numeric: bool = False
 
 
 _OF_TABLES = [field.name for field in fields(Options)]
 
 
 def load_data(
-    name: str, reading: Reading, seed: int, *, numeric: bool = False, most_images: int | None = None
+    name: str,
+    reading: Reading,
+    seed: int,
+    *,
+    numeric: bool | None = False,
+    most_images: int | None = None,
 ) -> Loaded:
-    """A table or images. With `numeric`, the label is a number to predict, and not a class."""
+    """A table or images. `numeric` says whether the label is a number, and None lets it decide."""
+    prefers_own = reading.test is None
+    reading = replace(reading, test=None) if reading.test == NONE else reading
     path = Path(name).expanduser()
     if name not in SOURCES and not _are_images(path, reading):
         table = open_table(path, Options(**reading.given(*_OF_TABLES)))
@@ -83,7 +95,7 @@ def load_data(
     refuse_any(reading.given("groups", "time", "drop", "keep"), "it is for a table of features.")
     if numeric:
         raise ValueError("images are read with classes. For numbers to predict, call qg.audit.")
-    return _load_images(name, reading, reading.n_images or most_images, seed)
+    return _load_images(name, reading, reading.n_images or most_images, seed, prefers_own)
 
 
 def _are_images(path: Path, reading: Reading) -> bool:
@@ -99,7 +111,7 @@ def _are_images(path: Path, reading: Reading) -> bool:
     return arrays[key].ndim > 2 or bool(IMAGE_WORDS & set(words_of(key)))
 
 
-def _load_table(name: str, table: Table, reading: Reading, numeric: bool) -> Loaded:
+def _load_table(name: str, table: Table, reading: Reading, numeric: bool | None) -> Loaded:
     is_test = np.zeros(len(table.columns), bool)
     with naming_errors(name):
         labels = pop_labels(table, reading.label)
@@ -119,6 +131,7 @@ def _load_table(name: str, table: Table, reading: Reading, numeric: bool) -> Loa
             f"Read {is_test.sum():,} rows from {Path(str(reading.test)).name}{_encoding(other)}."
         )
         table.left_out += [f"{phrase} of the test file" for phrase in other.left_out]
+    is_guessed, numeric = numeric is None, _are_amounts(labels) if numeric is None else numeric
     with naming_errors(name):
         written, labels = labels, _as_target(one_spelling(labels, reading.merge_labels), numeric)
         groups, times = (
@@ -127,6 +140,9 @@ def _load_table(name: str, table: Table, reading: Reading, numeric: bool) -> Loa
         )
         columns = _features(columns, is_test, reading, table.left_out)
     said.append(on_labels(f"the column {labels.name!r}", labels.to_numpy(), numeric))
+    if is_guessed and labels.nunique() > 2 and written.dtype.kind in "iuf":
+        taken, other = ("regression", "classification")[:: 1 if numeric else -1]
+        said.append(f"Took this for {taken}. If that is wrong, give --target {other}.")
     if n_merged := written.nunique() - labels.nunique():
         said.append(f"{n_merged:,} other spellings of those classes were merged into them.")
     said.append(f"The {columns.shape[1]:,} features are {listing(map(repr, columns))}.")
@@ -136,9 +152,18 @@ def _load_table(name: str, table: Table, reading: Reading, numeric: bool) -> Loa
     data, test = (
         tuple(_renumbered(each[rows] for each in (columns, labels))) for rows in (~is_test, is_test)
     )
-    return Loaded(
-        "table", data, said, test if reading.test else None, *_renumbered([groups, times])
-    )
+    groups, times = _renumbered([groups, times])
+    return Loaded("table", data, said, test if reading.test else None, groups, times, numeric)
+
+
+def _are_amounts(labels: pd.Series) -> bool:
+    """Whether it holds numbers with too many values to be classes."""
+    if labels.dtype.kind not in "iuf":
+        return False
+    n_values, are_rare = labels.nunique(), labels.nunique() > len(labels) / 5
+    if (labels % 1).any():
+        return are_rare or n_values > _MOST_CLASSES
+    return n_values > (_MOST_CLASSES if are_rare else _MOST_WHOLE_CLASSES)
 
 
 def _renumbered(parts: Iterable[Any]) -> Any:
@@ -188,7 +213,7 @@ def _as_target(labels: pd.Series, numeric: bool) -> pd.Series:
     if labels.nunique() > len(labels) / 5:
         raise ValueError(
             f"the label column {labels.name!r} holds measurements, such as {labels.iloc[0]}, and "
-            "not classes. Choose another with --label."
+            "not classes. Choose another with --label, or give a regressor and --target regression."
         )
     return labels.astype(str)
 
@@ -210,18 +235,20 @@ def _features(
     return columns.drop(columns=dropped)
 
 
-def _load_images(name: str, reading: Reading, n_images: int | None, seed: int) -> Loaded:
+def _load_images(
+    name: str, reading: Reading, n_images: int | None, seed: int, prefers_own: bool
+) -> Loaded:
     options = reading.given(*_OF_TABLES, "merge_labels", "size", "shape", "white")
     test, said = None, []
     if name in SOURCES:
         refuse_any(options, f"it is for your own images, and not for the data set {name}.")
         data = _named_images(name, "train")
-        test = _named_images(name, "test") if reading.test == OWN else None
+        test = _named_images(name, "test") if prefers_own or reading.test == OWN else None
         said.append(f"Read the {len(data[1]):,} training images of {name}.")
     else:
         found = read_image_set(name, longest_side=LONGEST_SIDE, **options)
         data, said = (found.images, found.labels), found.summary(name)
-        if reading.test == OWN:
+        if reading.test == OWN or (prefers_own and len(found.splits) > 1):
             with naming_errors(name):
                 start = found.splits[_test_split(list(found.splits))].start
             data, test = (data[0][:start], data[1][:start]), (data[0][start:], data[1][start:])
@@ -231,6 +258,10 @@ def _load_images(name: str, reading: Reading, n_images: int | None, seed: int) -
     if n_images and n_images < len(data[1]):
         said.append(f"Drew {n_images:,} of the {len(data[1]):,} images at random (--n-images).")
         data = ArrayTask(*data).sample(n_images, seed)
+    if test is not None and n_images and n_images < len(test[1]):
+        test = ArrayTask(*test).sample(n_images, seed)
+    if test is not None:
+        said.append(f"Scores are on {len(test[1]):,} test images (--test).")
     return Loaded("images", data, said, test)
 
 

@@ -1,6 +1,7 @@
 """The options that several commands share, and how they are read."""
 
 import re
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,58 @@ from typer import Option
 
 import pennylane_qgen as qg
 
+TASKS = {
+    "cluster": "ClusterPhases",
+    "ising": "IsingPhases",
+    "xxz": "XXZPhases",
+    "annni": "ANNNIPhases",
+    "spt": "SPTPhases",
+}
+
+
+class Target(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+Label = Annotated[
+    str | None,
+    Option(help="The column to predict. By default, one named like a label, or the last."),
+]
+TargetOption = Annotated[
+    Target | None,
+    Option(
+        help="Whether the label is a class or a number. By default, the model or the column says."
+    ),
+]
+Test = Annotated[
+    str | None,
+    Option(
+        help="A file to test on, 'own' for the data's own test part, or 'none' for folds. By "
+        "default, images use their own test part if they have one."
+    ),
+]
+Time = Annotated[
+    str | None, Option(help="A column of times. Later rows are predicted from earlier ones.")
+]
+Groups = Annotated[
+    str | None, Option(help="A column whose equal values stay on one side of every split.")
+]
+Drop = Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")]
+NTrain = Annotated[int | None, Option(help="The training size to judge at.")]
+Scoring = Annotated[
+    list[str] | None,
+    Option(
+        help="A scikit-learn scorer. By default, balanced accuracy or R². Repeatable: the first "
+        "decides."
+    ),
+]
+Repeats = Annotated[int | None, Option(help="Seeds on each split.", min=1)]
+Qubits = Annotated[int, Option(help="The length of a task's chain.")]
+MaxCircuits = Annotated[int | None, Option(help="The most circuits to send to a paid device.")]
+Accelerate = Annotated[
+    bool, Option(help="Whether exact circuits for PennyLane's simulators run on our kernels.")
+]
 Out = Annotated[
     Path | None, Option(help="The folder for the results. By default, in runs/.", file_okay=False)
 ]

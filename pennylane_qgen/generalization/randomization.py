@@ -51,6 +51,7 @@ def randomization_test(
     groups: Any = None,
     scoring: Scoring = None,
     max_circuits: int | None = None,
+    accelerate: bool = True,
     progress: bool | None = None,
 ) -> Report:
     """Train on real data and on noise, and compare the generalization gaps.
@@ -82,6 +83,8 @@ def randomization_test(
         scoring: A scikit-learn scorer or its name, by which to judge learning. The default is
             balanced accuracy.
         max_circuits: The most circuits that all the fits together may send to a paid device.
+        accelerate: False runs exact circuits for ``default.qubit`` and ``lightning.qubit`` there,
+            and not on our faster kernels, which give the same results.
         progress: Whether to show a bar. By default it shows in a terminal or a notebook.
 
     Returns:
@@ -115,7 +118,7 @@ def randomization_test(
     # Each baseline gets a verdict of its own, as the model does.
     models += [replace(own, name=k, model=Builder.of(m)) for k, m in (baselines or {}).items()]
     arms = [replace(arm, control=control) for arm in models for control in controls]
-    results = iter(run_arms(arms, Running(executor, out, progress, max_circuits)))
+    results = iter(run_arms(arms, Running(executor, out, progress, max_circuits, accelerate)))
     own_results, *others = [[next(results) for _ in controls] for _ in models]
     if not any(each.done for each in own_results):
         own_results[0].require()
@@ -124,6 +127,7 @@ def randomization_test(
     settings |= {"n_train": sizes, "n_test": n_test, "repeats": repeats, "seed": seed}
     details = {"seed": seed, "n_test": n_test, "versions": package_versions()}
     details |= {"is_fixed_data": source.fixed is not None}
+    details["accelerated"] = any(any(each.noted("accelerated")) for each in own_results)
     report = _report(own_results, details)
     reports = {each[0].name: _report(each, details) for each in others if any(r.done for r in each)}
     failures = [_failures(each).assign(baseline=each[0].name) for each in others]

@@ -29,7 +29,8 @@ class Report:
             rows that the test set is worth), the fit's ``seed`` and its ``attempts``.
         n_classes: The number of classes.
         failures: A row for each fit that raised an error.
-        details: The seed, the size of the test sets, and package versions.
+        details: The seed, the size of the test sets, package versions, and whether any circuit
+            was ``accelerated`` by our kernels.
         gate_counts: The model's trainable gates T, and the most times M that one is used.
         baselines: The reports of other estimators on the same data.
         findings: The answers to ``"learns"`` and ``"memorizes"``, at the largest training size.

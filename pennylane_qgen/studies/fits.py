@@ -1,7 +1,7 @@
 """One fit of any model: build it, train it, score it, and replay it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier
 
 from .._checks import to_numpy
 from ..datasets.rows import take_rows
-from ..devices import seeded
+from ..devices import accelerated, seeded
 from ..sweeps import Failure, describe
 from .arms import MODEL, Arm
 from .building import Builder, derive_seed, switch_off_early_stopping
@@ -22,6 +22,7 @@ from .prior_knowledge import found_in
 from .replays import Record, Replay, Replayed, Trained
 from .samples import Sample
 from .scoring import Scorer
+from .shared_state import carried_over, outer_arrays
 from .splits import Trial
 from .targets import Classification
 
@@ -40,7 +41,8 @@ class Outcome:
     Attributes:
         train: The predictions for its training rows, by the target's own score.
         notes: Its ``attempts``, the settings that a search has ``chosen``, its ``prior_knowledge``,
-            and whether it ran ``without_early_stopping``. For a replay, the replay's notes.
+            whether it was ``accelerated``, and whether it ran ``without_early_stopping``.
+            For a replay, the replay's notes.
         records: The value of each of the arm's records.
         replays: The outcome of each of the arm's replays, or why it has none.
     """
@@ -85,13 +87,18 @@ class Fit:
     replays: Mapping[str, Replay]
     records: Mapping[str, Record]
     trial: Trial
+    accelerates: bool = False
+    #: Whether it makes sure that the model's fits share no weights.
+    checks_sharing: bool = False
     #: Whether its result also holds the model's own scores, which show a change that labels hide.
     keeps_scores: bool = False
 
     @classmethod
-    def of(cls, arm: Arm, trial: Trial) -> Self:
+    def of(cls, arm: Arm, trial: Trial, accelerates: bool = False, is_first: bool = False) -> Self:
         settings = arm.scorer, arm.control, arm.role, arm.replays, arm.records
-        return cls(arm.name, arm.model, *settings, trial)
+        return cls(
+            arm.name, arm.model, *settings, trial, accelerates, is_first and arm.role == MODEL
+        )
 
     def samples(self) -> Samples:
         """The training set and any test set, as the model gets them."""
@@ -105,8 +112,21 @@ class Fit:
         return train, test
 
     def __call__(self) -> dict[str, Any]:
+        if not self.checks_sharing:
+            return self._run()
+        before = outer_arrays(self.model.model)
+        outcome = self._run()
+        if shared := carried_over(self.model.model, before, self._run):
+            raise Refusal(
+                f"{self.name} keeps {shared} outside itself, and each fit trains it further. So "
+                "one fit would pass its answers to the next. Create the weights, the network and "
+                "the optimizer inside fit, or inside your training function."
+            )
+        return outcome
+
+    def _run(self) -> dict[str, Any]:
         seed = self.trial.seed
-        with seeded(seed):
+        with seeded(seed), accelerated() if self.accelerates else nullcontext() as moved:
             train, test = self.samples()
             model, notes = self._fitted(train)
             on_train = self.scorer.plain().evaluate(model, train, train)
@@ -118,6 +138,7 @@ class Fit:
             records = {name: record(trained) for name, record in self.records.items()}
             replays = {name: _replayed(each, trained) for name, each in self.replays.items()}
             scores = _some_scores(model, test) if test and self.keeps_scores else None
+        notes["accelerated"] = bool(moved and moved.n_circuits)
         notes["attempts"] = getattr(model, "n_attempts_", 1)
         notes["chosen"] = {
             name: describe(value)

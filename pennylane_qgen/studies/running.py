@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._files import PathLike
 from ..devices.hardware.ledger import Mode, forget_jitted_circuits, mode, watched, within_budget
+from ..devices.scope import current
 from ..sweeps import Failure, Job, Workers, run_jobs, unfinished
 from .arms import Arm
 from .controls import Control
@@ -28,6 +29,7 @@ class Running:
     out: PathLike | None = None
     progress: bool | None = None
     max_circuits: int | None = None
+    accelerate: bool = True
 
 
 def distinct_arms(arms: Sequence[Arm]) -> list[Arm]:
@@ -44,7 +46,7 @@ def run_arms(arms: Sequence[Arm], running: Running) -> list[Results]:
     """The results of each arm. All their fits are one sweep, with one budget."""
     distinct = distinct_arms(arms)
     try:
-        done = iter(_run(_jobs(distinct), running))
+        done = iter(_run(_jobs(distinct, running.accelerate), running))
     except Refusal as refusal:
         raise RuntimeError(str(refusal)) from None
     results = {_identity(arm): Results(arm, [next(done) for _ in arm.trials]) for arm in distinct}
@@ -64,7 +66,7 @@ def _identity(arm: Arm) -> Any:
     return arm.name, arm.role, arm.model, arm.data, arm.control, tuple(arm.trials)
 
 
-def _jobs(arms: Sequence[Arm]) -> list[Job]:
+def _jobs(arms: Sequence[Arm], accelerate: bool) -> list[Job]:
     """The arms of one model share a key, so one fit that is done again confirms them all."""
     families: dict[Any, list[Arm]] = {}
     for arm in arms:
@@ -78,9 +80,15 @@ def _jobs(arms: Sequence[Arm]) -> list[Job]:
         key = model.model, data.source, data.target, scorer.deciding, scorer.others, afterwards
         tested = [arm for arm in family if any(map(_has_test, arm.trials))]
         witnesses = [arm for arm in tested if arm.control == Control()] or tested
+        first = (witnesses or family)[0], (witnesses or family)[0].trials[0]
         for arm in family:
             jobs[arm] = [
-                Job(Fit.of(arm, trial), key, _label(arm, trial), arm in witnesses)
+                Job(
+                    Fit.of(arm, trial, accelerate, is_first=(arm, trial) == first),
+                    key,
+                    _label(arm, trial) | {"accelerate": accelerate},
+                    arm in witnesses,
+                )
                 for trial in arm.trials
             ]
     return [job for arm in arms for job in jobs[arm]]
@@ -108,12 +116,14 @@ def _run(jobs: Sequence[Job], running: Running) -> list[Outcome | Failure]:
     """Fits that reach a paid device are priced together, and then run one at a time in this
     process, where their circuits are counted."""
     out, progress = running.out, running.progress
+    # Noise or changed gates that are in force here would not reach another process.
+    executor = "serial" if current().changes_circuits else running.executor
 
     def run() -> list[Any]:
         if mode() is Mode.WATCHING:
             guarded = [_free_of_charge(job, is_stored=out is not None) for job in jobs]
             # A paid fit stops this before its first circuit, and so is never done twice.
-            return run_jobs(guarded, running.executor, out, progress, recheck=True)
+            return run_jobs(guarded, executor, out, progress, recheck=True)
         if mode() is Mode.SPENDING:
             return run_jobs(jobs, "serial", out, progress)
         run_jobs(unfinished(jobs, out), "serial", None, False)

@@ -199,4 +199,6 @@ def _pooled(parts: Sequence[Predictions], target: Target) -> Predictions:
         means = np.repeat(np.array([part.training_mean for part in parts]), sizes, axis=0)
     score = float(target.scores(labels[None], predicted)[0])
     rows, groups, copies = numbers
-    return Predictions(labels, predicted, rows, groups, copies, score, means, parts[0].are_stretches)
+    return Predictions(
+        labels, predicted, rows, groups, copies, score, means, parts[0].are_stretches
+    )

@@ -45,10 +45,9 @@ def on_tuning(results: Results) -> str:
     if not any(searches_in(results.arm.model.example())):
         return ""
     names = sorted({name for chosen in results.noted("chosen") for name in chosen})
-    which = f" ({', '.join(names)})" if names else ""
     return (
-        f"The settings of {results.name}{which} were tuned anew within the training rows of each "
-        "fit, by nested cross-validation."
+        f"For {results.name}, we tuned {listed(names) if names else 'the settings'} anew within "
+        "the training rows of each fit, by nested cross-validation."
     )
 
 
@@ -68,8 +67,11 @@ def on_statistics(study: Study, has_differences: bool) -> str:
 
 
 def on_running(arms: Iterable[Results], n_failed: int) -> str:
-    if not n_failed:
-        return ""
-    return (
-        f"Of the fits, {n_failed} failed, and no claim in the model's favour rests on the others."
-    )
+    sentences = []
+    if any(any(results.noted("accelerated")) for results in arms):
+        sentences.append(
+            "Exact circuits for PennyLane's own state-vector simulators ran on qgen.statevector."
+        )
+    if n_failed:
+        sentences.append(f"Of the fits, {n_failed} failed. They are listed in the report.")
+    return " ".join(sentences)

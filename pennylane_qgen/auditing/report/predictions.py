@@ -37,7 +37,7 @@ def prediction_table(arms: Iterable[Results]) -> pd.DataFrame:
                 else:
                     columns |= {f"{name}_{k}": each for k, each in enumerate(values.T)}
             tables.append(pd.DataFrame(columns))
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables or [pd.DataFrame()], ignore_index=True)
 
 
 def confusion_table(tested: Predictions, class_names: Sequence[str]) -> pd.DataFrame:

@@ -1,0 +1,227 @@
+"""Regression, the user's own splits, and what keeps an audit's answers honest."""
+
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import Ridge
+from sklearn.metrics import balanced_accuracy_score, mean_absolute_error, r2_score
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsRegressor, NearestCentroid
+from sklearn.svm import SVC
+from support import qgen
+
+import pennylane_qgen as qg
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(150, 3))
+AMOUNTS = 400 + 30 * (X[:, 0] + 0.4 * RNG.normal(size=150))
+CLASSES = np.where(AMOUNTS > 400, "high", "low")
+
+
+def run(model, data, questions=("learns",), **options):
+    options = {"executor": "serial", "baselines": {}, "progress": False, **options}
+    return qg.audit(model, data, questions=questions, **options)
+
+
+def own_predictions(audit):
+    return audit.predictions.query("role == 'model' and repeat == 0").sort_values("row")
+
+
+def test_a_regression_gets_every_answer_in_r2():
+    questions = ["learns", "memorizes", "beats_baselines"]
+    options = {"baselines": {"line": Ridge()}, "scoring": ["r2", "neg_mean_absolute_error"]}
+    audit = run(KNeighborsRegressor(1), (X, AMOUNTS), questions, **options)
+    assert [finding.answer for finding in audit.findings.values()] == ["yes", "yes", "no"]
+    predicted = own_predictions(audit)["predicted"]
+    assert audit.findings["learns"].estimate == pytest.approx(r2_score(AMOUNTS, predicted))
+    error = audit.comparisons["test_neg_mean_absolute_error"][0]
+    assert error == pytest.approx(-mean_absolute_error(AMOUNTS, predicted))
+    assert "predicted_against_true" in audit.plots and audit.confusion is None
+    json.dumps(audit.to_dict(), allow_nan=False)
+
+
+def test_several_targets_and_a_model_without_tags():
+    class Plain:
+        def fit(self, X, y):
+            self.weights = np.linalg.lstsq(X, y)[0]
+
+        def predict(self, X):
+            return X @ self.weights
+
+    targets = X[:, :2] + RNG.normal(size=(150, 2)) * [0.1, 1]
+    with pytest.raises(ValueError, match="target='regression'"):
+        run(lambda seed: Plain(), (X, targets))
+    audit = run(lambda seed: Plain(), (X, targets), target="regression")
+    predicted = own_predictions(audit)[["predicted_0", "predicted_1"]]
+    assert audit.findings["learns"].estimate == pytest.approx(r2_score(targets, predicted))
+
+
+@pytest.mark.parametrize("as_input", [np.asarray, pd.DataFrame, "kernel"])
+def test_a_fixed_test_set_is_never_trained_on(as_input):
+    model, (train, test) = SVC(kernel="linear"), (X[:100], X[100:])
+    expected = model.fit(train, CLASSES[:100]).predict(test)
+    if as_input == "kernel":
+        model, train, test = SVC(kernel="precomputed"), train @ train.T, test @ train.T
+    else:
+        train, test = as_input(train), as_input(test)
+    audit = run(model, (train, CLASSES[:100]), ["learns", "memorizes"], test=(test, CLASSES[100:]))
+    assert own_predictions(audit)["predicted"].tolist() == expected.tolist()
+    assert own_predictions(audit)["row"].tolist() == list(range(50))
+    score = balanced_accuracy_score(CLASSES[100:], expected)
+    assert audit.findings["learns"].estimate == pytest.approx(score)
+    assert audit.fits["n_train"].max() == 100 and "fixed test set of 50 rows" in audit.methods
+
+
+def test_a_test_set_that_repeats_the_training_rows_stops_a_yes():
+    finding = run(SVC(), (X[:100], CLASSES[:100]), test=(X[50:], CLASSES[50:])).findings["learns"]
+    assert finding.answer == "unclear" and finding.estimate > 0.8
+
+
+def test_a_split_in_time_keeps_the_order_of_the_rows():
+    class InOrder(Ridge):
+        def fit(self, X, y):
+            assert (np.diff(X[:, -1]) > 0).all()
+            self.last_ = X[-1, -1]
+            return super().fit(X[:, :-1], y)
+
+        def predict(self, X):
+            assert (np.diff(X[:, -1]) > 0).all() and X[-1, -1] >= self.last_
+            return super().predict(X[:, :-1])
+
+    audit = run(InOrder(), (np.c_[X, np.sqrt(np.arange(150))], AMOUNTS), cv=TimeSeriesSplit())
+    assert audit.findings["learns"].answer == "yes" and audit.failures.empty
+    assert "25 to 125 training rows" in audit.methods
+
+
+def test_leaving_one_out_can_show_learning():
+    assert run(Ridge(), (X[:40], AMOUNTS[:40]), cv=LeaveOneOut()).findings["learns"].answer == "yes"
+
+
+def test_repeats_tell_the_luck_of_the_seed_from_that_of_the_split():
+    class Shaky(NearestCentroid):
+        def fit(self, X, y):
+            self.share_ = np.random.rand() / 2  # noqa: NPY002
+            return super().fit(X, y)
+
+        def predict(self, X):
+            return np.where(np.arange(len(X)) < self.share_ * len(X), "low", super().predict(X))
+
+    once, steady = (run(NearestCentroid(), (X, CLASSES), repeats=k) for k in (1, 3))
+    assert steady.findings["learns"].interval == pytest.approx(once.findings["learns"].interval)
+    scores = once.fits.query("purpose == 'test'")["test_score"]
+    assert steady.spread == pytest.approx({"seeds": 0, "splits": scores.std()})
+    shaky = run(Shaky(), (X, CLASSES), repeats=6)
+    assert 0.04 < shaky.spread["seeds"] < 0.15 and len(shaky.predictions) == 6 * 150
+
+
+def test_a_search_is_named_with_what_it_chose():
+    search = GridSearchCV(SVC(), {"C": [1e-6, 10]}, cv=2)
+    audit = run(search, (X, CLASSES), cv=KFold(3))
+    assert audit.model == "SVC (tuned by GridSearchCV)" and "we tuned C anew" in audit.methods
+    assert audit.chosen["C"].tolist() == ["10"] * 3
+    assert run(SVC(), (X, CLASSES), name="mine").model == "mine"
+
+
+def test_a_failed_fit_stops_a_yes():
+    class Fragile(NearestCentroid):
+        def fit(self, X_train, y):
+            self.diverged_ = X[0, 0] not in X_train
+            return super().fit(X_train, y)
+
+        def predict(self, X):
+            return np.full(len(X), np.nan) if self.diverged_ else super().predict(X)
+
+    with pytest.warns(UserWarning, match="fits failed"):
+        finding = run(Fragile(), (X, CLASSES)).findings["learns"]
+    assert finding.answer == "unclear" and finding.sentence.startswith("1 of the 5 fits")
+
+
+def test_weights_outside_the_model_are_refused_only_if_they_carry_over():
+    outer, cache = {"weights": np.zeros(3)}, {}
+
+    def train(X, y, start):
+        cache[len(X)] = X.mean(0)
+        outer["weights"] = start() + X.T @ np.where(y == "high", 1, -1)
+        return outer["weights"]
+
+    def audit(start):
+        clf = qg.FunctionClassifier(
+            lambda X, y: train(X, y, start), lambda w, X: np.where(X @ w > 0, "high", "low")
+        )
+        return run(clf, (X, CLASSES))
+
+    assert audit(lambda: np.zeros(3)).findings["learns"].answer == "yes"
+    with pytest.raises(RuntimeError, match=r"shape \(3,\) outside itself"):
+        audit(lambda: outer["weights"])
+
+
+def test_early_stopping_does_not_hide_memorizing():
+    settings = {"learning_rate": 1, "min_samples_leaf": 1, "max_iter": 6, "max_bins": 60}
+    trees = HistGradientBoostingClassifier(early_stopping=True, validation_fraction=0.5, **settings)
+    finding = run(trees, (X[:40], CLASSES[:40]), ["memorizes"]).findings["memorizes"]
+    assert finding.answer == "yes" and "Early stopping was off" in finding.sentence
+
+
+def test_a_replay_costs_no_fit_and_its_failure_loses_nothing():
+    @contextmanager
+    def flattened(trained):
+        trained.model.coef_[:] = 0
+        yield qg.studies.Replayed(notes={"rows": len(trained.test)})
+
+    class Mine:
+        key, title = "mine", "Do its slopes matter?"
+
+        def arms(self, study):
+            return {"model": study.arm(replays={"flat": flattened, "broken": lambda _: 1 / 0})}
+
+        def judge(self, study, results):
+            model, flat = results["model"], results["model"].replay("flat")
+            assert flat.noted("rows") == [30] * 5 and flat.scores.estimate < 0
+            assert "ZeroDivisionError" in model.replay("broken").first_error
+            answer = "yes" if model.gain_over(flat).interval().low > 0 else "unclear"
+            return qg.auditing.Section(qg.generalization.Finding(answer, ""), rivals=[flat])
+
+    audit = run(Ridge(), (X, AMOUNTS), [Mine()])
+    assert audit.findings["mine"].answer == "yes" and len(audit.fits) == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"data": ((X, CLASSES), (X, CLASSES))}, "as test="),
+        ({"test": (X[:, :2], CLASSES)}, r"rows of shape \(2,\)"),
+        ({"test": (X, AMOUNTS > 0)}, "like the training labels"),
+        ({"test": (X, np.full(150, "odd"))}, "class 'odd'"),
+        ({"test": (X, CLASSES), "cv": 3}, "either test= or cv="),
+        ({"cv": [(range(90), range(80, 150))]}, "trains and tests on row 80"),
+        ({"questions": ["lerns"]}, "'learns'"),
+        ({"repeats": 0}, "repeats"),
+        ({"model": Ridge(), "data": (X, np.ones(150))}, "same value in every row"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        run(**{"model": SVC(), "data": (X, CLASSES), **options})
+
+
+def test_the_command_takes_numbers_times_and_a_test_file():
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(RNG.permutation(150) // 2, "D")
+    table = pd.DataFrame({"day": days, "x": X[:, 0], "price": AMOUNTS})
+    table.to_csv("all.csv", index=False)
+    table[["x", "price"]][:100].to_csv("train.csv", index=False)
+    table[["x", "price"]][100:].to_csv("test.csv", index=False)
+    Path("mine.py").write_text("from sklearn.linear_model import Ridge\nline = Ridge()")
+    options = "--question learns --workers 1"
+    printed = qgen(f"audit all.csv --time day --model mine.py:line --out timed {options}")
+    assert (
+        "Does it learn? Yes." in printed and "come after" in Path("timed/report.html").read_text()
+    )
+    printed = qgen(f"audit train.csv --test test.csv --repeats 1 --out fixed {options}")
+    assert "Took this for regression" in Path("fixed/report.html").read_text()
+    assert "TableRegressor" in printed and "Does it learn? Yes." in printed
+    assert pd.read_csv("fixed/predictions.csv")["true"].tolist() == pytest.approx(AMOUNTS[100:])
