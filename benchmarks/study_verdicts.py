@@ -18,6 +18,7 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import TimeSeriesSplit
 
 import pennylane_qgen as qg
+from pennylane_qgen.auditing.pairs import judge_pairs
 from pennylane_qgen.auditing.questions.beats_baselines import judge_baselines
 from pennylane_qgen.auditing.questions.memorizes import Memorizes
 from pennylane_qgen.studies import Results, Study
@@ -185,6 +186,11 @@ EQUAL = cases(shift=(1.5, 0, 1.5, 0)) | {"200 rows, both at chance": NOISE["200 
 # The nearest centroid scores 0.90 on the first two columns, and 0.80 on the last two.
 UNEQUAL = {"200 rows, 0.90 against 0.80": partial(table, n=200, shift=(2.58, 0, 1.71, 0))}
 
+SIX_EQUAL = {"200 rows": partial(table, n=200, shift=(1.71, 0) * 6)}
+ONE_BETTER = {
+    "200 rows, one at 0.90 and five at 0.80": partial(table, n=200, shift=(2.58, 0, *(1.71, 0) * 5))
+}
+
 NUMERIC_NOISE = {
     "30 rows": partial(amounts, n=30),
     "200 rows": amounts,
@@ -257,6 +263,15 @@ def compares(case, seed, model):
     return {"beats": finding.answer == "yes", "loses": finding.sentence.startswith("It loses")}
 
 
+def six_models(case, seed, model):
+    """`compare`'s tests on six models, of which each reads its own two columns."""
+    study = study_of(case, seed)
+    builders = [Builder(partial(model, columns=slice(2 * k, 2 * k + 2))) for k in range(6)]
+    results = [fitted(study.arm(name=str(k), model=each)) for k, each in enumerate(builders)]
+    better = judge_pairs({"": results})["better"]
+    return {"any difference": better.notna().any(), "the first beats one": (better == "0").any()}
+
+
 def randomization(case, seed, model):
     """`randomization_test` on five overlapping splits."""
     options = draw(case, seed)
@@ -301,6 +316,7 @@ PARTS = {
         REGRESSORS,
         {"Equal": NUMERIC_EQUAL, "Unequal": NUMERIC_UNEQUAL},
     ),
+    "six": (six_models, CLASSIFIERS, {"Equal": SIX_EQUAL, "Unequal": ONE_BETTER}),
     "randomization": (
         randomization,
         CLASSIFIERS,

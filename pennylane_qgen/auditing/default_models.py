@@ -65,7 +65,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         seed: Decides the initial weights and the batches.
 
     >>> X = np.linspace(-1, 1, 40)[:, None]
-    >>> qg.auditing.TableRegressor(seed=0).fit(X, 50 + X[:, 0] ** 2).score(X, 50 + X[:, 0] ** 2) > 0.9
+    >>> y = 50 + X[:, 0] ** 2
+    >>> qg.auditing.TableRegressor(seed=0).fit(X, y).score(X, y) > 0.9
     True
     """
 

@@ -120,10 +120,10 @@ def test_repeats_tell_the_luck_of_the_seed_from_that_of_the_split():
 
 
 def test_a_search_is_named_with_what_it_chose():
-    search = GridSearchCV(SVC(), {"C": [1e-6, 10]}, cv=2)
+    search = GridSearchCV(SVC(degree=2), {"kernel": ["poly", "linear"]}, cv=2)
     audit = run(search, (X, CLASSES), cv=KFold(3))
-    assert audit.model == "SVC (tuned by GridSearchCV)" and "we tuned C anew" in audit.methods
-    assert audit.chosen["C"].tolist() == ["10"] * 3
+    assert audit.model == "SVC (tuned by GridSearchCV)" and "tuned kernel anew" in audit.methods
+    assert audit.chosen["kernel"].tolist() == ["linear"] * 3
     assert run(SVC(), (X, CLASSES), name="mine").model == "mine"
 
 
