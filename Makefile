@@ -1,9 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python $(INSTALL)
+# Braket and Cirq hold back cloudpickle and pandas, so they get an environment of their own.
+PLUGINS := $(VENV)-plugins
 
-.PHONY: demo test thorough lint docs wheel-check zoo-check lowest-check newest-check benchmarks
+.PHONY: demo test thorough plugins lint docs wheel-check zoo-check lowest-check newest-check benchmarks
 
 demo: $(VENV)/.core
 	$(BIN)/qgen audit cluster --qubits 8
@@ -13,6 +16,9 @@ test: $(VENV)/.dev
 
 thorough: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal -m thorough tests
+
+plugins: $(PLUGINS)/.installed
+	OMP_NUM_THREADS=1 $(PLUGINS)/bin/pytest -m plugins tests/devices/hardware tests/devices/test_other_plugins.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -49,4 +55,10 @@ $(VENV)/.core: pyproject.toml constraints.txt
 
 $(VENV)/.dev: $(VENV)/.core
 	$(PIP) --editable ".[dev]"
+	touch $@
+
+$(PLUGINS)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(PLUGINS)
+	$(PLUGINS)/bin/python $(INSTALL) --no-compile torch
+	$(PLUGINS)/bin/python $(INSTALL) --no-compile --editable ".[braket,cirq,ionq,qiskit]" pytest hypothesis
 	touch $@

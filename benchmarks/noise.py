@@ -145,7 +145,9 @@ def memory_of_gradient():
 
 def memory_of_fit():
     task = qg.datasets.ClusterPhases(10)
-    model = qg.models.PhaseQCNN(10, noise=qg.devices.depolarizing_noise(STRENGTH))
+    model = qg.models.PhaseQCNN(
+        10, noise=qg.devices.depolarizing_noise(STRENGTH, noisy_preparation=True)
+    )
     clf, times = qg.Classifier(model, qg.LBFGS(epochs=25, attempts=1), seed=0), []
     states, labels = task.sample(20, seed=0)
     megabytes = added_megabytes(lambda: times.append(seconds(lambda: clf.fit(states, labels))))

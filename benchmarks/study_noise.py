@@ -42,24 +42,18 @@ SIZES = {
 }
 
 
-def sample(task, n, seed):
-    """Dense states forget the circuit that prepares them, so that no noise reaches it."""
-    states, labels = task.sample(n, seed=seed)
-    return (qg.States(states.vectors) if task.n_qubits <= 12 else states), labels
-
-
 def fit(qubits, error, curve, repeat):
     """A repeat has the same states and the same first weights at every error."""
     size, task = SIZES[qubits], qg.datasets.ClusterPhases(qubits, balanced=True)
     device = qml.device("qgen.mps", tolerance=0.01) if qubits > 12 else None
     clf = qg.Classifier(qg.models.PhaseQCNN(qubits, device), size.optimizer)
     noise = qg.devices.depolarizing_noise(error) if error else None
-    states, labels = sample(task, size.n_train, repeat)
+    states, labels = task.sample(size.n_train, seed=repeat)
     if curve == "memorizing":
         labels = np.random.default_rng([repeat, 1]).permutation(labels)
     model = qg.auditing.UnderNoise(clf, noise, SHOTS, repeat).fit(states, labels)
     if curve == "learning":
-        states, labels = sample(task, size.n_test, 1000 + repeat)
+        states, labels = task.sample(size.n_test, seed=1000 + repeat)
     return {"accuracy": model.score(states, labels)}
 
 

@@ -62,6 +62,8 @@ class UnderNoise(Wrapper):
         numbers = [
             f"{k.replace('_', ' ')} {v:g}" for k, v in settings if isinstance(v, float) and v
         ]
+        if dict(settings).get("noisy_preparation"):
+            numbers.append("in the preparation of states too")
         noise = f"noise ({', '.join(numbers)})" if numbers else "noise"
         shots = f"{self.shots:,} shots" if self.shots else "no added shots"
         return f"{noise if self.noise else 'no added noise'} and {shots}"

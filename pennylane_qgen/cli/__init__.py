@@ -2,7 +2,7 @@
 
 import typer
 
-from . import audit, compare, predict, randomize, reproduce, train, zoo
+from . import audit, check_device, compare, predict, randomize, reproduce, train, zoo
 
 app = typer.Typer(
     help="Does a quantum model learn, or only memorize?",
@@ -18,3 +18,4 @@ app.command()(reproduce.reproduce)
 app.command()(train.train)
 app.command()(predict.predict)
 app.command()(zoo.zoo)
+app.command()(check_device.check_device)

@@ -1,6 +1,7 @@
 """Rewriting a model's circuit into one that a given device runs correctly."""
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 
 import numpy as np
 import pennylane as qml
@@ -24,8 +25,31 @@ class TrainableStateError(ValueError):
 
 
 def expand(tape: QuantumScript, keep: Callable[[Operator], bool]) -> QuantumScript:
-    (expanded,), _ = preprocess.decompose(tape, keep, skip_initial_state_prep=False)
+    (expanded,), _ = preprocess.decompose(
+        tape, keep, skip_initial_state_prep=False, decomposer=_parts
+    )
     return expanded
+
+
+def _parts(op: Operator) -> Sequence[Operator]:
+    # PennyLane's decomposition of an Evolution fails on a tensor, controlled or adjoint too.
+    if op.has_generator and ("Evolution" in op.name or not op.has_decomposition):
+        with qml.QueuingManager.stop_recording():
+            if rotations := _pauli_rotations(op):
+                return rotations
+    return op.decomposition()
+
+
+def _pauli_rotations(op: Operator) -> list[Operator] | None:
+    """A rotation for each term of the gate's generator, if those commute."""
+    terms = (generator := op.generator()).pauli_rep or qml.pauli_decompose(
+        qml.matrix(generator, wire_order=op.wires), wire_order=op.wires, pauli=True
+    )
+    if len(op.data) != 1 or not all(a.commutes_with(b) for a, b in combinations(terms, 2)):
+        return None
+    words = ("".join(word[wire] for wire in op.wires) for word in terms)
+    angles = (-2 * np.real(weight) * op.data[0] for weight in terms.values())
+    return [qml.PauliRot(*each, op.wires) for each in zip(angles, words, strict=True)]
 
 
 def is_trainable(parameter: TensorLike) -> bool:

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -5,11 +6,13 @@ import pennylane as qml
 import pytest
 import torch
 from pennylane_qiskit.converter import circuit_to_qiskit
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.transpiler import InstructionProperties
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
-from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2, FakeSherbrooke
+from qiskit_ibm_runtime.utils.backend_converter import convert_to_target
 from support import random_vectors
 
 import pennylane_qgen as qg
@@ -61,7 +64,7 @@ def test_a_model_loses_about_as_much_signal_as_after_compiling_and_routing():
     states = qg.datasets.ClusterPhases(4).ground_states([[3.0, 0.5]])
     model = qg.models.PhaseQCNN(4, boundary="open", init="normal")
     noise = qg.devices.chip_noise(backend, qubits)
-    noisy = model.on_device(noise=qml.NoiseModel(noise.model_map))
+    noisy = model.on_device(noise=qml.NoiseModel(noise.model_map, noisy_preparation=True))
     with torch.no_grad():
         ideal, ours = model(states)[0].numpy(), noisy(states)[0].numpy()
 
@@ -84,8 +87,8 @@ def test_it_travels_to_workers_and_keeps_its_fingerprint():
     before, gates = fingerprint(noise), [qml.X(0), qml.CRX(1.0, [0, 1])]
     probs = on_default_mixed(gates, qml.probs([0, 1]), noise)
     assert fingerprint(noise) == before != fingerprint(qg.devices.chip_noise(MANILA, [0, 3]))
-    copy = pickle.loads(pickle.dumps(noise))
-    assert np.array_equal(on_default_mixed(gates, qml.probs([0, 1]), copy), probs)
+    twin = pickle.loads(pickle.dumps(noise))
+    assert np.array_equal(on_default_mixed(gates, qml.probs([0, 1]), twin), probs)
 
 
 def test_bad_input_is_named():
@@ -113,3 +116,45 @@ def test_a_state_from_amplitudes_pays_for_the_gates_that_prepare_it():
             qml.StatePrep(vector, range(3)), noise=qml.NoiseModel(noise.model_map, noise.meas_map)
         )
         assert np.abs(ours - by_gates).max() < 1e-4 < np.abs(ours - exact).max() / 10
+
+
+def test_an_ecr_gate_is_one_gate_on_a_chip_that_has_it():
+    chip, circuit = FakeSherbrooke(), QuantumCircuit(2)
+    circuit.sx(1), circuit.ecr(1, 0)
+    noise = qg.devices.chip_noise(chip, [1, 0])
+    ours = on_default_mixed([qml.SX(0), qml.ECR([0, 1])], qml.density_matrix([0, 1]), noise)
+    assert np.allclose(ours, aer_density_matrix(circuit, chip, [1, 0]), atol=1e-7)
+
+
+def test_routes_avoid_dead_and_poor_couplers():
+    ring = GenericBackendV2(4, coupling_map=[[0, 1], [1, 2], [2, 3], [3, 0]], seed=0)
+
+    def agreement(qubits, errors):
+        for pair in ring.target["cx"]:
+            properties = InstructionProperties(1e-7, errors.get(pair, 0.01))
+            ring.target.update_instruction_properties("cx", pair, properties)
+        noise = qg.devices.chip_noise(ring, qubits)
+        return on_default_mixed([qml.H(0), qml.CNOT([0, 1])], qml.probs([0, 1]), noise)[::3].sum()
+
+    for pair in ring.target["cx"]:
+        assert agreement([0, 2], {pair: 1}) > 0.95 < agreement([0, 2], {pair: 0.4})
+    assert 0.9 < agreement([0, 1], {(0, 1): 1}) < agreement([0, 1], {})
+    with pytest.raises(ValueError, match="no working couplers of the chip join qubits 0 and 2"):
+        agreement([0, 2], {(0, 1): 1, (3, 0): 1})
+
+
+def test_a_faulty_qubit_is_refused_and_spoils_no_other():
+    chip, properties = FakeManilaV2(), copy.deepcopy(MANILA.properties())
+    properties.qubit_property(2)["operational"] = False, None
+    chip._target = convert_to_target(chip.configuration(), properties)
+    assert (2,) not in chip.target["sx"]
+    gates, measurement = [qml.H(0), qml.CNOT([0, 1])], qml.probs([0, 1])
+    found, healthy = (
+        on_default_mixed(gates, measurement, qg.devices.chip_noise(each, [3, 4]))
+        for each in (chip, MANILA)
+    )
+    assert np.allclose(found, healthy)
+    with pytest.raises(ValueError, match=r"qubits \[2\] of 'fake_manila' are faulty"):
+        qg.devices.chip_noise(chip, [1, 2])
+    with pytest.raises(ValueError, match="no working couplers"):
+        on_default_mixed(gates, measurement, qg.devices.chip_noise(chip, [1, 3]))

@@ -60,7 +60,7 @@ def test_changing_the_shots_keeps_the_noise():
 
 
 def test_the_default_device_agrees_with_default_mixed_in_a_trace_too():
-    model = qg.models.PhaseQCNN(4, noise=depolarizing_noise(0.02, 0.03))
+    model = qg.models.PhaseQCNN(4, noise=depolarizing_noise(0.02, 0.03, noisy_preparation=True))
     assert model.backend.device(4).name == "qgen.mixed"
     with tracing():
         for seed in range(3):
@@ -71,7 +71,7 @@ def test_the_default_device_agrees_with_default_mixed_in_a_trace_too():
 
 
 def test_a_trace_is_left_for_states_that_need_other_gates():
-    model = qg.models.PhaseQCNN(4, noise=depolarizing_noise(0.05))
+    model = qg.models.PhaseQCNN(4, noise=depolarizing_noise(0.05, noisy_preparation=True))
     products = TASK.ground_states(np.zeros((6, 2)))
     expected = model(products)
     with tracing():
@@ -133,7 +133,7 @@ def test_readout_errors_share_a_circuit_unless_they_would_reach_each_other(shots
 
 
 def test_qgen_mps_agrees_with_qgen_mixed_within_its_tolerance():
-    states = qg.States(qg.datasets.ClusterPhases(8).sample(2, seed=0)[0].vectors)
+    states = qg.datasets.ClusterPhases(8).sample(2, seed=0)[0]
     model = qg.models.PhaseQCNN(8, noise=depolarizing_noise(0.02, 0.03), init="normal")
     dense, chain, ideal = (
         model(states),
@@ -141,3 +141,32 @@ def test_qgen_mps_agrees_with_qgen_mixed_within_its_tolerance():
         model.on_device()(states),
     )
     assert (dense - chain).abs().max() < 1e-3 < (dense - ideal).abs().max() / 10
+
+
+def test_a_preparation_is_exact_however_it_is_given_unless_its_noise_is_asked_for():
+    cnots = on(qml.CNOT, qml.DepolarizingChannel, 0.05)
+    vector = STATES.vectors[0]
+    for preparation in (
+        qg.templates.PrepareStates(STATES[:1], range(4)),
+        qg.templates.ClusterGroundState(1.5, 0.5, range(4)),
+        qml.StatePrep(vector, range(4)),
+        qml.AmplitudeEmbedding(vector, range(4)),
+    ):
+        gates = [preparation, qml.CNOT([4, 5])]
+        tape = qml.tape.QuantumScript(gates, [qml.probs(range(4))])
+        ideal, spared, noisy = (
+            np.asarray(Backend(noise=noise).run(tape))
+            for noise in (
+                None,
+                qml.NoiseModel(cnots),
+                qml.NoiseModel(cnots, noisy_preparation=True),
+            )
+        )
+        assert np.allclose(spared, ideal) and not np.allclose(noisy, ideal, atol=1e-2)
+
+
+def test_a_noisy_preparation_is_refused_on_a_long_chain():
+    states = qg.datasets.ClusterPhases(16).ground_states([[0.0, 0.0]])
+    model = qg.models.PhaseQCNN(16, noise=depolarizing_noise(0.01, noisy_preparation=True))
+    with pytest.raises(ValueError, match="noisy_preparation=False"):
+        model(states)

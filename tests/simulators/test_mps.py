@@ -297,7 +297,6 @@ def noise_on(kinds, channel, *strengths):
     ids=["coarse gates", "CNOT"],
 )
 def test_noise_matches_a_density_matrix(noise):
-    # With no known circuit for the states, no device adds noise to their preparation.
     states = qg.datasets.ClusterPhases(7).ground_states(NEAR_CRITICAL[:2]).to_vectors()
     weights = random_weights(7, 0.8)
     ours, mixed, ideal = (
@@ -308,7 +307,7 @@ def test_noise_matches_a_density_matrix(noise):
     assert np.linalg.norm(ours[1] - mixed[1]) < 0.03 * np.linalg.norm(mixed[1])
 
 
-def test_noise_on_a_long_chain_spares_the_preparation_and_says_so():
+def test_noise_on_a_long_chain_spares_the_preparation():
     states, weights = (
         qg.datasets.ClusterPhases(32).ground_states([3.0, 0.1]),
         random_weights(32, 0.3),
@@ -316,8 +315,7 @@ def test_noise_on_a_long_chain_spares_the_preparation_and_says_so():
     # The short circuit of these states has Hadamards, and the QCNN has none.
     noise = noise_on([qml.Hadamard], qml.BitFlip, 0.5) + noise_on([qml.IsingZZ], qml.BitFlip, 0.0)
     with torch.no_grad():
-        with pytest.warns(UserWarning, match="only after the state has been prepared"):
-            spared = qcnn_with(weights, 32, noise=noise)(states)
+        spared = qcnn_with(weights, 32, noise=noise)(states)
         assert (spared - qcnn_with(weights, 32)(states)).abs().max() < 1e-3
         erasing = noise_on([qml.CRot], qml.DepolarizingChannel, 0.75)
         assert np.allclose(qcnn_with(weights, 32, mps(), noise=erasing)(states), 0.25)

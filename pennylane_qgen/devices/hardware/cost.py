@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import pennylane as qml
-from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
-from ..plugins.job_limits import JobLimits
-from ..plugins.profiles import device_name, profile_of
 from ..rewriting import as_array, expand, is_hardware_gate, map_parameters, one_sample
 from .ledger import Entry
+from .providers import provider_of
+from .providers.base import Provider, uncompiled
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,8 @@ class Cost:
 
     Sizes count CNOTs and one-qubit gates, with state preparation. The routed sizes are after the
     backend's own compilation, and are None where there is no backend. A job is one wait in a
-    provider's queue. It holds a whole batch, or as much of one as the provider allows.
+    provider's queue. It holds a whole batch, or as much of one as the provider allows. Circuits
+    and shots include the repeats of the provider's error mitigation.
 
     >>> model = qg.models.ReuploadingNet(n_features=4, n_classes=2, shots=100)
     >>> cost = model.cost(np.zeros((5, 4)))
@@ -43,35 +43,31 @@ class Cost:
         total = Cost()
         known: dict[tuple, tuple[Cost, int]] = {}
         for tape, device, circuits, batches in entries:
-            layout = tape.shots, *map(_form, tape.operations)
+            provider = provider_of(device)
+            layout = id(device), tape.shots, *map(_form, tape.operations)
             if layout not in known:
                 gates = map_parameters(tape, as_array).operations
                 first = tape.copy(operations=[one_sample(op, 0) for op in gates])
-                known[layout] = cls._measured(first, device)
+                known[layout] = cls._measured(first, provider)
             one, n_gates = known[layout]
-            limits = profile_of(device).job_limits or JobLimits()
-            a_job = limits.circuits_per_job(tape.shots.total_shots, n_gates)
-            jobs = batches * math.ceil(circuits / batches / a_job) if circuits else 0
+            jobs = batches if circuits else 0
+            if provider and circuits:
+                a_job = provider.circuits_per_job(tape.shots.total_shots, n_gates)
+                jobs *= math.ceil(circuits / provider.repeats(tape) / batches / a_job)
             total += replace(one * circuits, jobs=jobs)
         return total
 
     @classmethod
-    def _measured(cls, tape: QuantumScript, device: Device) -> tuple[Self, int]:
+    def _measured(cls, tape: QuantumScript, provider: Provider | None) -> tuple[Self, int]:
         """One run of an unbatched circuit, and its number of gates."""
         gates = expand(tape, _is_elementary)
         gates = gates.copy(operations=[op for op in gates.operations if op.name != "GlobalPhase"])
         two_qubit_gates = sum(len(op.wires) == 2 for op in gates.operations)
         cost = cls(1, tape.shots.total_shots or 0, two_qubit_gates, gates.graph.get_depth())
-        if device_name(device) != "qiskit.remote":
-            return cost, len(gates.operations) + 2 * gates.num_wires
-        from pennylane_qiskit.converter import circuit_to_qiskit
-
-        native = expand(tape, device.stopping_condition)
-        (routed,) = device.compile_circuits([circuit_to_qiskit(native, len(device.wires))])
-        count = routed.size(lambda gate: len(gate.qubits) == 2 and gate.name != "barrier")
-        return replace(
-            cost, routed_two_qubit_gates=count, routed_depth=routed.depth()
-        ), routed.size()
+        if not (routed := provider and provider.routed_size(tape)):
+            return cost, uncompiled(gates).gates
+        size, pairs, depth = routed
+        return replace(cost, routed_two_qubit_gates=pairs, routed_depth=depth), size
 
     def __mul__(self, runs: int) -> Self:
         return replace(

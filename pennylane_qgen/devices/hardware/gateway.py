@@ -9,6 +9,8 @@ from pennylane.tape import QuantumScript
 from ..interception import plain_execute
 from . import jobs
 from .ledger import Entry, charging, current_ledger, listed_entries, stop_if_unpriced, within_budget
+from .providers import provider_of
+from .shadows import shadows_as_samples
 
 # A rehearsal gets real results where they are cheap, so that it takes the turns of the real run.
 _MOST_SIMULATED_WIRES = 16
@@ -32,15 +34,16 @@ class Gateway(Device):
     def preprocess_transforms(
         self, execution_config: ExecutionConfig | None = None
     ) -> qml.CompilePipeline:
-        return self.device.preprocess_transforms(execution_config)
+        return shadows_as_samples + self.device.preprocess_transforms(execution_config)
 
     def execute(self, circuits: Any, execution_config: ExecutionConfig | None = None) -> Any:
         def price() -> int:
             if (entries := listed_entries()) is not None:
                 for shots in dict.fromkeys(tape.shots for tape in circuits):
                     alike = [tape for tape in circuits if tape.shots == shots]
-                    entries.append(Entry(max(alike, key=len), self.device, jobs.count(alike)))
-            return jobs.count(circuits)
+                    billed = jobs.count(self.device, alike)
+                    entries.append(Entry(max(alike, key=len), self.device, billed))
+            return jobs.count(self.device, circuits)
 
         def send() -> Any:
             stop_if_unpriced()
@@ -53,6 +56,19 @@ class Gateway(Device):
         # Under jax.jit this runs on a thread that has no ledger of its own.
         with charging(self._ledger if self._ledger and self._ledger.is_open else current_ledger()):
             return within_budget(send, "this batch", price=price, stand_in=simulate)
+
+
+def billed_circuits(tape: QuantumScript, device: Device) -> int:
+    """How many circuits are billed for one sample of `tape`.
+
+    Hardware runs a circuit once for each set of measurements that it can take together, and error
+    mitigation runs each of those several times.
+    """
+    measuring = QuantumScript([], tape.measurements, tape.shots)
+    if provider_of(device) is None:
+        return len(qml.transforms.split_non_commuting(measuring)[0])
+    config = device.setup_execution_config(ExecutionConfig(), measuring)
+    return jobs.count(device, device.preprocess_transforms(config)([measuring])[0])
 
 
 def _is_cheap(tape: QuantumScript) -> bool:

@@ -1,8 +1,10 @@
-"""Sending a batch to a provider in as few jobs as it allows, and losing none that finished."""
+"""Sending a batch in as few jobs as its provider allows, and paying for none of them twice."""
 
+import time
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,61 +12,161 @@ from pennylane.devices import Device, ExecutionConfig
 from pennylane.tape import QuantumScript
 
 from ..._digest import digest
+from ..._files import cache_folder
 from ...sweeps import fingerprint
-from ..plugins import profiles
-from ..plugins.job_limits import Finished, JobLimits
-from .ledger import charge, current_ledger
+from .journal import Journal, Record, Ticket
+from .ledger import charge, check_budget, current_ledger
+from .providers import provider_of
+from .providers.base import JobError, JobOverdue, Provider
+
+#: The seconds to wait before asking again about a job, after each error in a row.
+PAUSES = (1, 2, 4, 8, 15)
 
 
 def send(device: Device, tapes: Sequence[QuantumScript], config: ExecutionConfig | None) -> tuple:
     """The results of tapes that `device` has preprocessed. Only what is sent is charged."""
-    limits, ledger = profiles.profile_of(device).job_limits, current_ledger()
-    if limits is None or ledger is None or (journal := ledger.journal) is None:
-        charge(count(tapes))
+    provider, ledger = provider_of(device, config), current_ledger()
+    if provider is None or ledger is None or (journal := ledger.journal) is None:
+        charge(count(device, tapes))
         return device.execute(tapes, execution_config=config)
-    place = fingerprint(profiles.destination(device))
-    keys = [digest((place, _contents(tape))) for tape in tapes]
-    results = [journal.take(key) for key in keys]
-    missing = [row for row, result in enumerate(results) if result is None]
-    if n_found := len(tapes) - len(missing):
-        warnings.warn(
-            f"{n_found:,} of these {len(tapes):,} circuits already ran, in a call that failed. "
-            "Those results are used, and the circuits are not sent again.",
-            stacklevel=2,
-        )
+    provider.check()
+    batch = _Batch(provider, journal, tapes)
     try:
-        charge(count(unsent := [tapes[row] for row in missing]))
-        for rows, finished in _run(device, unsent, config, limits) if unsent else ():
-            for row, result in zip(rows, finished, strict=True):
-                results[missing[row]] = result
-                journal.keep(keys[missing[row]], result)
+        batch.resume()
+        batch.send_the_rest()
     except BaseException as error:
-        # At once, because a sweep or a user's loop may catch the error and go on.
-        journal.abandon()
-        error.add_note("The results of finished jobs are kept. The same call sends only the rest.")
+        try:
+            if isinstance(error, KeyboardInterrupt):
+                batch.cancel()
+        finally:
+            # At once, because a sweep or a user's loop may catch the error and go on.
+            journal.abandon()
+        error.add_note(
+            f"Results and the ids of waiting jobs are kept in {cache_folder('jobs')}. The same "
+            "call collects them, and sends only the rest."
+        )
         raise
-    return tuple(results)
+    return tuple(batch.results[row] for row in range(len(tapes)))
 
 
-def _run(
-    device: Device, tapes: list[QuantumScript], config: ExecutionConfig | None, limits: JobLimits
-) -> Iterator[Finished]:
-    if profiles.profile_of(device).sends_circuits_singly:
-        from . import qiskit_jobs
+def count(device: Device, tapes: Sequence[QuantumScript]) -> int:
+    """The circuits that are billed for `tapes`, some of which may be batches."""
+    repeats = provider.repeats if (provider := provider_of(device)) else lambda _: 1
+    return sum((tape.batch_size or 1) * repeats(tape) for tape in tapes)
 
-        if qiskit_jobs.is_plain(device):
-            yield from qiskit_jobs.run(device, tapes, limits)
+
+class _Batch:
+    """Tapes on their way to results. A tape's row is its position in the batch."""
+
+    def __init__(
+        self, provider: Provider, journal: Journal, tapes: Sequence[QuantumScript]
+    ) -> None:
+        self.provider, self.journal, self.tapes = provider, journal, tapes
+        place = fingerprint(provider.destination())
+        self.keys = [digest((place, _contents(tape))) for tape in tapes]
+        self.results: dict[int, Any] = {}
+        #: The jobs that have not been collected, oldest first, and the tickets of their rows.
+        self.waiting: dict[str, dict[int, Record]] = defaultdict(dict)
+
+    def resume(self) -> None:
+        """Take what an earlier call paid for, and never used."""
+        for row, record in enumerate(map(self.journal.take, self.keys)):
+            if record and record.ticket:
+                self.waiting[record.ticket.job][row] = record
+            elif record:
+                self.results[row] = record.result
+        while self.waiting:
+            with suppress(JobError):  # Its circuits are sent again with the rest.
+                self.collect_oldest()
+        if self.results:
+            warnings.warn(
+                f"{len(self.results):,} of these {len(self.tapes):,} circuits already ran, in a "
+                "call that failed. Those results are used, and the circuits are not sent again.",
+                stacklevel=3,
+            )
+
+    def send_the_rest(self) -> None:
+        provider = self.provider
+        if not (rows := [row for row in range(len(self.tapes)) if row not in self.results]):
             return
-        limits = JobLimits(circuits=1)
-    limits = replace(limits, circuits=limits.circuits * limits.side_by_side)
-    # A measurement can add a gate on each wire.
-    for rows in limits.split(tapes, [len(tape.operations) + 2 * tape.num_wires for tape in tapes]):
-        yield rows, device.execute(tuple(tapes[row] for row in rows), execution_config=config)
+        prices = [provider.repeats(self.tapes[row]) for row in rows]
+        check_budget(sum(prices))
+        circuits = provider.prepare([self.tapes[row] for row in rows])
+        # The whole list comes first, so that a circuit that fits no job stops all of them.
+        for members in list(provider.split(circuits)):
+            if len(self.waiting) >= provider.limits.side_by_side:
+                self.collect_oldest()
+            # A submission that raises may still have arrived, so it stays charged.
+            charge(sum(prices[k] for k in members))
+            job = provider.submit([circuits[k] for k in members])
+            for position, row in enumerate(rows[k] for k in members):
+                ticket = Ticket(job, position, len(members))
+                self.waiting[job][row] = self.journal.add(self.keys[row], ticket)
+        while self.waiting:
+            self.collect_oldest()
+
+    def collect_oldest(self) -> None:
+        """Keep each usable result of a job. The others lose their tickets, and raise."""
+        job, records = next(iter(self.waiting.items()))
+        failure: JobError | None = None
+        try:
+            replies = self.wait(job)
+        except JobError as error:
+            replies, failure = (), error
+        for row, record in records.items():
+            try:
+                self.results[row] = self.read(replies, record, self.tapes[row])
+            except JobError as error:
+                failure = failure or error
+                self.journal.drop(record)
+            else:
+                self.journal.keep(record, self.results[row])
+        del self.waiting[job]
+        self.provider.track([self.tapes[row] for row in records if row in self.results])
+        if failure:
+            raise failure
+
+    def wait(self, job: str) -> Sequence[Any]:
+        pauses = iter(PAUSES)
+        while True:
+            try:
+                return self.provider.wait(job)
+            except JobError:
+                raise
+            except Exception as error:
+                # A time limit is the user's own, and has run out.
+                if isinstance(error, JobOverdue) or (pause := next(pauses, None)) is None:
+                    error.add_note(f"The job was {job}. It may still finish.")
+                    raise
+            time.sleep(pause)
+
+    def read(self, replies: Sequence[Any], record: Record, tape: QuantumScript) -> Any:
+        assert record.ticket
+        job, position, size = record.ticket
+        if len(replies) != size:
+            raise JobError(f"job {job} has {len(replies):,} results for its {size:,} circuits.")
+        try:
+            result = self.provider.read(replies[position], tape)
+        except Exception as error:
+            raise JobError(f"job {job} has no result for circuit {position}: {error}") from error
+        if not _is_usable(result):
+            raise JobError(f"job {job} gave {result} for circuit {position}.")
+        return result
+
+    def cancel(self) -> None:
+        for job in self.waiting:
+            with suppress(Exception):
+                self.provider.cancel(job)
 
 
-def count(tapes: Sequence[QuantumScript]) -> int:
-    """The circuits in `tapes`, some of which may be batches."""
-    return sum(tape.batch_size or 1 for tape in tapes)
+def _is_usable(result: Any) -> bool:
+    """Whether `result` is made of finite numbers, and no part of it is empty."""
+    if isinstance(result, dict):
+        result = list(result.values())
+    if isinstance(result, tuple | list):
+        return bool(result) and all(map(_is_usable, result))
+    numbers = np.asarray(result)
+    return numbers.size > 0 and numbers.dtype.kind in "biufc" and bool(np.isfinite(numbers).all())
 
 
 def _contents(tape: QuantumScript) -> list[Any]:

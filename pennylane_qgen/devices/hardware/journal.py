@@ -1,12 +1,14 @@
-"""Keeping paid results on disk until the call that asked for them has succeeded.
+"""Keeping paid work on disk until the call that asked for it has succeeded.
 
+Each circuit that is sent gets a file: first a ticket that names its job, and then its result.
 A call writes into a folder of its own, and deletes it at its end. The folder of a call that failed,
-or whose process died, stays. A later call takes each result from there once, so that a retry sends
+or whose process died, stays. A later call takes each file from there once, so that a retry sends
 only what is missing, and a repeated experiment still gets new samples.
 """
 
 import base64
 import io
+import itertools
 import json
 import os
 import platform
@@ -15,9 +17,10 @@ import time
 import uuid
 import warnings
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import psutil
@@ -27,10 +30,27 @@ from ..._files import atomic_path, cache_folder
 
 _DAYS_KEPT = 30
 _FAILED = "failed"
+_serial_numbers = itertools.count()
+
+
+class Ticket(NamedTuple):
+    """Where a circuit's result will be: in which job, and where among how many circuits."""
+
+    job: str
+    position: int
+    size: int
+
+
+class Record(NamedTuple):
+    """A circuit's file, which holds one of the two."""
+
+    path: Path
+    ticket: Ticket | None = None
+    result: Any = None
 
 
 class Journal:
-    """The finished results of one call, by a key for their device and circuit."""
+    """The records of one call, by a key for their device and circuit."""
 
     def __init__(self) -> None:
         self._root = cache_folder("jobs")
@@ -45,28 +65,51 @@ class Journal:
                     shutil.rmtree(folder)
                 for path in folder.glob("*.json"):
                     self._left[path.name.partition(".")[0]].append(path)
+        # A replayed fit takes the same turns only if equal circuits get their results in order.
+        for paths in self._left.values():
+            paths.sort(key=lambda path: path.name, reverse=True)
 
-    def take(self, key: str) -> Any:
-        """A result that an earlier call never got to use, or None."""
+    def take(self, key: str) -> Record | None:
+        """The oldest record that an earlier call never got to use."""
         while self._left[key]:
             # Moving it first makes sure that no other process takes it too.
-            with suppress(OSError, ValueError, KeyError):
+            with suppress(OSError, ValueError, KeyError, TypeError):
                 path = self._left[key].pop()
                 self._folder.mkdir(exist_ok=True)
-                return _decoded(json.loads(path.rename(self._folder / path.name).read_bytes()))
+                path = path.rename(self._folder / path.name)
+                stored = json.loads(path.read_bytes())
+                if "ticket" in stored:
+                    return Record(path, Ticket(*stored["ticket"]))
+                return Record(path, result=_decoded(stored["result"]))
         return None
 
-    def keep(self, key: str, result: Any) -> None:
+    def add(self, key: str, ticket: Ticket) -> Record:
+        name = f"{key}.{time.time_ns():020}-{next(_serial_numbers):012}-{os.getpid()}.json"
+        with self._writing():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            # No waiting for the disk, since a job of thousands of circuits is at risk meanwhile.
+            (self._folder / name).write_text(json.dumps({"ticket": ticket}), encoding="utf-8")
+        return Record(self._folder / name, ticket)
+
+    def keep(self, record: Record, result: Any) -> None:
+        with self._writing(), atomic_path(record.path) as scratch:
+            scratch.write_text(json.dumps({"result": _encoded(result)}), encoding="utf-8")
+
+    def drop(self, record: Record) -> None:
+        with suppress(OSError):
+            record.path.unlink()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            with atomic_path(self._folder / f"{key}.{uuid.uuid4().hex}.json") as scratch:
-                scratch.write_text(json.dumps(_encoded(result)), encoding="utf-8")
+            yield
         except (OSError, ValueError) as error:
-            # The result itself is in hand, and must not be lost to this.
+            # The job itself is in hand, and must not be lost to this.
             reason = getattr(error, "strerror", None) or error
             warnings.warn(f"paid results can't be kept in {self._root}: {reason}.", stacklevel=2)
 
     def abandon(self) -> None:
-        """Leave the results so far to whoever asks for them next."""
+        """Leave the records so far to whoever asks for them next."""
         with suppress(OSError):
             self._folder.rename(self._root / f"{_FAILED}{self._folder.suffix}")
         self._start()

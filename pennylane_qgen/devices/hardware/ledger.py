@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
+from threading import Lock
 from typing import NamedTuple, TypeVar
 
 from pennylane.devices import Device, LegacyDevice
@@ -26,6 +27,7 @@ MAX_CIRCUITS = 10_000
 _FREE_PACKAGES = {"pennylane", "pennylane_lightning", "pennylane_qgen"}
 # A rehearsal that is over its budget goes on this long, in the hope of naming the full price.
 _PATIENCE_SECONDS = 3
+_charging = Lock()
 
 Mode = Enum("Mode", ["WATCHING", "REHEARSING", "SPENDING"])
 
@@ -203,18 +205,27 @@ def stop_if_unpriced() -> None:
         raise UnpricedCircuit
 
 
-def charge(circuits: int) -> None:
-    """Count circuits that are about to be sent. A price can't foresee every loop of a user's."""
+def check_budget(circuits: int) -> None:
+    """Refuse circuits that would pass the budget. A price can't foresee every loop of a user's."""
     stop_if_unpriced()
-    accounts = [account for account in (current_ledger(), *open_allowances) if account]
-    for account in accounts:
+    for account in _accounts():
         if account.spent + circuits > account.limit:
             raise BudgetError(
                 f"{account.spent:,} circuits have gone to a paid device, and the next {circuits:,} "
                 f"would pass the budget of {account.limit:,}. Raise max_circuits."
             )
-    for account in accounts:
-        account.spent += circuits
+
+
+def charge(circuits: int) -> None:
+    """Count circuits that are about to be sent."""
+    with _charging:
+        check_budget(circuits)
+        for account in _accounts():
+            account.spent += circuits
+
+
+def _accounts() -> list[Ledger]:
+    return [account for account in (current_ledger(), *open_allowances) if account]
 
 
 def _limit(max_circuits: int | None) -> int:

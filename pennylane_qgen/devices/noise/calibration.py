@@ -24,24 +24,27 @@ class Gate:
 class Calibration:
     """Plain numbers, keyed by the chip's qubits, so that it can be copied and compared."""
 
-    #: By name and qubits. The entangling gate is named "cx", whichever it is.
+    #: Those that work, by name and qubits. The entangling gate is named "cx", whichever it is.
     gates: dict[tuple[str, tuple[int, ...]], Gate]
     #: T1 and T2, in seconds.
     lifetimes: dict[int, tuple[float, float]]
     #: The probabilities of reading a 0 as 1, and a 1 as 0.
     misreadings: dict[int, tuple[float, float]]
+    #: The name of each coupler's own gate, such as "ecr".
+    entanglers: dict[tuple[int, ...], str]
 
     @classmethod
     def of_backend(cls, backend: Any) -> Self:
         target = backend.target
-        gates = {
-            ("cx" if name in _ENTANGLERS else name, qubits): Gate(
-                each.error or 0, each.duration or 0
-            )
+        # A target has no entry for a faulty qubit or gate, and an error of 1 for a dead one.
+        working = [
+            (name, qubits, Gate(each.error or 0, each.duration or 0))
             for name in ("sx", "x", *_ENTANGLERS)
             for qubits, each in sorted(target.get(name, {}).items(), key=str)
-            if qubits and each
-        }
+            if qubits and each and (each.error or 0) < 1
+        ]
+        gates = {("cx" if len(on) == 2 else name, on): gate for name, on, gate in working}
+        entanglers = {on: name for name, on, _ in working if len(on) == 2}
         if len({name for (name, _), gate in gates.items() if gate.error}) < 3:
             raise ValueError(
                 f"the backend {backend.name!r} reports no errors for its x, sx or two-qubit gates. "
@@ -53,7 +56,14 @@ class Calibration:
             t1, t2 = (getattr(known, name, None) or np.inf for name in ("t1", "t2"))
             # The two are measured apart, and a larger T2 would not be physical.
             lifetimes[qubit] = t1, min(t2, 2 * t1)
-        return cls(gates, lifetimes, _misreadings(backend))
+        return cls(gates, lifetimes, _misreadings(backend), entanglers)
+
+    def works(self, qubit: int) -> bool:
+        has_pulses = all((name, (qubit,)) in self.gates for name in ("sx", "x"))
+        return has_pulses and qubit in self.misreadings
+
+    def entangler(self, qubits: tuple[int, ...]) -> str | None:
+        return self.entanglers.get(qubits) or self.entanglers.get(qubits[::-1])
 
     def gate(self, name: str, qubits: tuple[int, ...]) -> Gate:
         """A pair that is calibrated one way only is turned round by one-qubit gates."""
@@ -115,8 +125,8 @@ def _misreadings(backend: Any) -> dict[int, tuple[float, float]]:
     # The target has only the mean of the two. IBM's backends give each among their properties.
     properties = backend.properties() if hasattr(backend, "properties") else None
     misreadings = {}
-    for qubit in range(backend.num_qubits):
-        mean = getattr(backend.target["measure"].get((qubit,)), "error", None) or 0
+    for (qubit,), measuring in backend.target["measure"].items():
+        mean = getattr(measuring, "error", None) or 0
         known = properties.qubit_property(qubit) if properties else {}
         up, down = (known.get(name, [mean])[0] for name in ("prob_meas1_prep0", "prob_meas0_prep1"))
         misreadings[qubit] = up, down

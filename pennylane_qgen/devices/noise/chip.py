@@ -33,18 +33,22 @@ _BASES = {
 Step = tuple[str, tuple[int, ...]]
 
 
-def chip_noise(backend: Any, qubits: Sequence[int] | Mapping[Hashable, int]) -> qml.NoiseModel:
+def chip_noise(
+    backend: Any, qubits: Sequence[int] | Mapping[Hashable, int], *, noisy_preparation: bool = True
+) -> qml.NoiseModel:
     """The noise of some of a chip's qubits, from its Qiskit backend's calibration.
 
     Each gate is followed by the depolarizing and relaxation of the chip's own gates that it takes,
     and measurements by readout errors. A gate between qubits that aren't coupled also pays for the
-    SWAPs that bring them together, and a state that is given by its amplitudes for the gates that
-    prepare it. As in Qiskit Aer, idle qubits and crosstalk are left out.
+    SWAPs that bring them together, along the working couplers of least error. As in Qiskit Aer,
+    idle qubits and crosstalk are left out.
 
     Args:
         backend: A Qiskit backend, real or fake. Nothing is sent to it.
         qubits: The chip's qubit for each of the wires 0, 1, ..., as in Qiskit's
-            ``initial_layout``, or a dict from wires to qubits.
+            ``initial_layout``, or a dict from wires to qubits. A faulty qubit is refused.
+        noisy_preparation: Whether an input state pays for the gates that prepare it, as it does on
+            the chip. That can be simulated up to about 12 qubits, and ``qgen.mps`` refuses it.
 
     Returns:
         A noise model for ``noise=``, or for ``qml.add_noise``.
@@ -64,10 +68,16 @@ def chip_noise(backend: Any, qubits: Sequence[int] | Mapping[Hashable, int]) -> 
             f"qubits must be different numbers from 0 to {backend.num_qubits - 1}, the qubits of "
             f"{backend.name!r}, but got {qubits}."
         )
-    chip = _Chip(Calibration.of_backend(backend), layout)
+    calibration = Calibration.of_backend(backend)
+    if faulty := sorted(qubit for qubit in chosen if not calibration.works(qubit)):
+        raise ValueError(
+            f"qubits {faulty} of {backend.name!r} are faulty: its calibration has no working gates "
+            "or no readout for them. Choose other qubits."
+        )
+    chip = _Chip(calibration, layout)
     on_gates = {qml.BooleanFn(_is_gate, "AnyGate"): chip.add_gate_noise}
     on_measurements = {qml.BooleanFn(is_readout, "AnyReadout"): chip.add_readout_errors}
-    return qml.NoiseModel(on_gates, on_measurements, loads_by_gates=True)
+    return qml.NoiseModel(on_gates, on_measurements, noisy_preparation=noisy_preparation)
 
 
 @dataclass(frozen=True)
@@ -82,10 +92,11 @@ class _Chip:
             for part in filter(_is_gate, parts):
                 self.add_gate_noise(part)
             return
+        qubits = tuple(map(self._qubit, op.wires))
         with qml.QueuingManager.stop_recording():
-            steps = _merged(_steps(op, op.wires))
+            steps = _merged(_steps(op, op.wires, self.calibration.entangler(qubits)))
         if steps:
-            key = tuple(map(self._qubit, op.wires)), steps
+            key = qubits, steps
             if key not in self._kraus:
                 self._kraus[key] = kraus_matrices(self._channel(*key))
             qml.QubitChannel(self._kraus[key], op.wires)
@@ -128,29 +139,35 @@ class _Chip:
         return channel
 
     def _route(self, first: int, second: int) -> list[int]:
-        couplings = nx.Graph(qubits for name, qubits in self.calibration.gates if name == "cx")
+        couplings, calibration = nx.Graph(), self.calibration
+        for pair in calibration.entanglers:
+            if all(map(calibration.works, pair)):
+                couplings.add_edge(*pair, loss=-np.log1p(-calibration.gate("cx", pair).error))
+        if couplings.has_edge(first, second):
+            return [first, second]
         try:
-            return nx.shortest_path(couplings, first, second)
+            return nx.shortest_path(couplings, first, second, weight="loss")
         except nx.NetworkXException:
             raise ValueError(
-                f"no couplings of the chip join qubits {first} and {second}."
+                f"no working couplers of the chip join qubits {first} and {second}. Choose other "
+                "qubits."
             ) from None
 
 
-def _steps(op: Operator, wires: qml.wires.Wires) -> Iterator[Step]:
+def _steps(op: Operator, wires: qml.wires.Wires, entangler: str | None) -> Iterator[Step]:
     if isinstance(op, qml.ops.Conditional):
-        yield from _steps(op.base, wires)
+        yield from _steps(op.base, wires, entangler)
     elif op.name in _NOT_GATES:
         return
     elif len(op.wires) == 1:
         yield from (
             (name, (wires.index(op.wires[0]),)) for name in _PULSES.get(op.name, ["sx"] * 2)
         )
-    elif op.name in ("CNOT", "CZ"):
+    elif op.name in ("CNOT", "CZ") or (op.name, entangler) == ("ECR", "ecr"):
         yield "cx", tuple(wires.indices(op.wires))
     else:
         for part in op.decomposition():
-            yield from _steps(part, wires)
+            yield from _steps(part, wires, entangler)
 
 
 def _merged(steps: Iterator[Step]) -> tuple[Step, ...]:

@@ -16,13 +16,17 @@ from .readout_errors import is_readout, misreading
 _MOST_CNOTS = 3
 
 
-def depolarizing_noise(error: float, readout_error: float = 0.0) -> qml.NoiseModel:
+def depolarizing_noise(
+    error: float, readout_error: float = 0.0, *, noisy_preparation: bool = False
+) -> qml.NoiseModel:
     """Noise that follows every CNOT and CZ, also those inside larger gates.
 
     Args:
         error: The probability that the gate's two qubits are replaced by a completely random
             state, as in Qiskit's ``depolarizing_error(error, 2)``.
         readout_error: The probability, at most 0.5, that a measured qubit is misread.
+        noisy_preparation: Whether the gates that prepare an input state get noise too. That can
+            be simulated up to about 12 qubits, and ``qgen.mps`` refuses it.
 
     Returns:
         A noise model for ``noise=``, or for ``qml.add_noise``.
@@ -37,9 +41,11 @@ def depolarizing_noise(error: float, readout_error: float = 0.0) -> qml.NoiseMod
             raise ValueError(f"{name} must be a probability from 0 to {most}, but got {value}.")
     on_gates = {qml.BooleanFn(_is_two_qubit_gate, "TwoQubitGate"): _add_gate_noise}
     on_readouts = {qml.BooleanFn(is_readout, "AnyReadout"): _add_readout_errors}
-    return qml.NoiseModel(
-        on_gates, on_readouts if readout_error else {}, error=error, readout_error=readout_error
-    )
+    settings = {"error": error, "readout_error": readout_error}
+    # Left out if false, so that in a sum of noise models it doesn't undo another one's request.
+    if noisy_preparation:
+        settings["noisy_preparation"] = True
+    return qml.NoiseModel(on_gates, on_readouts if readout_error else {}, **settings)
 
 
 def _is_two_qubit_gate(op: Operator) -> bool:

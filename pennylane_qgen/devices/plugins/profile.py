@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-from .job_limits import JobLimits
-
 
 @dataclass(frozen=True)
 class Profile:
@@ -34,10 +32,6 @@ class Profile:
     slow_from: float = float("inf")
     # Whether it runs ``StatePrep``, or breaks it into gates by itself.
     takes_amplitudes: bool = True
-    # None leaves it to the plugin, because we don't know what a job is there.
-    job_limits: JobLimits | None = None
-    # Whether its plugin makes a job of each circuit, so that we submit the jobs ourselves.
-    sends_circuits_singly: bool = False
 
 
 simulator = partial(Profile, loading="amplitudes", is_remote=False, has_channels=False)

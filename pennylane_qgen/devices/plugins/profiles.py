@@ -12,12 +12,12 @@ from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
 from ..._checks import check_memory, missing_extra
-from .job_limits import JobLimits
 from .mixed import MixedDevice
 from .mps import MPSDevice
 from .pauli import PauliDevice
 from .profile import Profile, simulator
 from .statevector import StatevectorDevice
+from .versions import check_version, plugin_of
 
 QDevice: TypeAlias = str | Device | Callable[[int], Device] | None
 
@@ -28,12 +28,7 @@ _OURS: dict[str, Any] = {
 }
 _OTHER_SIMULATOR = simulator(loading="gates")
 _CIRQ = simulator(loading="gates", takes_amplitudes=False, growth=2)
-_IONQ = Profile(
-    has_channels=False,
-    can_be_exact=False,
-    takes_amplitudes=False,
-    job_limits=JobLimits(circuits=5000, gates=150_000),
-)
+_IONQ = Profile(has_channels=False, can_be_exact=False, takes_amplitudes=False)
 _PROFILES = {
     **{name: each.profile for name, each in _OURS.items()},
     "default.qubit": simulator("backprop", growth=2),
@@ -44,13 +39,7 @@ _PROFILES = {
     "lightning.gpu": simulator("adjoint"),
     "lightning.kokkos": simulator("adjoint"),
     "qiskit.aer": Profile(is_remote=False, has_channels=False),
-    # IBM allows 10 million shots a job, and 26.8 million instructions a qubit, a few for each gate.
-    "qiskit.remote": Profile(
-        has_channels=False,
-        can_be_exact=False,
-        job_limits=JobLimits(shots=10**7, gates=2 * 10**6),
-        sends_circuits_singly=True,
-    ),
+    "qiskit.remote": Profile(has_channels=False, can_be_exact=False),
     "ionq.simulator": _IONQ,
     "ionq.qpu": _IONQ,
     "braket.aws.qubit": Profile(has_channels=False),
@@ -73,7 +62,8 @@ DEVICE_METHODS = ("best", "backprop", "adjoint", "device", None)
 _BRAKET = ("braket.aws.qubit", "braket.local.qubit")
 # Where PennyLane's, IonQ's and Braket's devices keep their noise.
 _NOISE_SETTINGS = ("readout_err", "noise_model", "_noise_model")
-_EXTRAS = {"qiskit.aer": "qiskit", "qiskit.remote": "qiskit", "lightning.gpu": "gpu"}
+# What a lightning device holds apart from its options.
+_LIGHTNING_STATE = {"_statevector", "_intermediate_states", "_rng", "_wires", "tracker"}
 
 
 def device_name(device: Device) -> str:
@@ -82,6 +72,7 @@ def device_name(device: Device) -> str:
 
 def profile_of(device: Device) -> Profile:
     name = device_name(device)
+    check_version(name)
     profile = _PROFILES.get(name, Profile())
     return _braket_profile(device, profile) if name in _BRAKET else profile
 
@@ -91,21 +82,7 @@ def _braket_profile(device: Any, profile: Profile) -> Profile:
     profile = replace(profile, has_channels="BitFlip" in device.capabilities.operations)
     if not profile.is_remote:
         return profile
-    limits = JobLimits(1, side_by_side=100 if device.parallel else 1)
-    if program_set := device._max_program_set_executables:
-        limits = JobLimits(program_set)
-    return replace(profile, can_be_exact=device._device.type != "QPU", job_limits=limits)
-
-
-def destination(device: Any) -> list[Any]:
-    """What decides the results of a device that has `job_limits`, apart from its circuits."""
-    name = device_name(device)
-    if name in _BRAKET:
-        return [device.wires, device._device.arn, own_noise(device), repr(device._run_kwargs)]
-    if name.startswith("ionq."):
-        settings = "target", "gateset", "noise_model", "compilation", "error_mitigation", "sharpen"
-        return [device.wires, *(getattr(device, each) for each in settings)]
-    return [device.wires, device.backend, device._kwargs, device._transpile_args]
+    return replace(profile, can_be_exact=device._device.type != "QPU")
 
 
 def takes_noise(qdevice: QDevice) -> bool:
@@ -162,8 +139,8 @@ def _installed_devices() -> set[str]:
 
 def check_installed(name: str) -> None:
     if name not in (installed := _installed_devices()):
-        if name in _EXTRAS:
-            raise ImportError(missing_extra(f"The device {name!r}", _EXTRAS[name]))
+        if name in _PROFILES and (plugin := plugin_of(name)):
+            raise ImportError(missing_extra(f"The device {name!r}", plugin[-1]))
         raise ValueError(f"qdevice {name!r} is unknown. Installed: {', '.join(sorted(installed))}.")
 
 
@@ -238,7 +215,8 @@ def picklable(qdevice: QDevice) -> QDevice:
         return qdevice
     name = device_name(qdevice)
     if name.startswith("lightning."):
-        return partial(_reopen, name, qdevice.wires, qdevice.shots, qdevice.c_dtype)
+        options = {k: each for k, each in vars(qdevice).items() if k not in _LIGHTNING_STATE}
+        return partial(_reopen, type(qdevice), qdevice.wires, options)
     if name == "qiskit.aer":
         target = copy.copy(qdevice.target_device)
         target.reset()
@@ -246,8 +224,10 @@ def picklable(qdevice: QDevice) -> QDevice:
     return qdevice
 
 
-def _reopen(name: str, wires: Any, shots: Any, c_dtype: Any, n_wires: int) -> Device:
-    return qml.device(name, wires=wires or n_wires, shots=shots.total_shots, c_dtype=c_dtype)
+def _reopen(kind: type, wires: Any, options: dict[str, Any], n_wires: int) -> Device:
+    device = kind(wires=wires or n_wires)
+    vars(device).update(options)
+    return device
 
 
 def _wrap_legacy(device: Any, n_wires: int) -> Device:

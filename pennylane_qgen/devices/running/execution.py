@@ -13,12 +13,13 @@ from pennylane.exceptions import DeviceError
 from pennylane.tape import QuantumScript
 
 from .. import rewriting
-from ..hardware.gateway import Gateway
+from ..hardware.gateway import Gateway, billed_circuits
 from ..hardware.ledger import Entry, listed_entries, stop_if_unpriced, within_budget
 from ..interception import plain_execute
 from ..plugins import profiles
 from ..plugins.profile import Profile
 from . import gradients, readouts
+from .lightning_adjoint import adjoint
 
 _SMALL_SLOPE = 1e-3
 # The options of ``qml.execute`` that mean the same on any device.
@@ -137,8 +138,8 @@ def _by_own_gradient(tape: QuantumScript, device: Device, method: str) -> Any:
         return _tables(tapes, device)
 
     def pullback(d_table: np.ndarray) -> list[np.ndarray]:
-        if method == "adjoint":
-            return gradients.adjoint(device, tape, positions, d_table)
+        if method == "adjoint" and (grads := adjoint(device, tape, positions, d_table)):
+            return grads
         # A queue gets all the shifts together, and a simulator few, which saves memory.
         at_once = len(positions) if profiles.profile_of(device).is_remote else 1
         shift = partial(gradients.parameter_shift, tables, tape, positions, d_table, at_once)
@@ -175,17 +176,12 @@ def _priced(
         return send()
 
     def price() -> int:
-        circuits = runs * (tape.batch_size or 1) * _n_bases(tape)
+        circuits = runs * (tape.batch_size or 1) * billed_circuits(tape, device)
         if (entries := listed_entries()) is not None:
             entries.append(Entry(tape, device, circuits))
         return circuits
 
     return within_budget(send, "this call", price=price, stand_in=stand_in)
-
-
-def _n_bases(tape: QuantumScript) -> int:
-    """Hardware runs a circuit once for each set of measurements that it can take together."""
-    return len(qml.transforms.split_non_commuting(tape.copy(operations=[]))[0])
 
 
 def _with_shiftable_gates(tape: QuantumScript, profile: Profile) -> QuantumScript:

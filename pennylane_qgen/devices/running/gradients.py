@@ -10,11 +10,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 import torch
-from pennylane.devices import Device, ExecutionConfig
 from pennylane.tape import QuantumScript
-
-from ..rewriting import by_sample
-from .readouts import by_expectations
 
 # From the cotangent of the table of results to each trainable angle's gradient, sample by sample.
 Pullback = Callable[[np.ndarray], Sequence[np.ndarray]]
@@ -70,26 +66,3 @@ def parameter_shift(
         pairs = zip(tables[::2], tables[1::2], strict=True)
         grads += [((plus - minus) / 2 * d_table).sum(-1) for plus, minus in pairs]
     return grads
-
-
-def adjoint(
-    device: Device, tape: QuantumScript, positions: list[int], d_table: np.ndarray
-) -> list[np.ndarray]:
-    """The adjoint method refuses probabilities, so it gets their Z strings instead."""
-    tape, matrix, _ = by_expectations(tape)
-    config = device.setup_execution_config(ExecutionConfig(gradient_method="adjoint"), tape)
-    # Marking the angles lets them be found again after the device's own decomposition.
-    operations = list(tape.operations)
-    for position in positions:
-        marked = qml.numpy.array(operations[position].data[0], requires_grad=True)
-        operations[position] = qml.ops.functions.bind_new_parameters(operations[position], [marked])
-    samples, _ = by_sample(tape.copy(operations=operations))
-    samples, _ = device.preprocess_transforms(config)(samples)
-    for sample in samples:
-        sample.trainable_params = qml.math.get_trainable_indices(sample.get_parameters(False))
-    cotangents = [tuple(row) if len(row) > 1 else row[0] for row in (d_table @ matrix.T).tolist()]
-    grads = device.compute_vjp(tuple(samples), tuple(cotangents), config)
-    # For a cotangent of 0, lightning gives a zero of the cotangent's shape.
-    pairs = zip(grads, cotangents, strict=True)
-    rows = [np.ravel(grad) if np.any(d) else np.zeros(len(positions)) for grad, d in pairs]
-    return list(np.transpose(rows))

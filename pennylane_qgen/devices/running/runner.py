@@ -4,7 +4,6 @@ In order, a tape is counted, rewritten, offered to any stand-in, given its noise
 and executed within the budget.
 """
 
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -123,7 +122,7 @@ def _place(tape: QuantumScript, request: Request, scope: Scope, backend: Placeme
         tape = rewriting.without_mid_measurements(tape)
         wires += [wire for wire in tape.wires if wire not in set(wires)]
     device = own if stays else backend.device_for(len(wires), tape, request.is_single)
-    tapes, join = _noisy(tape, noise, device, scope, is_chosen=stays or bool(backend.qdevice))
+    tapes, join = _noisy(tape, noise, device, scope)
     if not stays and (targets := list((device.wires or wires)[: len(wires)])) != wires:
         tapes, _ = qml.map_wires(tapes, dict(zip(wires, targets, strict=True)))
     shots = Shots(backend.shots or (device.shots if backend.qdevice else tape.shots))
@@ -136,20 +135,12 @@ def _place(tape: QuantumScript, request: Request, scope: Scope, backend: Placeme
     return _Placed(tapes, device, lambda results: join(unwrap(results)))
 
 
-def _noisy(
-    tape: QuantumScript, noise: Any, device: Device, scope: Scope, is_chosen: bool
-) -> tuple[Any, Callable]:
+def _noisy(tape: QuantumScript, noise: Any, device: Device, scope: Scope) -> tuple[Any, Callable]:
     if not noise:
         return [tape], lambda results: results[0]
-    is_ideal = not profiles.profile_of(device).has_noisy_preparation
-    if is_ideal and not is_chosen:
-        warnings.warn(
-            f"a noisy circuit this wide runs on {device.name!r}, where the noise acts only "
-            f"after the state has been prepared. Pass qdevice={device.name!r} to accept that.",
-            stacklevel=2,
-        )
+    is_exact = not profiles.profile_of(device).has_noisy_preparation
     # A rewritten circuit, like that of a twin without entanglement, may well have no noisy gate.
-    return with_noise(tape, noise, spares_preparation=is_ideal, must_match=not scope.rewrites)
+    return with_noise(tape, noise, needs_exact_preparation=is_exact, must_match=not scope.rewrites)
 
 
 def _refuse_state_vectors(tape: QuantumScript) -> None:
