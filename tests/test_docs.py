@@ -18,11 +18,27 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A later option overrides an earlier one, so these shrink a command without replacing it.
 SHRUNK = {
     "audit": "--n-train 4 --qubits 2 --workers 1",
+    "compare": "--workers 1",
     "randomize": "--n-train 1 --n-test 2 --repeats 1 --workers 1",
     "reproduce": "--quick --workers 1",
     "predict": "",
     "train": "--epochs 1",
     "zoo": "",
+}
+
+
+# What the programs of a page must have found.
+RESULTS = {
+    "compare.md": lambda ran: (
+        len(ran["comparison"].fits) == 5 * 3 * 5 and ran["comparison"].failures.empty
+    ),
+    "elsewhere.md": lambda ran: ran["audit"].findings["needs_entanglement"].estimate is not None,
+    "own-question.md": lambda ran: (
+        ran["audit"].findings["survives_shots"].answer == "yes" and len(ran["audit"].fits) == 5
+    ),
+    "regression.md": lambda ran: all(
+        ran[name].findings["learns"].interval[0] > 0.8 for name in ("fourier", "forecast")
+    ),
 }
 
 
@@ -62,6 +78,7 @@ def test_code_blocks_run(page):
         for line in code.splitlines() if language == "bash" else []:
             run_command(line)
     plt.close("all")
+    assert page.name not in RESULTS or RESULTS[page.name](namespace)
 
 
 def test_the_map_of_the_papers_names_real_tests():

@@ -203,7 +203,8 @@ def input_robustness(
 @_priced_whole
 def all_measures(clf: "Classifier", X: Any, y: Any, *, seed: Seed = 0) -> dict[str, float]:
     """Every one of `MEASURES`, on the training set. ``margin_low`` is the tenth percentile."""
-    median, low = np.quantile(margins(clf, X, y), [0.5, 0.1])
+    has_margins = len(clf.classes_) > 1
+    median, low = np.quantile(margins(clf, X, y), [0.5, 0.1]) if has_margins else (np.nan, np.nan)
     values = (
         *(median, low, sharpness(clf, X, y, seed=seed), epochs_to_fit(clf)),
         *(input_robustness(clf, X, seed=seed), weight_robustness(clf, X, seed=seed)),
@@ -228,6 +229,7 @@ def rank_measures(report: "Report") -> pd.DataFrame:
         raise ValueError("this report has no measures. Run randomization_test with measures=True.")
 
     def tau(rows: pd.DataFrame, name: str) -> float:
+        rows = rows.dropna(subset=name)
         varies = rows[name].nunique() > 1 and rows["gap"].nunique() > 1
         return scipy.stats.kendalltau(rows[name], rows["gap"]).statistic if varies else 0.0
 
