@@ -13,6 +13,7 @@ from . import training as training
 from . import zoo as zoo
 from .auditing import audit as audit
 from .auditing import compare as compare
+from .auditing import scaling as scaling
 from .devices import jit as jit
 from .devices import metric_tensor as metric_tensor
 from .generalization import randomization_test as randomization_test

@@ -3,6 +3,8 @@
 from .comparing import compare
 from .comparison import Comparison
 from .default_models import TableClassifier, TableRegressor
+from .growth.procedure import scaling
+from .growth.result import Scaling
 from .procedure import audit
 from .questions.question import Question, Section
 from .report.figures import Plot
@@ -15,6 +17,7 @@ __all__ = [
     "Comparison",
     "Plot",
     "Question",
+    "Scaling",
     "Section",
     "TableClassifier",
     "TableRegressor",
@@ -23,4 +26,5 @@ __all__ = [
     "audit",
     "compare",
     "remove_entanglement",
+    "scaling",
 ]

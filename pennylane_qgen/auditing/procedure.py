@@ -17,6 +17,7 @@ from .questions.learns import Learns
 from .questions.memorizes import Memorizes
 from .questions.needs_entanglement import NeedsEntanglement
 from .questions.question import Question
+from .questions.simulable import Simulable
 from .result import Audit
 
 
@@ -44,7 +45,7 @@ def audit(
     progress: bool | None = None,
     record: Mapping[str, Any] | None = None,
 ) -> Audit:
-    """Ask whether a model learns, memorizes, beats classical models and needs entanglement.
+    """Ask if a model learns, memorizes, beats classical ones, needs entanglement, is simulable.
 
     Unless `cv` or `repeats` ask for more, it takes at most 30 fits of the model and its twin.
 
@@ -97,7 +98,8 @@ def audit(
     """
     twin = None if twin is True else twin
     asked = _choose(
-        questions, [Learns(), Memorizes(), BeatsBaselines(baselines), NeedsEntanglement(twin)]
+        questions,
+        [Learns(), Memorizes(), BeatsBaselines(baselines), NeedsEntanglement(twin), Simulable()],
     )
     options: dict[str, Any] = {"test": test, "cv": cv, "groups": groups, "scoring": scoring}
     options |= {"n_train": n_train, "repeats": repeats, "seed": seed}

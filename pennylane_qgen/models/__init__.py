@@ -1,5 +1,6 @@
 """Torch modules that map inputs to outcome probabilities. They have no ``fit``."""
 
+from .grid_net import GridNet
 from .layouts import Layout, QuanvSpec
 from .model import CircuitModel, Model
 from .phase_qcnn import PhaseQCNN
@@ -12,6 +13,7 @@ from .torch_model import TorchModel
 
 __all__ = [
     "CircuitModel",
+    "GridNet",
     "Layout",
     "Model",
     "PhaseQCNN",

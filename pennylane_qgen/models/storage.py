@@ -12,6 +12,7 @@ from torch.nn.parameter import is_lazy
 
 from ..datasets.images.pixels import TrainingRange
 from ..templates import Head, LeastLikelyHead, PauliZHead, PVMHead
+from .grid_net import GridNet
 from .model import Model
 from .phase_qcnn import PhaseQCNN
 from .plain_heads import ProbabilityHead, ScoreHead, SoftmaxHead
@@ -21,7 +22,7 @@ from .tensors import as_reals, fill
 from .torch_model import TorchModel
 
 # A file can name these classes, and no others.
-_MODELS = {kind.__name__: kind for kind in (PhaseQCNN, QuanvNet, ReuploadingNet)}
+_MODELS = {kind.__name__: kind for kind in (GridNet, PhaseQCNN, QuanvNet, ReuploadingNet)}
 _HEADS = {
     kind.__name__: kind
     for kind in (LeastLikelyHead, PVMHead, PauliZHead, ProbabilityHead, ScoreHead, SoftmaxHead)

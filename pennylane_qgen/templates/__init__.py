@@ -5,6 +5,7 @@ from .cluster_ground_state import ClusterGroundState
 from .controlled_u3 import ControlledU3
 from .conv_layer import ConvLayer
 from .data_reuploading import DataReuploading
+from .grid_qcnn import GridQCNN
 from .head import Head
 from .least_likely_head import LeastLikelyHead
 from .memorizing_circuit import MemorizingCircuit
@@ -22,6 +23,7 @@ __all__ = [
     "ControlledU3",
     "ConvLayer",
     "DataReuploading",
+    "GridQCNN",
     "Head",
     "LeastLikelyHead",
     "MemorizingCircuit",

@@ -9,7 +9,8 @@ from random_circuits import GATES, as_cost
 from support import random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.devices.plugins.pauli import LargestTerms, PauliDevice
+from pennylane_qgen.auditing.largest_terms import LargestTerms
+from pennylane_qgen.devices.plugins.pauli import PauliDevice
 
 CHANNELS = [
     lambda a, b: qml.DepolarizingChannel(0.1, a),
@@ -131,6 +132,24 @@ def test_a_value_does_not_depend_on_earlier_calls():
     assert np.array_equal(qnode(x, weights, 8), first)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_traced_fit_repeats_exactly_whatever_ran_before():
+    x, qnode = torch.linspace(0, 3, 32).view(4, 8), qml.QNode(layers, PauliDevice(tolerance=0.1))
+
+    def fit(n_steps):
+        weights, traced = torch.full((3, 3, 8), 0.2, requires_grad=True), qg.jit(qnode)
+        optimizer = torch.optim.Adam([weights], 0.01)
+        with qg.devices.seeded(0):
+            for _ in range(n_steps):
+                optimizer.zero_grad()
+                traced(x, weights, 8).sum().backward()
+                optimizer.step()
+        return weights
+
+    first, _ = fit(9), fit(12)
+    assert torch.equal(fit(9), first)
+
+
 def test_a_thousand_qubits_match_the_formula_for_one_layer_of_ising_gates():
     n, rng = 1024, np.random.default_rng(0)
     x, couplings = rng.uniform(0, 3, (3, n)), rng.uniform(-1, 1, n)
@@ -166,7 +185,7 @@ def test_largest_terms_keeps_the_largest(n_terms, kept):
     gates = [qml.RX(0.7, 0), qml.CZ([0, 1]), qml.RX(0.3, 0)]
     terms = np.cos(0.3) * np.cos(0.7), -np.sin(0.3) * np.sin(0.7)
     tape = qml.tape.QuantumScript(gates, [qml.expval(qml.Z(0))])
-    assert LargestTerms(n_terms).execute(tape) == pytest.approx(np.dot(kept, terms))
+    assert LargestTerms(n_terms)(tape) == pytest.approx(np.dot(kept, terms))
 
 
 @pytest.mark.parametrize(

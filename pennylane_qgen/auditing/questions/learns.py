@@ -18,6 +18,7 @@ from ...studies.scoring import N_SCORER_SHUFFLES
 from ...studies.splits import Rows, Split
 from ...studies.study import Study
 from ...studies.verdicts import judge_learning
+from ..kernels import kernel_spread, on_concentration
 from ..report.figures import BLUE, GUIDE, Plot, capitalized, draw_curve, legend
 from .question import Section
 
@@ -35,12 +36,16 @@ class Learns:
 
     def arms(self, study: Study) -> Mapping[str, Arm]:
         trials = as_trials(_curve_splits(study), study.seed)
-        return {"tests": study.arm(), "curve": study.arm(trials=trials, purpose="curve")}
+        tests = study.arm(records={"kernel": kernel_spread})
+        return {"tests": tests, "curve": study.arm(trials=trials, purpose="curve")}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         tests, n_train = results["tests"], study.design.n_train
         finding = study.doubted(judge_learning(tests, n_train), tests)
         finding = replace(finding, sentence=finding.sentence + _on_luck(tests))
+        if finding.answer != "yes":
+            cause = on_concentration(tests.recorded("kernel"))
+            finding = replace(finding, sentence=finding.sentence + cause)
         by_size = dict(sorted((results["curve"].by_size() | {n_train: tests}).items()))
         curve = _curve(by_size, study)
         fits = [(n, part.score) for n, each in by_size.items() for part in each.scores.parts]

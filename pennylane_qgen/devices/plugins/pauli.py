@@ -10,7 +10,7 @@ from pennylane.tape import QuantumScript
 
 from ..._checks import check_count, check_positive
 from ...simulators.bridges import interface_of
-from ...simulators.pauli.accuracy import Largest, Tolerance
+from ...simulators.pauli.accuracy import Tolerance
 from ...simulators.pauli.simulator import propagate
 from .channels import ChannelDevice
 from .profile import simulator
@@ -67,25 +67,10 @@ class PauliDevice(ChannelDevice):
         self.tolerance = check_positive("tolerance", tolerance)
         self.max_terms = check_count("max_terms", max_terms)
 
-    @property
-    def _accuracy(self) -> Tolerance | Largest:
-        return Tolerance(self.tolerance, self.max_terms)
-
     def _execute(self, tape: QuantumScript, config: ExecutionConfig) -> Any:
         if tape.shots:
             raise qml.exceptions.DeviceError(
                 f"{self.name!r} takes no shots, but got {tape.shots.total_shots}. Leave them out."
             )
-        return propagate(tape, self._accuracy, *interface_of(tape, config, np.dtype(float)))
-
-
-class LargestTerms(PauliDevice):
-    """Keeps at most `n_terms` terms of each observable at a time, whatever error that leaves."""
-
-    def __init__(self, n_terms: int) -> None:
-        super().__init__()
-        self.n_terms = check_count("n_terms", n_terms)
-
-    @property
-    def _accuracy(self) -> Largest:
-        return Largest(self.n_terms)
+        tolerance = Tolerance(self.tolerance, self.max_terms)
+        return propagate(tape, tolerance, *interface_of(tape, config, np.dtype(float)))

@@ -10,6 +10,7 @@ import torch
 from pennylane.devices import Device
 
 from ..._checks import Seed
+from ...simulators.pauli.memory import fresh_memory
 from ..plugins import profiles
 from ..scope import scoped
 
@@ -38,6 +39,7 @@ def seeded(seed: Seed) -> Iterator[None]:
     with (
         torch.random.fork_rng(devices=gpus),
         _qiskit_seeded(int(for_numpy) + 1),
+        fresh_memory(),
         scoped(rng=np.random.default_rng(for_shots)),
     ):
         random.seed(int(for_python))

@@ -45,26 +45,20 @@ class Tolerance:
     def choose(self, rows: Rows, keep: bool, last: Choice | None) -> Choice:
         """Without a gradient, the result does not depend on `last`, which only saves time."""
         first, plans = _FIRST_LEVEL, {}
-        if last and np.array_equal(last.moments, rows.moments):
-            plans = dict(last.plans)
-        elif last and keep and _distance(last.moments, rows.moments) < _NEAR:
-            runs = {last.levels[-1]: rows.run(last.run.plan, keep)}
-            if runs[last.levels[-1]].spread <= self.tolerance:
-                runs = {k: rows.run(last.plans[k], False) for k in last.levels[:-1]} | runs
-                if self._levels_that_suffice(runs):
-                    return last._replace(run=runs[last.levels[-1]])
+        if last and keep and _distance(last.moments, rows.moments) < _NEAR:
+            if found := self._tried(rows, keep, {k: last.plans[k] for k in last.levels}):
+                return last._replace(run=found[0])
             first = max(first, last.levels[0] - 1)
-        runs, guess = {}, last.plans[first].size if last and first in last.plans else 0
+        known = last.plans if last and np.array_equal(last.moments, rows.moments) else {}
+        guess = last.plans[first].size if last and first in last.plans else 0
         for level in count(first):
-            plan = plans.get(level) or rows.plan(
-                self._cutoffs(rows, level), 4 * guess, self.max_terms, _ANY
-            )
+            cutoffs = self._cutoffs(rows, level)
+            plan = known.get(level) or rows.plan(cutoffs, 4 * guess, self.max_terms, _ANY)
             if plan is None:
-                raise self._refusal(runs)
+                raise self._refusal(plans)
             plans[level], guess = plan, plan.size
-            runs[level] = rows.run(plan, keep and plan.lost <= self.tolerance**2)
-            if levels := self._levels_that_suffice(runs):
-                return Choice(runs[level], rows.moments, plans, levels)
+            if found := self._tried(rows, keep, plans):
+                return Choice(found[0], rows.moments, plans, found[1])
         raise AssertionError
 
     def _cutoffs(self, rows: Rows, level: int) -> Cutoffs:
@@ -75,25 +69,29 @@ class Tolerance:
         smallest = self.tolerance / max(1, n_words.max()) / 2 / _LEVEL**level
         return Cutoffs(smallest**2, 0.1**2, (smallest / 4) ** 2)
 
-    def _levels_that_suffice(self, runs: dict[int, Run]) -> tuple[int, ...]:
-        *coarser, (level, run) = runs.items()
-        if max(run.spread, run.plan.lost**0.5) > self.tolerance:
-            return ()
+    def _tried(
+        self, rows: Rows, keep: bool, plans: dict[int, Plan]
+    ) -> tuple[Run, tuple[int, ...]] | None:
+        """The run of the last plan if it keeps the tolerance, and the levels that show it."""
+        *coarser, level = plans
+        if plans[level].lost > self.tolerance**2:
+            return None
+        if (run := rows.run(plans[level], keep)).spread > self.tolerance:
+            return None
         # By Cauchy and Schwarz, this bounds the error whatever the signs.
         if run.spread * run.plan.n_dropped**0.5 <= self.tolerance:
-            return (level,)
-        for other, coarse in reversed(coarser) if level >= 0 else ():
-            if coarse.spread >= 2 * run.spread:
+            return run, (level,)
+        for other in reversed(coarser) if level >= 0 else ():
+            if (coarse := rows.run(plans[other], False)).spread >= 2 * run.spread:
                 is_settled = np.abs(coarse.values - run.values).max() <= self.tolerance
-                return (other, level) if is_settled else ()
-        return ()
+                return (run, (other, level)) if is_settled else None
+        return None
 
-    def _refusal(self, runs: dict[int, Run]) -> TooLargeError:
+    def _refusal(self, plans: dict[int, Plan]) -> TooLargeError:
         reached = ""
-        if runs:
-            run = runs[max(runs)]
-            error = max(run.spread, run.plan.lost**0.5)
-            reached = f" With {run.plan.size:,} terms, those that are dropped come to {error:.1g}."
+        if plans:
+            plan = plans[max(plans)]
+            reached = f" With {plan.size:,} terms, those dropped come to {plan.lost**0.5:.1g}."
         return TooLargeError(
             f"'qgen.pauli' needs more than max_terms={self.max_terms:,} Pauli terms to keep its "
             f"tolerance of {self.tolerance:g} on this circuit.{reached} Raise the tolerance or "

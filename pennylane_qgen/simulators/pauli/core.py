@@ -1,11 +1,10 @@
-"""The core of Pauli propagation, and what it remembers between calls."""
+"""The core of Pauli propagation."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from threading import Lock
 from typing import NamedTuple
 
-import cachetools
 import numpy as np
 from pennylane.typing import TensorLike
 
@@ -13,10 +12,11 @@ from ..circuits.factors import Factor
 from ..circuits.routine import Flags
 from .accuracy import SLOPE, Choice, Largest, Tolerance
 from .circuit import Circuit, Observable
-from .gates import pieces_of
+from .gates import Rotation, pieces_of
 from .loaded import Loaded
+from .memory import recall, remember
 from .products import Products
-from .runs import Rows
+from .runs import Rows, Run
 
 Array = np.ndarray
 
@@ -36,23 +36,10 @@ class Propagation:
 
 
 class _Call(NamedTuple):
+    core: "PauliCore"
     tables: Sequence[Array]
     rows: Rows
     choice: Choice
-
-
-# The last two calls of a core, with or without a gradient. A call that comes again gets the same
-# terms, as its backward pass must. Cores outlive their use, so the memory is shared and bounded.
-_MOST_TERMS_KEPT, _MOST_CORES_KEPT = 2**22, 32
-
-
-def _terms_of(calls: Sequence[_Call]) -> int:
-    plans = {id(plan): plan.size for call in calls for plan in call.choice.plans.values()}
-    return min(_MOST_TERMS_KEPT, sum(plans.values()) + _MOST_TERMS_KEPT // _MOST_CORES_KEPT)
-
-
-_calls: cachetools.LRUCache = cachetools.LRUCache(_MOST_TERMS_KEPT, _terms_of)
-_lock = Lock()
 
 
 class PauliCore:
@@ -61,9 +48,17 @@ class PauliCore:
     def __init__(self, factors: Sequence[Factor], options: Propagation) -> None:
         self.dtype, self.shape = options.dtype, (len(options.observables),)
         self._accuracy, n_wires, loaded = options.accuracy, options.n_wires, options.loaded
-        pieces = pieces_of(factors, bool(loaded))
-        self._circuit = Circuit(pieces, n_wires, options.observables, bool(loaded))
-        self._start = loaded or Products(self._circuit.leading, n_wires)
+        pieces = list(pieces_of(factors, bool(loaded)))
+        self.circuit = Circuit(pieces, n_wires, options.observables, bool(loaded))
+        self._start = loaded or Products(self.circuit.leading, n_wires)
+        # The same for a trace of this circuit, which finds its angles in other columns.
+        unplaced = [
+            piece._replace(entry=piece.entry < 0)
+            if isinstance(piece, Rotation) and piece.entry is not None
+            else piece
+            for piece in pieces
+        ]
+        self._key = hashlib.sha256(repr((options, unplaced)).encode()).digest()
 
     def n_residuals(self, n_samples: int) -> int:
         return 0
@@ -71,7 +66,7 @@ class PauliCore:
     def forward(
         self, shared: Array, batched: Array, initial: Array, keep: bool
     ) -> tuple[Array, Array]:
-        values = self._call((shared, batched, initial), keep).choice.run.values
+        values = self.run((shared, batched, initial), keep).values
         return values.astype(self.dtype), np.zeros(0, self.dtype)
 
     def backward(
@@ -83,29 +78,30 @@ class PauliCore:
         d_out: Array,
         needed: Flags,
     ) -> list[Array]:
-        _, rows, choice = self._call((shared, batched, initial), True)
+        *_, rows, choice = self._call((shared, batched, initial), True)
         d_tables = rows.pull(choice.run, d_out.reshape(len(batched), -1), needed)
         return [*(np.ascontiguousarray(each, self.dtype) for each in d_tables), initial]
 
     def reference(self, shared: TensorLike, batched: TensorLike, initial: TensorLike) -> TensorLike:
         raise NotImplementedError(
             "'qgen.pauli' has first derivatives in reverse mode, on the CPU: backward(), qml.grad "
-            "and jax.grad. For higher derivatives, forward mode or torch.func.grad, use "
-            "'qgen.statevector'."
+            "and jax.grad. For higher derivatives or forward mode, use 'qgen.statevector'."
         )
 
+    def run(self, tables: Sequence[Array], keep: bool = False) -> Run:
+        return self._call(tables, keep).choice.run
+
     def _call(self, tables: Sequence[Array], keep: bool) -> _Call:
-        with _lock:
-            earlier = _calls.get((self, keep), ())
+        """A call that comes again gets the same terms, as its backward pass and its trace must."""
+        earlier = recall((self._key, keep))
         for call in earlier:
-            if all(map(np.array_equal, tables, call.tables)):
-                break
-        else:
-            if not all(np.isfinite(table).all() for table in tables):
-                raise ValueError("angles and amplitudes must be finite, but got NaN or infinity.")
-            rows = Rows(self._circuit, self._start, tables, SLOPE * keep)
-            choice = self._accuracy.choose(rows, keep, earlier[0].choice if earlier else None)
-            call = _Call([np.array(table) for table in tables], rows, choice)
-        with _lock:
-            _calls[self, keep] = (call, *(each for each in earlier if each is not call))[:2]
+            if call.core is self and all(map(np.array_equal, tables, call.tables)):
+                return call
+        if not all(np.isfinite(table).all() for table in tables):
+            raise ValueError("angles and amplitudes must be finite, but got NaN or infinity.")
+        rows = Rows(self.circuit, self._start, tables, SLOPE * keep)
+        choice = next((call.choice for call in earlier if rows.equals(call.rows)), None)
+        choice = choice or self._accuracy.choose(rows, keep, earlier[0].choice if earlier else None)
+        call = _Call(self, [np.array(table) for table in tables], rows, choice)
+        remember((self._key, keep), [call, *(c for c in earlier if c.choice is not choice)])
         return call

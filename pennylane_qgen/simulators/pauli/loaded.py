@@ -73,6 +73,10 @@ class LoadedStates:
         self._states = planes @ [1, 1j] if planes.shape[2] == 2 else planes[..., 0]
         self._rows = np.arange(n_blocks * WIDTH).reshape(-1, WIDTH) % len(planes)
 
+    @property
+    def content(self) -> Sequence[Array]:
+        return [self._states]
+
     def read(self, strings: Strings, values: Array, blocks: slice) -> Array:
         table, rows = self._expectations(strings), self._rows[blocks]
         if values.ndim == 1:

@@ -91,6 +91,10 @@ class BlochVectors:
         flat = self._vectors.reshape(-1, WIDTH)
         turn(*gates.turns, len(batched), *self._tables, flat, self._saved, unused)
 
+    @property
+    def content(self) -> Sequence[Array]:
+        return self._tables
+
     def read(self, tree: Tree, values: Array, blocks: slice) -> Array:
         """Σ value × expectation over the terms, for each lane of `blocks`."""
         vectors, products = self._vectors[blocks], np.empty((len(tree.nodes), WIDTH))

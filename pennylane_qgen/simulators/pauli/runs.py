@@ -74,6 +74,13 @@ class Rows:
             self.cos, self.sin = angles.of_shared(shared)
             self._jobs = [(slice(None), self.cos, self.sin)]
 
+    def equals(self, other: "Rows") -> bool:
+        """Whether the angles and the inputs are the same, for the same circuit."""
+        if self.n_rows != other.n_rows:
+            return False
+        ours, theirs = ((each.cos, each.sin, *each.inputs.content) for each in (self, other))
+        return all(map(np.array_equal, ours, theirs))
+
     @cached_property
     def moments(self) -> Array:
         c, s, angles = self.cos, self.sin, self.circuit.angles

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pennylane as qml
@@ -25,20 +25,49 @@ from ..preparation import ZERO_STATE, initial_state, split_preparations
 from ..tracing import opaque
 from .accuracy import Largest, Tolerance
 from .circuit import Observable
-from .core import Propagation
+from .core import PauliCore, Propagation
 from .gates import lower_for_paulis
 from .loaded import Loaded, chain_table
 
 MOST_MEASURED_WIRES = 8
 _MOST_MATRIX_WIRES = 6
+# Searching for the largest terms costs about as much as turning them in this many rows.
+_SEARCH_ROWS = 100
 # A measurement's observables, and the function from their values to its result.
 _Reading = tuple[list[Observable], Callable[[TensorLike], TensorLike]]
 
 
-def propagate(
-    tape: QuantumScript, accuracy: Tolerance | Largest, interface: str, dtype: np.dtype
-) -> Result:
+def propagate(tape: QuantumScript, tolerance: Tolerance, interface: str, dtype: np.dtype) -> Result:
     """The results of `tape`, in the structure that a device gives them."""
+    call, inputs, readings = _prepared(tape, tolerance, interface, dtype)
+    return _results(readings, simulate(call, *inputs))
+
+
+class Approximation:
+    """A tape of NumPy values, with at most `n_terms` terms of each observable at a time."""
+
+    def __init__(self, tape: QuantumScript, n_terms: int) -> None:
+        prepared = _prepared(tape, Largest(n_terms), "numpy", np.dtype(float))
+        self._call, (initial, *operands), self._readings = prepared
+        self._core, self._tables = (
+            cast(PauliCore, self._call.core),
+            self._call.tables(initial, operands),
+        )
+        self.loads_states, circuit = initial is not ZERO_STATE, self._core.circuit
+        n_terms, n_rows = min(n_terms, 4**circuit.n_wires), self._call.n_samples
+        n_turns = len(circuit.angles) * (n_rows * circuit.angles.is_batched + _SEARCH_ROWS) // 2
+        #: About the most multiplications that it takes.
+        self.work = len(circuit.offsets) * n_terms * (n_turns + n_rows * initial.shape[1])
+
+    def results(self) -> tuple[Result, float]:
+        """Those of the tape, and the root of the dropped terms' summed squares."""
+        run = self._core.run(self._tables)
+        return _results(self._readings, run.values.reshape(self._call.shape).copy()), run.spread
+
+
+def _prepared(
+    tape: QuantumScript, accuracy: Tolerance | Largest, interface: str, dtype: np.dtype
+) -> tuple[Call, list[TensorLike], list[_Reading]]:
     preparations, operations = split_preparations(tape.operations)
     first = [wire for op in preparations for wire in op.wires]
     places = {wire: k for k, wire in enumerate(dict.fromkeys([*first, *_in_order(tape.wires)]))}
@@ -64,7 +93,11 @@ def propagate(
     observables = tuple(each for own, _ in readings for each in own)
     options = Propagation(max(1, len(places)), observables, loaded, accuracy, dtype)
     call = Call(routine_of(gates, options), batched, next(iter(sizes), None), interface)
-    values, results, start = simulate(call, initial, *operands), [], 0
+    return call, [initial, *operands], readings
+
+
+def _results(readings: Sequence[_Reading], values: TensorLike) -> Result:
+    results, start = [], 0
     for own, finish in readings:
         results.append(finish(values[..., start : start + len(own)]))
         start += len(own)
@@ -108,7 +141,7 @@ def _reading(mp: MeasurementProcess, places: dict[Any, int]) -> _Reading:
     if type(mp) is not ExpectationMP or mp.obs is None:
         raise DeviceError(
             f"Pauli propagation gives expectation values and probabilities, but got {mp}. "
-            "Use 'qgen.statevector'."
+            "Use 'qgen.statevector' for that."
         )
     terms = {
         tuple(sorted((places[wire], letter) for wire, letter in word.items())): coefficient

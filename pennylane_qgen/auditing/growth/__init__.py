@@ -1,0 +1,1 @@
+"""How a family of models changes with its number of qubits."""

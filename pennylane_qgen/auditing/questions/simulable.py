@@ -1,0 +1,163 @@
+"""Can a classical computer imitate the trained model, with a few Pauli terms?"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+import pandas as pd
+
+from ..._style import plain
+from ...devices.running import answered
+from ...studies.arms import Arm
+from ...studies.replays import Replayed, Trained
+from ...studies.results import Results
+from ...studies.study import Study
+from ...studies.verdicts import Finding, judge_learning, number, with_interval
+from ..kernels import kernel_owner
+from ..largest_terms import LargestTerms
+from ..report.figures import BLUE, GUIDE, Plot, capitalized, legend
+from .question import Section
+from .rivals import margin_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+N_TERMS = (2, 8, 32, 128, 512, 2048)
+# A replay must also keep this much of the model's lead over chance, or a constant could pass.
+_KEPT_SHARE = 0.75
+# A laptop holds a state vector of this many qubits.
+_FEW_QUBITS = 26
+_COLUMNS = ["n_terms", "score", "loss", "low", "high", "is_exact", "keeps_score"]
+_METHODS = (
+    "To test whether the trained model is classically simulable, we replayed it on the same test "
+    "rows with each observable cut to its largest Pauli terms, without further training (after "
+    "Bermejo et al., arXiv:2408.12739)."
+)
+
+
+@dataclass(frozen=True)
+class Simulable:
+    key: ClassVar[str] = "simulable"
+    title: ClassVar[str] = "Is it classically simulable?"
+
+    def arms(self, study: Study) -> Mapping[str, Arm]:
+        return {"model": study.arm(replays={_name(k): partial(_replay, k) for k in N_TERMS})}
+
+    def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
+        model = results["model"]
+        replays = {k: model.replay(_name(k)) for k in N_TERMS}
+        # A replay that worked in only some fits may have worked in only the easy ones.
+        whole = {k: each for k, each in replays.items() if len(each.done) == len(model.done)}
+        if reason := _why_not(study, replays, whole):
+            return Section(Finding("not tested", f"Not tested: {reason}"))
+        learns = judge_learning(model, study.design.n_train).answer == "yes"
+        margin = margin_for(model)
+        if learns:
+            margin = min(margin, (1 - _KEPT_SHARE) * (model.scores.estimate - model.scores.chance))
+        curve = _curve(model, whole, margin, learns)
+        finding = study.doubted(_finding(model, whole, curve, margin, learns), model)
+        caption = (
+            "The trained model's score when each observable keeps only its largest Pauli terms. "
+            "Bars are 95% intervals of the difference from the whole model."
+        )
+        draw = partial(_draw, curve, model.scores.estimate, model.scores.chance, study.scorer.name)
+        figures = {"pauli_terms": Plot("Classical imitation", caption, draw)}
+        return Section(finding, _METHODS, {"pauli_terms": curve}, figures)
+
+
+def _name(n_terms: int) -> str:
+    return f"replay with {n_terms} Pauli terms"
+
+
+@contextmanager
+def _replay(n_terms: int, trained: Trained) -> Iterator[Replayed]:
+    if getattr(getattr(kernel_owner(trained.model), "kernel", None), "kind", None) == "fidelity":
+        raise ValueError(
+            "a fidelity kernel compares whole states, and has no observable with few Pauli terms."
+        )
+    with answered(stand_in := LargestTerms(n_terms)):
+        yield Replayed(notes=stand_in.notes)
+
+
+def _why_not(study: Study, replays: Mapping[int, Results], whole: Mapping[int, Results]) -> str:
+    if study.model.takes_kernel:
+        return "the kernel is precomputed, so the audit can't reach its circuits."
+    if not whole:
+        error = replays[N_TERMS[0]].first_error
+        return f"its circuits can't be replayed with Pauli terms ({error})."
+    if not all(n for each in whole.values() for n in each.noted("circuits")):
+        return "its predictions ran no PennyLane circuit that the audit could reach."
+    return ""
+
+
+def _curve(
+    model: Results, replays: Mapping[int, Results], margin: float, learns: bool
+) -> pd.DataFrame:
+    """A size keeps the score only if all larger ones do, so six tries risk no more than one."""
+    rows, keeps = [], True
+    for n_terms, replay in reversed(list(replays.items())):
+        difference, is_exact = model.gain_over(replay), all(replay.noted("is_exact"))
+        assert difference is not None
+        loss = difference.interval()
+        keeps &= (learns and loss.high < margin) or (is_exact and loss.estimate < margin)
+        rows.append((n_terms, replay.scores.estimate, *astuple(loss), is_exact, keeps))
+    return pd.DataFrame(rows[::-1], columns=_COLUMNS)
+
+
+def _finding(
+    model: Results, replays: Mapping[int, Results], curve: pd.DataFrame, margin: float, learns: bool
+) -> Finding:
+    kept = curve[curve["keeps_score"]]
+    row = kept.iloc[0] if len(kept) else curve.iloc[-1]
+    replay = replays[int(row["n_terms"])]
+    difference, n_qubits = model.gain_over(replay), max(replay.noted("qubits"))
+    assert difference is not None
+    evidence = (
+        f"with at most {row['n_terms']:,} Pauli terms for each observable, its "
+        f"{model.arm.scorer.name} is {number(row['score'])}, against "
+        f"{number(model.scores.estimate)} for the whole model, a loss of "
+        f"{with_interval(difference.interval())}"
+    )
+    if len(kept):
+        sentences = [
+            f"A classical computer can imitate it: {evidence}.",
+            "No term is dropped." if row["is_exact"] else f"Any loss is below {margin:.2g}.",
+            "This is about the trained model on inputs like these. It does not show that the "
+            "training, or the circuit at other weights, can be simulated as cheaply.",
+        ]
+        if any(replay.noted("loads_states")):
+            sentences.append("The imitation needs those terms' expectations in each input state.")
+    else:
+        sentences = [f"It has not been shown to be classically simulable: {evidence}."]
+        if not learns:
+            sentences.append("It has not been shown to learn, so it has no score to keep.")
+        elif row["loss"] < margin:
+            sentences.append(
+                f"The test rows are too few to show that the loss is below {margin:.2g}."
+            )
+        if row["n_terms"] < N_TERMS[-1]:
+            error = model.replay(_name(N_TERMS[-1])).first_error
+            sentences.append(f"More terms were not tried ({error}).")
+        sentences.append("More terms or another method may succeed, so this shows no advantage.")
+    if n_qubits <= _FEW_QUBITS:
+        sentences.append(
+            f"Any circuit of {n_qubits} qubits can also be simulated exactly on a laptop, with up "
+            f"to {4**n_qubits:,} terms or a state vector."
+        )
+    answer = "yes" if len(kept) else "unclear"
+    return Finding.of(answer, " ".join(sentences), difference.interval(), difference.p_value)  # type: ignore[arg-type]
+
+
+def _draw(curve: pd.DataFrame, whole: float, chance: float, score: str, ax: "Axes") -> None:
+    sizes = curve["n_terms"]
+    ax.plot(sizes, curve["score"], color=BLUE, marker="o", label="Largest terms")
+    ax.vlines(sizes, whole - curve["high"], whole - curve["low"], color=BLUE, alpha=0.45, lw=2)
+    ax.axhline(whole, label="Whole model", **GUIDE)
+    ax.axhline(chance, linestyle="--", label="Chance", **GUIDE)
+    ax.set_xscale("log")
+    ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    ax.set_xticks([], minor=True)
+    ax.set(xlabel="Pauli terms for each observable", ylabel=plain(capitalized(score)))
+    legend(ax)

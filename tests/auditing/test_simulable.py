@@ -1,0 +1,124 @@
+"""The fifth question, on models whose answer is known."""
+
+import numpy as np
+import pennylane as qml
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+import pennylane_qgen as qg
+
+
+class Teacher(ClassifierMixin, BaseEstimator):
+    """A fixed circuit, whose label is the sign of its value."""
+
+    def __init__(self, circuit):
+        self.circuit = circuit
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return (np.asarray(self.circuit(X)) > 0).astype(int)
+
+
+class TeacherOfNumbers(RegressorMixin, BaseEstimator):
+    def __init__(self, circuit):
+        self.circuit = circuit
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return np.asarray(self.circuit(X))
+
+
+def teacher_circuit(n_wires, gates, device="qgen.statevector"):
+    @qml.qnode(qml.device(device))
+    def circuit(X):
+        qml.AngleEmbedding(X, range(n_wires), "Y")
+        gates(range(n_wires))
+        return qml.expval(qml.Z(0))
+
+    return circuit
+
+
+def layers(depth, scale):
+    def gates(wires):
+        weights = np.random.default_rng(0).uniform(-scale, scale, (depth, len(wires), 3))
+        qml.StronglyEntanglingLayers(weights, wires)
+
+    return gates
+
+
+def audit(model, n_wires, labels=None, n_rows=200, questions=("simulable",)):
+    X = np.random.default_rng(1).uniform(0, 2 * np.pi, (n_rows, n_wires))
+    y = model.predict(X) if labels is None else labels(X)
+    return qg.audit(model, (X, y), questions=questions, executor="serial", progress=False)
+
+
+def coin(X):
+    return np.random.default_rng(2).integers(2, size=len(X))
+
+
+def test_a_clifford_circuit_needs_the_fewest_terms():
+    def gates(wires):
+        for wire in [*wires] * 3:
+            qml.CNOT([wire, (wire + 1) % 40])
+
+    result = audit(Teacher(teacher_circuit(40, gates, "qgen.pauli")), 40)
+    finding = result.findings["simulable"]
+    assert (finding.answer, finding.estimate) == ("yes", 0)
+    assert "at most 2 Pauli terms" in finding.sentence
+    assert "laptop" not in finding.sentence
+
+
+@pytest.mark.parametrize("kind", [Teacher, TeacherOfNumbers])
+def test_a_deep_random_teacher_is_not_called_simulable(kind):
+    finding = audit(kind(teacher_circuit(12, layers(8, np.pi))), 12).findings["simulable"]
+    assert finding.answer == "unclear"
+    assert finding.interval[0] > 0.2
+    assert "2,048 Pauli terms" in finding.sentence
+
+
+def test_a_regression_with_small_angles_keeps_its_score_without_every_term(tmp_path):
+    result = audit(TeacherOfNumbers(teacher_circuit(8, layers(2, 0.3))), 8)
+    finding = result.findings["simulable"]
+    assert finding.answer == "yes"
+    assert 0 < finding.estimate < finding.interval[1] < 0.05
+    result.save(tmp_path)
+    assert (tmp_path / "pauli_terms.pdf").exists()
+
+
+def test_a_model_at_chance_has_no_score_to_keep():
+    model = Teacher(teacher_circuit(10, layers(8, np.pi)))
+    finding = audit(model, 10, coin, n_rows=2000).findings["simulable"]
+    assert finding.answer == "unclear"
+    assert "no score to keep" in finding.sentence
+
+
+def kernel(n_wires, scale):
+    return qg.models.QuantumKernel(lambda x: qml.AngleEmbedding(scale * x, range(n_wires)), n_wires)
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (KNeighborsClassifier(), "no PennyLane circuit"),
+        (SVC(kernel=kernel(2, 1)), "fidelity kernel"),
+        (Teacher(teacher_circuit(2, lambda _: qml.AmplitudeDamping(0.1, 0), "qgen.mixed")), "Ampl"),
+    ],
+)
+def test_where_it_does_not_apply_it_says_why(model, reason):
+    finding = audit(model, 2, coin, n_rows=40).findings["simulable"]
+    assert finding.answer == "not tested"
+    assert reason in finding.sentence
+
+
+@pytest.mark.parametrize(("scale", "advice"), [(1, "down"), (0.001, "up"), (0.2, None)])
+def test_a_kernel_that_has_concentrated_is_named_as_the_cause(scale, advice):
+    result = audit(SVC(kernel=kernel(10, scale)), 10, coin, n_rows=60, questions=["learns"])
+    sentence = result.findings["learns"].sentence
+    assert f"Scale the inputs {advice}" in sentence if advice else "concentrated" not in sentence
