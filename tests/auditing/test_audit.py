@@ -55,12 +55,12 @@ HYBRID = make_pipeline(
 
 
 def test_a_linear_task_needs_no_entanglement():
-    assert answers(run(HYBRID, (X, LINEAR))) == ["yes", "no", "no", "no"]
+    assert answers(run(HYBRID, (X, LINEAR))) == ["yes", "no", "no", "no", "yes"]
 
 
 def test_a_parity_task_needs_entanglement():
     audit = run(HYBRID, (X, PARITY))
-    assert answers(audit) == ["yes", "no", "yes", "yes"]
+    assert answers(audit) == ["yes", "no", "yes", "yes", "yes"]
     assert audit.findings["needs_entanglement"].estimate > 0.35
 
 
@@ -89,7 +89,7 @@ def test_an_iqp_kernel_on_linear_data_learns_memorizes_and_loses():
 
 def test_what_was_not_tested_says_how_to_test_it():
     audit = run(SVC(kernel="precomputed"), (X @ X.T, LINEAR), baselines=None)
-    assert answers(audit) == ["yes", "no", "not tested", "not tested"]
+    assert answers(audit) == ["yes", "no", "not tested", "not tested", "not tested"]
     assert "SVC(kernel=function)" in str(audit.findings) and "twin=" in str(audit.findings)
 
 
@@ -99,7 +99,8 @@ def test_a_twin_of_your_own_a_scorer_and_a_failing_baseline():
         audit = run(
             SVC(), (X, PARITY), twin=SVC(kernel="linear"), baselines=baselines, scoring="f1"
         )
-    assert answers(audit) == ["yes", "no", "unclear", "yes"] and audit.score == "f1 score"
+    assert answers(audit) == ["yes", "no", "unclear", "yes", "not tested"]
+    assert audit.score == "f1 score"
     assert "fits of broken failed" in audit.findings["beats_baselines"].sentence
 
 
