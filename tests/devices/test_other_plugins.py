@@ -5,15 +5,15 @@ from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pennylane as qml
 import pytest
 import torch
-from support import random_vectors
 
 import pennylane_qgen as qg
 from pennylane_qgen.devices.plugins import versions
 
-STATES = random_vectors(3, 2)
+STATES = np.array([[0.1, 0.9j, 0.3, -0.3], [0.5, 0.5, -0.5j, 0.5], [0, 0.6, 0, 0.8]])
 
 
 def assert_like_ours(device, shots, noise=None):

@@ -21,6 +21,8 @@ from .providers.base import JobError, JobOverdue, Provider
 
 #: The seconds to wait before asking again about a job, after each error in a row.
 PAUSES = (1, 2, 4, 8, 15)
+# An error after this long a wait follows polls that succeeded, so it starts a new row.
+_CALM_SECONDS = 600
 
 
 def send(device: Device, tapes: Sequence[QuantumScript], config: ExecutionConfig | None) -> tuple:
@@ -129,11 +131,14 @@ class _Batch:
     def wait(self, job: str) -> Sequence[Any]:
         pauses = iter(PAUSES)
         while True:
+            began = time.monotonic()
             try:
                 return self.provider.wait(job)
             except JobError:
                 raise
             except Exception as error:
+                if time.monotonic() > began + _CALM_SECONDS:
+                    pauses = iter(PAUSES)
                 # A time limit is the user's own, and has run out.
                 if isinstance(error, JobOverdue) or (pause := next(pauses, None)) is None:
                     error.add_note(f"The job was {job}. It may still finish.")
