@@ -21,6 +21,7 @@ SHRUNK = {
     "compare": "--workers 1",
     "randomize": "--n-train 1 --n-test 2 --repeats 1 --workers 1",
     "reproduce": "--quick --workers 1",
+    "check-device": "",
     "predict": "",
     "train": "--epochs 1",
     "zoo": "",
