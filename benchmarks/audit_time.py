@@ -1,4 +1,4 @@
-"""The wall time and peak memory of ``qgen audit``, workers included.
+"""The wall time, CPU time and peak memory of ``qgen audit``, workers included.
 
     python benchmarks/audit_time.py [CASE ...]
 
@@ -29,7 +29,7 @@ def write_table(n_rows, path):
 
 def measure(data, folder):
     command = [sys.executable, "-c", "from pennylane_qgen.cli import app; app()", "audit", data]
-    start, peak = time.perf_counter(), 0
+    start, peak, before = time.perf_counter(), 0, sum(psutil.Process().cpu_times()[2:4])
     with psutil.Popen(command, cwd=folder) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -38,7 +38,7 @@ def measure(data, folder):
             time.sleep(0.2)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, peak
+    return time.perf_counter() - start, sum(psutil.Process().cpu_times()[2:4]) - before, peak
 
 
 if __name__ == "__main__":
@@ -46,5 +46,5 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             if case.isdigit():
                 write_table(int(case), f"{folder}/table.csv")
-            seconds, peak = measure("table.csv" if case.isdigit() else case, folder)
-        print(f"\n{case}: {seconds:.0f} s, {peak / 2**30:.2f} GiB")
+            seconds, cpu, peak = measure("table.csv" if case.isdigit() else case, folder)
+        print(f"\n{case}: {seconds:.0f} s, {cpu:.0f} s of CPU, {peak / 2**30:.2f} GiB")

@@ -2,10 +2,12 @@
 
 import typer
 
+from .._garbage import collect_rarely
 from . import audit, check_device, compare, predict, randomize, reproduce, train, zoo
 
 app = typer.Typer(
     help="Does a quantum model learn, or only memorize?",
+    callback=collect_rarely,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

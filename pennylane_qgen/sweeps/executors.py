@@ -11,6 +11,7 @@ from typing import Any
 import loky
 
 from .._checks import check_count
+from .._garbage import collect_rarely
 from .worker import Failure, Outcome, Parcel, Run, is_inside_a_job, work
 
 # An executor, a number of local processes, "serial", or None for one process a core.
@@ -87,7 +88,9 @@ def _on_local_processes(parcels: deque, n_workers: int) -> Iterator[tuple[int, O
 def _on_local_pool(
     todo: deque, n_workers: int, suspects: list[Any] | None
 ) -> Iterator[tuple[int, Outcome]]:
-    pool = loky.get_reusable_executor(n_workers, timeout=60, env=_WORKER_ENVIRONMENT)
+    pool = loky.get_reusable_executor(
+        n_workers, timeout=60, initializer=collect_rarely, env=_WORKER_ENVIRONMENT
+    )
     try:
         for index, outcome in _stream(todo, pool, n_workers + 1, suspects):
             if outcome.sources and outcome.sources.modules:
