@@ -11,20 +11,21 @@ from ...states import States
 from .hamiltonian import HamiltonianPhases
 
 # Rows of h₁, the h₂ above which it is paramagnetic, and the h₂ below which it is antiferromagnetic.
-# These numerical estimates circulate with reproductions of the paper. The row at h₁ = 1 is ours.
+# benchmarks/study_spt_boundaries.py computes them. The row at h₁ = 0 is exact.
 _BOUNDARIES = np.array(
     [
-        [0.1, 0.844, -1.004],
-        [0.256, 0.664, -1.001],
-        [0.411, 0.503, -1.024],
-        [0.567, 0.363, -1.049],
-        [0.722, 0.223, -1.079],
-        [0.878, 0.098, -1.109],
-        [1.0, 0.0, -1.144],
-        [1.033, -0.028, -1.154],
-        [1.189, -0.138, -1.225],
-        [1.344, -0.248, -1.285],
-        [1.5, -0.353, -1.35],
+        [0.0, 1.0, -1.0],
+        [0.1, 0.842, -1.0],
+        [0.2, 0.722, -1.004],
+        [0.3, 0.615, -1.011],
+        [0.4, 0.515, -1.02],
+        [0.5, 0.421, -1.033],
+        [0.6, 0.331, -1.048],
+        [0.8, 0.161, -1.086],
+        [1.0, 0.0, -1.133],
+        [1.2, -0.153, -1.188],
+        [1.4, -0.3, -1.251],
+        [1.6, -0.443, -1.32],
     ]
 )
 _boundaries_at = scipy.interpolate.make_interp_spline(_BOUNDARIES[:, 0], _BOUNDARIES[:, 1:], k=1)
@@ -36,8 +37,8 @@ class SPTPhases(HamiltonianPhases):
     """The open chain H = −Σ ZᵢXᵢ₊₁Zᵢ₊₂ − h₁ Σ Xᵢ − h₂ Σ XᵢXᵢ₊₁, on [0, 1.6] × [−1.6, 1.6].
 
     The labels are 0 topological, 1 paramagnetic and 2 antiferromagnetic. The boundaries are
-    approximate: straight lines through numerical estimates for the infinite chain. They pass
-    through the exact transition at (1, 0), and the paper's at (0.5, 0.423).
+    straight lines through twelve computed points for the infinite chain.
+    They pass through the exact transition at (1, 0).
 
     The products of X on the even and on the odd sites are conserved. States have a definite value
     of each, which is +1 where the edge modes leave it open.

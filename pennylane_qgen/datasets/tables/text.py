@@ -22,7 +22,7 @@ from .layout import (
 from .numbers import GAPS, as_it_looks, is_code, is_gap, marks_of, typed_column, whole_as_integers
 from .table import Options, Table
 
-_BYTES_TO_SAMPLE = 100_000
+_BYTES_TO_SAMPLE = 30_000
 _MOST_CLASSES = 100
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 

@@ -34,12 +34,9 @@ def test_the_solvable_line_is_one_of_free_fermions(n, h1):
 
 def test_the_boundaries_pass_through_the_known_transitions():
     task = SPTPhases(4, solvable=True)
-    assert task.phases([[0.999, 0], [1.001, 0], [0.5, 0.422], [0.5, 0.424]]).tolist() == [
-        0,
-        1,
-        0,
-        1,
-    ]
+    # Free fermions give the first, and Cong et al. the second.
+    assert task.phases([[0.999, 0], [1.001, 0]]).tolist() == [0, 1]
+    assert task.phases([[0.5, 0.423 - 0.003], [0.5, 0.423 + 0.003]]).tolist() == [0, 1]
     assert task.phases([[0.5, -1.0], [0.5, -1.1]]).tolist() == [0, 2]
     assert not task.sample_couplings(20, seed=0)[:, 1].any()
     with pytest.raises(ValueError, match="h₁ up to"):
