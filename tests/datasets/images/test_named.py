@@ -150,3 +150,9 @@ def test_real_data(name, mean):
 def test_mnist_is_not_mistaken_for_fashion_mnist():
     with pytest.raises(ValueError, match="is mnist's"):
         load_images("fashion-mnist", "test", image_root("mnist"))
+
+
+def test_torchvisions_cifar10_is_refused_for_its_pickles(tmp_path):
+    (tmp_path / "cifar-10-batches-py").mkdir()
+    with pytest.raises(ValueError, match=r"torchvision.*pickles"):
+        load_images("cifar10", "test", tmp_path)

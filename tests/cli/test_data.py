@@ -1,0 +1,90 @@
+import html
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from support import qgen
+
+from pennylane_qgen.cli.data import Reading, load_data
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "Class": ["ripe", "Ripe", "raw", "ripe"] * 10,
+        "row": RNG.permutation(40),
+        "PlantId": 7 * np.arange(40) + 100,
+        "year": 1980 + np.arange(40),
+        "mass": RNG.normal(size=40),
+        "<site>": ["Zürich", "Köln"] * 20,
+    }
+)
+PIXELS = RNG.integers(256, size=(12, 4, 4), dtype=np.uint8)
+
+
+def load(name, numeric=False, **options):
+    return load_data(name, Reading(**options), 0, numeric=numeric)
+
+
+def test_the_command_and_its_report_say_what_was_read():
+    Path("t.csv").write_text(f"Run 7\n{TABLE.to_csv(index=False)}", "cp1252")
+    Path("mine.py").write_text("from sklearn.dummy import DummyClassifier\nm = DummyClassifier()")
+    assert "merge_labels" in qgen("audit t.csv", exit_code=2)
+    printed = qgen("audit t.csv --merge-labels --drop year --model mine.py:m --workers 1 --out out")
+    report = Path("out/report.html").read_text("utf-8")
+    for phrase in [
+        "40 rows from t.csv, in the encoding Windows-1252",
+        "the column 'Class', with the classes 'raw' (10), 'ripe' (30)",
+        "The 2 features are 'mass', '<site>'",
+        "1 of the lines",
+        "'year' (--drop)",
+        "'PlantId', which only numbers",
+    ]:
+        assert phrase in printed and phrase in html.unescape(report)
+    assert "<site>" not in report
+
+
+def test_serial_numbers_are_no_features_unless_they_are_asked_for():
+    TABLE.to_csv("t.csv", index=False)
+    loaded = load("t.csv", label="mass", numeric=True)
+    assert list(loaded.data[0]) == ["Class", "year", "<site>"]
+    np.testing.assert_allclose(loaded.data[1], TABLE["mass"])
+    loaded = load("t.csv", label="mass", numeric=True, keep=["row"], time="PlantId")
+    assert "row" in loaded.data[0] and loaded.times.tolist() == TABLE["PlantId"].tolist()
+
+
+def test_a_test_file_gets_the_same_columns_and_spellings():
+    TABLE[TABLE["Class"] != "Ripe"].to_csv("train.csv", index=False)
+    TABLE.iloc[:3, ::-1].to_csv("test.csv", index=False)
+    loaded = load("train.csv", test="test.csv", merge_labels=True)
+    assert list(loaded.test[0]) == list(loaded.data[0]) and len(loaded.data[1]) == 30
+    assert loaded.test[1].tolist() == ["ripe", "ripe", "raw"]
+    TABLE.drop(columns="mass").to_csv("test.csv", index=False)
+    with pytest.raises(ValueError, match=r"only one of the two files .*'mass'"):
+        load("train.csv", test="test.csv", merge_labels=True)
+
+
+def test_a_libsvm_test_file_may_lack_features():
+    Path("a").write_text("1 0:5 2:7\n-1 1:6\n")
+    Path("a.t").write_text("1 1:8\n")
+    assert load("a", test="a.t").test[0].to_numpy().tolist() == [[0, 8, 0]]
+
+
+@pytest.mark.parametrize(("inputs", "kind"), [(PIXELS, "images"), (PIXELS[:, 0], "table")])
+def test_a_data_sets_own_test_part(inputs, kind):
+    y = np.arange(12) % 2
+    np.savez("d.npz", x_test=inputs[8:], y_test=y[8:], x_train=inputs[:8], y_train=y[:8])
+    whole, split = load("d.npz"), load("d.npz", test="own")
+    assert whole.kind == kind and whole.test is None and len(split.data[1]) == 8
+    assert np.array_equal(split.test[0], whole.data[0][8:])
+
+
+def test_a_table_of_file_names_and_labels_means_its_images():
+    for k, pixels in enumerate(PIXELS):
+        Image.fromarray(pixels).save(f"{k}.png")
+    table = pd.DataFrame({"file": [f"{k}.png" for k in range(12)], "label": np.arange(12) % 2})
+    table.to_csv("labels.csv", index=False)
+    np.testing.assert_allclose(load("labels.csv").data[0][:, 0], PIXELS / 255, atol=1e-6)
+    table.assign(area=RNG.random(12)).to_csv("labels.csv", index=False)
+    assert list(load("labels.csv").data[0]) == ["area"]
