@@ -33,6 +33,8 @@ def load_arrays(suffix: str, stream: IO[bytes], check_size: Callable[[int], None
     except ValueError as error:
         if "pickle" not in str(error):
             raise
+        if "Object arrays" not in str(error):
+            raise ValueError(f"it is not NumPy's {suffix} format.") from None
         raise ValueError(
             "it holds pickled Python objects, and loading those could run code. Save labels as "
             "labels.astype(str), and inputs of one size as np.stack(inputs)."

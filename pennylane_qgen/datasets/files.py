@@ -79,16 +79,18 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     # Only the bytes from the first that is not ASCII say anything about the encoding.
     first = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
     window = _BYTES_TO_DETECT + (first.start() if first else 0)
-    found = encoding or chardet.detect(data, max_bytes=window)["encoding"]
+    detected = chardet.detect(data, max_bytes=window)
+    found = encoding or detected["encoding"]
     try:
         if found and found.lower() not in ("ascii", "utf-8"):
             data = data.decode(found).encode()
         elif found and first:
             data.decode(found)
         if found is None or b"\0" in data:
+            kind = detected["mime_type"]
             raise ValueError(
-                "it is not text, or has control characters in it. Save it as CSV, or as .xlsx or "
-                ".parquet. If it is text, name its `encoding`."
+                f"it is not text, or has control characters in it (its type is {kind}). Save it as "
+                "CSV, .xlsx or .parquet, with that suffix. If it is text, name its `encoding`."
             )
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"it is not in {found} ({error}). Name its `encoding`.") from None

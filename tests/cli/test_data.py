@@ -75,7 +75,7 @@ def test_a_libsvm_test_file_may_lack_features():
 def test_a_data_sets_own_test_part(inputs, kind):
     y = np.arange(12) % 2
     np.savez("d.npz", x_test=inputs[8:], y_test=y[8:], x_train=inputs[:8], y_train=y[:8])
-    whole, split = load("d.npz"), load("d.npz", test="own")
+    whole, split = load("d.npz", test="none"), load("d.npz", test="own")
     assert whole.kind == kind and whole.test is None and len(split.data[1]) == 8
     assert np.array_equal(split.test[0], whole.data[0][8:])
 

@@ -28,7 +28,7 @@ _REFUSALS = {
 }
 _ARFF = re.compile(rb"(?:\s|%[^\n]*\n)*+@relation\s", re.IGNORECASE)
 _LIBSVM = re.compile(
-    rb"(?:#.*\n|[-+0-9.,eE]+\s*\n)*+[-+0-9.,eE]+(?:[ \t]+\w+:[-+0-9.eE]+)++\s*[#\n]"
+    rb"(?:#.*\n|[-+0-9.,eE]+\s*\n)*+[-+0-9.,eE]+(?:[ \t]+\w+:[-+0-9.eE]+)++\s*(?:[#\n]|$)"
 )
 
 
@@ -115,15 +115,17 @@ def _read_json_lines(data: bytes, options: Options) -> Table:
 def _read_arff(data: bytes) -> Table:
     import arff
 
+    # To Weka an integer is any number, but the library would cut off its fraction.
+    text = re.sub(r"(?im)^(\s*@attribute\s.*\s)integer(?=\s*$)", r"\1numeric", data.decode())
     try:
-        stored = arff.loads(data.decode(), return_type=arff.DENSE_GEN)
+        stored = arff.loads(text, return_type=arff.DENSE_GEN)
         names, rows = [name for name, _ in stored["attributes"]], stored["data"]
         check_cells(data.count(b"\n") - len(names), len(names))
         columns = pd.DataFrame(list(rows), columns=names)
+    except arff.BadAttributeType as error:
+        raise ValueError(f"ARFF is read with numbers and words. Dates and relations are not. {error}") from None
     except arff.ArffException as error:
-        raise ValueError(
-            f"it is not ARFF of numbers and words. Dates and relations are not read. {error}"
-        ) from None
+        raise ValueError(f"it is not valid ARFF. {str(error).replace(', at line -1', '')}") from None
     return Table(_numbered(columns.where(columns.notna(), np.nan)))
 
 

@@ -78,8 +78,10 @@ def find_layout(lines: list[str], separator: str, header: bool | None) -> Layout
         raise ValueError("it has no table of two columns or more.")
     sample, n_above = [rows[number] for number in numbers], sum(n < numbers[0] for n in rows)
     above = rows.get(numbers[0] - 1, [""])
-    # np.savetxt writes its header as a comment.
-    bare = above[1:] if separator == " " and above[0] == "#" else above
+    # np.savetxt writes its header as a comment, with whatever separator the user typed.
+    bare = above
+    if separator == " " or len(above) != len(sample[0]):
+        bare = re.split(r"[\s,;]+", " ".join(above).lstrip("# "))
     is_offered = above[0][:1] == "#" and len(bare) == len(sample[0]) and header is not False
     names = None
     if is_offered and not _names_numbers(sample):

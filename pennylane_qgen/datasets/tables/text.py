@@ -132,8 +132,10 @@ def _without_remarks(grid: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, 
     for number in grid.index[::-1]:
         if number in remarks or number in empty:
             continue
-        texts = [cell for cell in rows.get(number, ()) if cell]
-        if len(texts) != 1 or marks_of(texts[0]) or usual < 2:
+        texts = [(k, cell) for k, cell in enumerate(rows.get(number, ())) if cell]
+        is_lone = len(texts) == 1 < usual and not marks_of(texts[0][1])
+        # A word that its column has elsewhere too is data, in a row of gaps.
+        if not is_lone or (grid[texts[0][0]] == texts[0][1]).sum() > 1:
             _check_no_total(grid, number)
             break
         remarks.add(number)

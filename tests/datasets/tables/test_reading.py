@@ -149,7 +149,7 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         (CSV.replace("gas\n", "Gas\n", 1), {}, "'gas' and 'Gas' may be one class"),
         (CSV.encode("cp1252"), {"encoding": "utf-8"}, "not in utf-8"),
         (CSV, {"encoding": "klingon"}, "unknown encoding"),
-        (gzip.compress(CSV.encode())[:40], {"name": "table.csv.gz"}, "damaged"),
+        (gzip.compress(CSV.encode(), mtime=0)[:40], {"name": "table.csv.gz"}, "damaged"),
         (CSV, {"name": "table.pkl.gz"}, "damaged"),
         (CSV, {"name": "table.pkl"}, "pickles"),
         (CSV, {"name": "table.h5"}, r"\.h5 files are not read"),
@@ -159,6 +159,8 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         ("@relation r\n@attribute t date\n@data\n2020\n", {}, "ARFF.*Dates"),
         ("1,2 1:0.5 2:1\n", {}, "LIBSVM with one label"),
         (bytes(range(256)), {}, "not text"),
+        (gzip.compress(CSV.encode(), mtime=0), {}, "gzip"),
+        (CSV, {"name": "table.npy"}, "not NumPy's"),
         (CSV, {"name": "table.xlsx"}, "not an .xlsx"),
         (CSV, {"name": "table.parquet"}, "table.parquet"),
     ],
@@ -219,7 +221,7 @@ def test_each_format_plain_and_compressed(name):
 
 def test_arff_with_words_gaps_and_sparse_rows():
     head = (
-        "@relation r\n@attribute Class {é, 'b c'}\n@attribute n real\n@attribute s string\n@data\n"
+        "@relation r\n@attribute Class {é, 'b c'}\n@attribute n integer\n@attribute s string\n@data\n"
     )
     table = read(head + "é, ?, x\n{0 'b c', 2 y}\n{1 2.5, 2 ?}\n", "t.arff")
     expected = {"n": [np.nan, 0, 2.5], "s": ["x", "y", np.nan], "Class": ["é", "b c", "é"]}
@@ -253,6 +255,18 @@ def test_the_label_is_the_column_named_like_one():
     assert list(read("Class,x\na,1\nb,2\n")) == ["x", "Class"]
     assert list(read("x,y,kind\n1,2,a\n3,4,b\n")) == ["x", "y", "kind"]
     assert list(read("kind,x\na,1\nb,2\n", label="first")) == ["x", "kind"]
+
+
+@pytest.mark.parametrize("names", ["label a b", "label,a,b", "label, a, b"])
+@pytest.mark.parametrize("separator", " ,\t")
+def test_a_header_by_savetxt(names, separator):
+    np.savetxt("t.txt", [[0, 1.5, 2], [1, 2.5, 3]], delimiter=separator, header=names)
+    X, y = read_table("t.txt")
+    assert X.to_dict("list") == {"a": [1.5, 2.5], "b": [2, 3]} and y.tolist() == [0, 1]
+
+
+def test_a_last_row_of_gaps_is_no_remark():
+    assert len(read("x,y\n1,a\n2,b\n,a\nSource: the lab\n")) == 3
 
 
 def test_spellings_of_a_class():
