@@ -31,10 +31,11 @@ def test_the_command_and_its_report_say_what_was_read():
     Path("t.csv").write_text(f"Run 7\n{TABLE.to_csv(index=False)}", "cp1252")
     Path("mine.py").write_text("from sklearn.dummy import DummyClassifier\nm = DummyClassifier()")
     assert "merge_labels" in qgen("audit t.csv", exit_code=2)
-    printed = qgen("audit t.csv --merge-labels --drop year --model mine.py:m --workers 1 --out out")
+    options = "--model mine.py:m --question learns --workers 1 --out out"
+    printed = qgen(f"audit t.csv --merge-labels --drop year --encoding cp1252 {options}")
     report = Path("out/report.html").read_text("utf-8")
     for phrase in [
-        "40 rows from t.csv, in the encoding Windows-1252",
+        "40 rows from t.csv, in the encoding cp1252",
         "the column 'Class', with the classes 'raw' (10), 'ripe' (30)",
         "The 2 features are 'mass', '<site>'",
         "1 of the lines",

@@ -123,9 +123,13 @@ def _read_arff(data: bytes) -> Table:
         check_cells(data.count(b"\n") - len(names), len(names))
         columns = pd.DataFrame(list(rows), columns=names)
     except arff.BadAttributeType as error:
-        raise ValueError(f"ARFF is read with numbers and words. Dates and relations are not. {error}") from None
+        raise ValueError(
+            f"ARFF is read with numbers and words. Dates and relations are not. {error}"
+        ) from None
     except arff.ArffException as error:
-        raise ValueError(f"it is not valid ARFF. {str(error).replace(', at line -1', '')}") from None
+        raise ValueError(
+            f"it is not valid ARFF. {str(error).replace(', at line -1', '')}"
+        ) from None
     return Table(_numbered(columns.where(columns.notna(), np.nan)))
 
 

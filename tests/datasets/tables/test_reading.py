@@ -220,9 +220,8 @@ def test_each_format_plain_and_compressed(name):
 
 
 def test_arff_with_words_gaps_and_sparse_rows():
-    head = (
-        "@relation r\n@attribute Class {é, 'b c'}\n@attribute n integer\n@attribute s string\n@data\n"
-    )
+    head = "@relation r\n@attribute Class {é, 'b c'}\n@attribute n integer\n"
+    head += "@attribute s string\n@data\n"
     table = read(head + "é, ?, x\n{0 'b c', 2 y}\n{1 2.5, 2 ?}\n", "t.arff")
     expected = {"n": [np.nan, 0, 2.5], "s": ["x", "y", np.nan], "Class": ["é", "b c", "é"]}
     pd.testing.assert_frame_equal(table, pd.DataFrame(expected))
