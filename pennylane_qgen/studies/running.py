@@ -125,6 +125,12 @@ def _run(jobs: Sequence[Job], running: Running) -> list[Outcome | Failure]:
             # A paid fit stops this before its first circuit, and so is never done twice.
             return run_jobs(guarded, executor, out, progress, recheck=True)
         if mode() is Mode.SPENDING:
+            if n_stored := len(jobs) - len(unfinished(jobs, out)):
+                warnings.warn(
+                    f"{n_stored} stored fits are used without the usual check, which would pay for "
+                    "one again. If a file that the model reads has changed, use another `out`.",
+                    stacklevel=2,
+                )
             return run_jobs(jobs, "serial", out, progress)
         run_jobs(unfinished(jobs, out), "serial", None, False)
         # A rehearsal only counts circuits, and its caller is itself being rehearsed.
