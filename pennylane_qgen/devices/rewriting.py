@@ -1,7 +1,7 @@
 """Rewriting a model's circuit into one that a given device runs correctly."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pennylane as qml
@@ -18,6 +18,8 @@ from ..templates.template import Template
 # Each has a two-term shift rule, and lightning differentiates it by the adjoint method.
 ROTATIONS = {"RX", "RY", "RZ", "PhaseShift", "IsingXX", "IsingYY", "IsingZZ"}
 _HARDWARE_GATES = {"RX", "RY", "RZ", "PhaseShift", "CNOT", "CZ", "StatePrep", "GlobalPhase"}
+# Its gradient takes 4ⁿ rotations.
+_MOST_TRAINABLE_MATRIX_WIRES = 3
 
 
 class TrainableStateError(ValueError):
@@ -32,12 +34,38 @@ def expand(tape: QuantumScript, keep: Callable[[Operator], bool]) -> QuantumScri
 
 
 def _parts(op: Operator) -> Sequence[Operator]:
+    is_matrix = "BlockEncode" in op.name or ("QubitUnitary" in op.name and "Diag" not in op.name)
+    if is_matrix and any(map(is_trainable, op.data)):
+        with qml.QueuingManager.stop_recording():
+            return _around_its_value(op)
     # PennyLane's decomposition of an Evolution fails on a tensor, controlled or adjoint too.
     if op.has_generator and ("Evolution" in op.name or not op.has_decomposition):
         with qml.QueuingManager.stop_recording():
             if rotations := _pauli_rotations(op):
                 return rotations
     return op.decomposition()
+
+
+def _around_its_value(op: Operator) -> list[Operator]:
+    """A trainable matrix as its fixed value, after rotations by 0 that carry its gradient.
+
+    The angles of PennyLane's own decomposition have no derivative at the identity, and elsewhere.
+    """
+    if len(op.wires) > _MOST_TRAINABLE_MATRIX_WIRES:
+        raise ValueError(
+            f"a trainable {op.name} on {len(op.wires)} wires needs backprop, since other methods "
+            f"take up to {_MOST_TRAINABLE_MATRIX_WIRES}. Use 'qgen.statevector' without shots."
+        )
+    matrix = op.matrix().to(torch.complex128)
+    change = matrix.detach().mH @ (matrix - matrix.detach())
+    gates = []
+    for word in map("".join, product("IXYZ", repeat=len(op.wires))):
+        pauli = change.new_tensor(
+            qml.matrix(qml.pauli.string_to_pauli_word(word), range(len(word)))
+        )
+        angle = -2 * (change * pauli.T).sum((-2, -1)).imag / len(pauli)
+        gates.append(qml.PauliRot(angle, word, op.wires))
+    return [*gates, qml.QubitUnitary(as_array(matrix), op.wires)]
 
 
 def _pauli_rotations(op: Operator) -> list[Operator] | None:

@@ -153,3 +153,32 @@ def test_a_used_device_keeps_its_options_in_a_worker():
     assert twin.execute(tape) == -1 and twin.c_dtype == np.complex64
     found = twin.setup_execution_config().device_options
     assert options.items() <= found.items()
+
+
+def turn(angle, n_wires):
+    """A general unitary, as a function of one angle."""
+    generator = torch.tensor(unitary(1, n_wires))
+    return torch.linalg.matrix_exp(1j * angle * (generator + generator.mH))
+
+
+TRAINABLE_ARRAYS = {
+    "QubitUnitary": lambda a: qml.QubitUnitary(turn(a(), 1), 0),
+    "QubitUnitary at the identity": lambda a: qml.QubitUnitary(turn((x := a()) - x.detach(), 1), 0),
+    "QubitUnitary on two wires": lambda a: qml.QubitUnitary(turn(a(), 2), [0, 1]),
+    "a batch of them": lambda a: qml.QubitUnitary(torch.stack([turn(a(), 1), turn(a(), 1)]), 1),
+    "ControlledQubitUnitary": lambda a: qml.ControlledQubitUnitary(turn(a(), 1), [0, 1]),
+    "DiagonalQubitUnitary": lambda a: qml.DiagonalQubitUnitary(
+        torch.exp(1j * torch.stack([a() for _ in range(4)])), [0, 1]
+    ),
+    "SpecialUnitary": lambda a: qml.SpecialUnitary(torch.stack([a(), a(), a()]), 0),
+    "BlockEncode": lambda a: qml.BlockEncode(torch.sin(a()).reshape(1, 1), [0]),
+}
+
+
+@pytest.mark.parametrize("name", TRAINABLE_ARRAYS)
+def test_a_trainable_array_gets_the_right_gradient(name):
+    def build(trainable):
+        gates = [qml.RY(trainable(), 0), qml.RX(trainable(), 1), TRAINABLE_ARRAYS[name](trainable)]
+        return qml.tape.QuantumScript([*gates, qml.RX(0.4, 0), qml.H(1)], [qml.probs([0, 1])])
+
+    assert np.allclose(gradient("lightning.qubit", build), gradient(None, build), atol=1e-6)
