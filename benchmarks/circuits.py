@@ -1,13 +1,14 @@
 """Three ordinary circuits: the loss and its gradient on a batch of 32, in double precision.
 
-Usage: python benchmarks/circuits.py [QUBITS ...] [CIRCUIT ...]
+Usage: python benchmarks/circuits.py [QUBITS ...] [CIRCUIT ...] [PEER ...] [--cpu-time]
+
+A peer is one of default, lightning, qulacs, tensorcircuit, catalyst and mindquantum. By default all
+that are installed take part. One that conflicts with another can run from its own environment.
 
 Every simulator may use every core. A first call is the first for that circuit, in a process that
 has already run another, so it leaves out imports and the loading of compiled kernels.
 """
 
-import sys
-import time
 from functools import partial
 from importlib.util import find_spec
 
@@ -15,13 +16,14 @@ import jax
 import numpy as np
 import pennylane as qml
 import torch
-from measure import print_machine, race, seconds
+from circuit_peers import PEERS
+from measure import ARGUMENTS, clock, print_machine, race, seconds
 
 import pennylane_qgen as qg
 from pennylane_qgen.simulators.statevector import kernels
 
 BATCH, LAYERS = 32, 3
-# Beyond this, default.qubit's gradient keeps 32 MB or more for each of a few hundred gates.
+# Beyond this, backpropagation keeps 32 MB or more for each of a few hundred gates.
 MOST_STOCK_QUBITS = 12
 KERNELS = ["forward", "backward", "sweep_forward", "sweep_backward", "measure", "pull_back"]
 
@@ -74,57 +76,22 @@ def under_jax(device, circuit, x, weights):
     return lambda: both(weights, x)[1].block_until_ready()
 
 
-def with_qulacs(circuit, x, weights):
-    """One circuit a sample, built beforehand. Its rotations turn the other way."""
-    import qulacs
-
-    n, observable = x.shape[1], qulacs.Observable(x.shape[1])
-    observable.add_operator(1.0, "Z 0")
-    # A weight's place is marked by a value that no other angle has.
-    marks = 1000.0 + np.arange(weights.size).reshape(weights.shape)
-    gate_set, circuits = {"RX", "RY", "RZ", "Hadamard", "CNOT", "MultiRZ"}, []
-    for row in x:
-        (tape,), _ = qml.decompose(qml.tape.make_qscript(circuit)(row, marks), gate_set=gate_set)
-        built, places = qulacs.ParametricQuantumCircuit(n), []
-        for op in tape.operations:
-            if not op.data:
-                getattr(built, f"add_{op.name.replace('Hadamard', 'H')}_gate")(*op.wires)
-            elif op.data[0] >= 1000:
-                getattr(built, f"add_parametric_{op.name}_gate")(*op.wires, 0)
-                places.append(int(op.data[0]) - 1000)
-            else:
-                axes = ["XYZ".index(op.name[-1]) + 1] * len(op.wires)
-                built.add_multi_Pauli_rotation_gate(list(op.wires), axes, -float(op.data[0]))
-        circuits.append(built)
-
-    def gradient():
-        total, state = np.zeros(weights.size), qulacs.QuantumState(n)
-        angles = (-weights.ravel()[places]).tolist()
-        for built in circuits:
-            for index, angle in enumerate(angles):
-                built.set_parameter(index, angle)
-            state.set_zero_state()
-            built.update_quantum_state(state)
-            observable.get_expectation_value(state)
-            total[places] -= built.backprop(observable)
-        return total.reshape(weights.shape)
-
-    return gradient
-
-
-def contenders(n_qubits):
+def contenders(n_qubits, peers):
     found = {
         "qg.jit, torch": partial(under_torch, "qgen.statevector", wrap=qg.jit),
         "qgen.statevector, jax.jit": partial(under_jax, "qgen.statevector"),
         "qgen.statevector, torch": partial(under_torch, "qgen.statevector"),
-        "lightning.qubit, adjoint": partial(
-            under_torch, "lightning.qubit", wrap=row_by_row, diff_method="adjoint"
-        ),
     }
-    if n_qubits <= MOST_STOCK_QUBITS:
+    if "lightning" in peers:
+        found["lightning.qubit, adjoint"] = partial(
+            under_torch, "lightning.qubit", wrap=row_by_row, diff_method="adjoint"
+        )
+    if n_qubits > MOST_STOCK_QUBITS:
+        peers = peers - {"default", "tensorcircuit"}
+    if "default" in peers:
         found["default.qubit, torch"] = partial(under_torch, "default.qubit")
         found["default.qubit, jax.jit"] = partial(under_jax, "default.qubit")
-    return found | ({"qulacs": with_qulacs} if find_spec("qulacs") else {})
+    return found | dict(PEERS[name] for name in PEERS if name in peers and find_spec(name))
 
 
 def problem(n_qubits):
@@ -142,8 +109,8 @@ def share_in_kernels(function):
     torch.set_num_threads(1)
     for name, kernel in originals.items():
         setattr(kernels, name, lambda *a, k=kernel: spent.append(seconds(lambda: k(*a))))
-    shares, deadline = [], time.perf_counter() + 0.3
-    while time.perf_counter() < deadline:
+    shares, deadline = [], clock() + 0.3
+    while clock() < deadline:
         spent.clear()
         total = seconds(function)
         shares.append(sum(spent) / total)
@@ -152,14 +119,14 @@ def share_in_kernels(function):
     return np.median(shares)
 
 
-def compare(name, n_qubits):
-    makers = contenders(n_qubits)
+def compare(name, n_qubits, peers):
+    makers = contenders(n_qubits, peers)
     functions = {label: make(CIRCUITS[name], *problem(n_qubits)) for label, make in makers.items()}
     first, results = {}, []
     for label, function in functions.items():
         first[label] = seconds(lambda f=function: results.append(np.asarray(f())))
         np.testing.assert_allclose(results[-1], results[0], atol=1e-5, err_msg=label)
-    times = race(functions, rounds=3 if n_qubits <= MOST_STOCK_QUBITS else 1)
+    times = race(functions, rounds=3 if n_qubits <= MOST_STOCK_QUBITS else 1, turn=0.1)
     print(f"{name}, {n_qubits} qubits")
     for label, value in times.items():
         ratio = value / times["qg.jit, torch"]
@@ -172,13 +139,15 @@ def compare(name, n_qubits):
 
 def main(arguments):
     print_machine()
-    for make in contenders(2).values():
+    everyone = {"default", "lightning", *PEERS}
+    peers = everyone & set(arguments) or everyone
+    for make in contenders(2, peers).values():
         make(entangling, *problem(2))()
     under_torch("qgen.statevector", entangling, *problem(13))()
     for n_qubits in [int(a) for a in arguments if a.isdigit()] or [4, 8, 12, 16]:
-        for name in [a for a in arguments if not a.isdigit()] or CIRCUITS:
-            compare(name, n_qubits)
+        for name in [a for a in arguments if a in CIRCUITS] or CIRCUITS:
+            compare(name, n_qubits, peers)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(ARGUMENTS)

@@ -1,7 +1,12 @@
-"""Timing and memory, measured the same way in every benchmark."""
+"""Timing and memory, measured the same way in every benchmark.
+
+Times are by the wall clock, which needs an idle machine. On a busy one, give a benchmark the
+argument ``--cpu-time``: it then keeps to one core, and counts only its own time there.
+"""
 
 import multiprocessing
 import platform
+import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -10,30 +15,41 @@ import psutil
 import threadpoolctl
 import torch
 
+CPU_TIME = "--cpu-time" in sys.argv
+ARGUMENTS = [each for each in sys.argv[1:] if each != "--cpu-time"]
+clock = time.process_time if CPU_TIME else time.perf_counter
+
 
 def use_one_thread():
     torch.set_num_threads(1)
     threadpoolctl.threadpool_limits(1)
 
 
+if CPU_TIME:
+    # JAX sizes its pool of threads by the cores that it may use.
+    psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[-1:])
+    use_one_thread()
+
+
 def print_machine():
-    print(f"{platform.machine()}, {psutil.cpu_count()} cores, torch {torch.__version__}\n")
+    how = "CPU time on one core" if CPU_TIME else f"{psutil.cpu_count()} cores"
+    print(f"{platform.machine()}, {how}, torch {torch.__version__}\n")
 
 
 def seconds(function):
-    start = time.perf_counter()
+    start = clock()
     function()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def race(contenders, rounds=5):
+def race(contenders, rounds=5, turn=0.3):
     """Each one's best time. They take turns, so that a busy spell slows them alike."""
     best = dict.fromkeys(contenders, float("inf"))
     for _ in range(rounds):
         for name, function in contenders.items():
-            deadline = time.perf_counter() + 0.3
+            deadline = clock() + turn
             best[name] = min(best[name], seconds(function))
-            while time.perf_counter() < deadline:
+            while clock() < deadline:
                 best[name] = min(best[name], seconds(function))
     return best
 
