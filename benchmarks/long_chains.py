@@ -1,12 +1,10 @@
 """qgen.mps beside TensorCircuit-NG, and our ground states beside quimb's DMRG, on one thread.
 
 It runs the published 32-qubit model if QGEN_TEST_DATA is set, and our own ground states otherwise.
-Name some of circuits, states and scaling to run only those.
+Name some of circuits, states, scaling and weights to run only those. It takes --cpu-time.
 """
 
 import os
-import sys
-import time
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +13,9 @@ import numpy as np
 import pennylane as qml
 import torch
 from measure import (
+    ARGUMENTS,
     added_megabytes,
+    clock,
     in_new_process,
     print_machine,
     print_race,
@@ -139,9 +139,9 @@ def scaling(n_qubits):
 
     step(*problem(17))
     work = partial(step, *problem(n_qubits))
-    start = time.perf_counter()
+    start = clock()
     memory = added_megabytes(work)
-    return time.perf_counter() - start, memory
+    return clock() - start, memory
 
 
 def main(parts):
@@ -154,6 +154,25 @@ def main(parts):
         ground_states()
     if "scaling" in parts:
         print_scaling()
+    if "weights" in parts:
+        with torch.no_grad():
+            random_weights()
+
+
+def random_weights():
+    """Such weights make a QCNN read long Pauli strings, which cost the most."""
+    print("2 ground states, uniformly random weights")
+    states = {n: qg.datasets.ClusterPhases(n).sample(2, seed=0)[0] for n in (32, 320)}
+    times = {n: [] for n in states}
+    for seed in range(-1, 5):
+        for n, found in times.items():
+            model = qg.models.PhaseQCNN(n, init="uniform", seed=100 + seed)
+            compressed_state.cache_clear()
+            found.append(seconds(partial(model, states[n])))
+    # The first draw has warmed up the code.
+    short, long = (np.array(found[1:]) for found in times.values())
+    print(f"   32 qubits: {short.round(2)} s\n  320 qubits: {long.round(2)} s")
+    print(f"  {long.sum() / short.sum():.1f}× in all, {(long / short).max():.1f}× at worst\n")
 
 
 def print_scaling():
@@ -165,4 +184,4 @@ def print_scaling():
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["circuits", "states", "scaling"])
+    main(ARGUMENTS or ["circuits", "states", "scaling", "weights"])

@@ -220,7 +220,7 @@ def audit(size, _):
         def train(x, y, seed):
             fits.append((x, y, seed))
             weights = jax.random.normal(jax.random.key(seed), (size.n_layers, size.n_wires, 3))
-            for _ in range(100):
+            for _ in range(60):
                 weights -= 0.5 * slope(weights, x, y)
             return weights
 
@@ -228,14 +228,15 @@ def audit(size, _):
         return train, lambda weights, x: np.sign(predict(weights, x))
 
     def by_hand():
-        train, predict = model()
-        for rows, labels, seed in list(fits):
-            predict(train(rows, labels, seed), x)
+        """The first fit, which compiles, and then one more that stands for each of the others."""
+        (train, predict), n_fits = model(), len(fits)
+        first, second = (seconds(lambda: predict(train(*fits[0]), x)) for _ in range(2))
+        return first + (n_fits - 1) * second
 
     def ours():
         qg.audit(qg.FunctionClassifier(*model()), (x, y), executor="serial", progress=False)
 
-    return {"ours": ours, "default.qubit, by hand": by_hand}
+    return {"ours": partial(seconds, ours), "default.qubit, by hand": by_hand}
 
 
 class Row(NamedTuple):
@@ -243,7 +244,7 @@ class Row(NamedTuple):
     interfaces: list
     medium: Size = Size(8, 3, 32)
     large: Size = LARGE
-    #: How far the contenders may differ, for each row of the batch. None runs each once, unchecked.
+    #: How far the contenders may differ, for each row of the batch. With None, they time themselves.
     tolerance: float | None = 1e-8
 
 
@@ -264,7 +265,8 @@ ROWS = {
     "metric-tensor": Row(partial(by_qnode, metric_tensor), TRAINED, Size(6, 3, 1)),
     "noise": Row(partial(NOISY, gradient), TRAINED, Size(5, 2, 32), Size(7, 2, 12)),
     "pauli": Row(partial(PAULI, gradient), TRAINED, tolerance=1e-3),
-    "kernel": Row(kernel, ["numpy", "torch", "autograd"], Size(8, 1, 100)),
+    "kernel": Row(kernel, ["numpy"], Size(8, 1, 100)),
+    "kernel-gradient": Row(kernel, ["torch", "autograd"], Size(8, 1, 100)),
     "kernel-with-shots": Row(
         partial(kernel, shots=SHOTS), ["numpy"], Size(6, 1, 60), tolerance=0.02
     ),
@@ -277,7 +279,7 @@ ROWS = {
 def measure(row, size, interface):
     contenders = row.make(size, interface)
     if row.tolerance is None:
-        return {label: seconds(function) for label, function in contenders.items()}
+        return {label: function() for label, function in contenders.items()}
     first, *others = (function() for function in contenders.values())
     for other in others:
         np.testing.assert_allclose(first, other, 0, row.tolerance * max(size.n_rows, 8))

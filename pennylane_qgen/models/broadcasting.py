@@ -5,7 +5,7 @@ the circuit that it would get alone. A function that looks at a value, as an ``i
 recorded, and is called row by row. Only a function that can't take one row is handed the batch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from .._reach import reachable
 from ..devices.interception import plain_call
 from ..devices.rewriting import one_sample
 from ..devices.tracing.policy import run_qnode
+from ..simulators.circuits.lowering import SMALL_GATES
 from ..simulators.tracing import is_recording
 from ..simulators.tracing.graph import Node
 from ..simulators.tracing.mapping import map_over
@@ -35,6 +36,8 @@ _BATCH_TRANSFORMS = {
 }
 # They take a batch of weights, but only their gates report it.
 _LAYERS = (qml.StronglyEntanglingLayers, qml.BasicEntanglerLayers)
+_STACKED = {*SMALL_GATES, *_LAYERS, qml.AngleEmbedding, qml.IQPEmbedding, qml.MultiRZ, qml.PauliRot}
+_STACKED |= {qml.Barrier, qml.Identity, qml.Toffoli}
 _WRAPPED = (qml.ops.Adjoint, qml.ops.ControlledOp, qml.ops.Conditional)
 
 
@@ -71,6 +74,36 @@ def circuit_of_rows(function: Callable[[Any], Any], rows: Any) -> Circuit:
     except Exception:  # The rows alone will either run, or say what is wrong.
         pass
     raise RowByRow(has_axis=size == 1)
+
+
+def stacked(circuits: Sequence[Sequence[Operator]]) -> list[Operator] | None:
+    """One batch of gates for circuits that were built one by one, if only their angles differ."""
+    if len(set(map(len, circuits))) > 1:
+        return None
+    gates = []
+    with qml.QueuingManager.stop_recording():
+        for ops in zip(*circuits, strict=True):
+            first = ops[0]
+            if not all(_differs_in_angles(op, first) for op in ops):
+                return None
+            columns = list(zip(*(op.data for op in ops), strict=True))
+            if all(each is column[0] for column in columns for each in column):
+                gates.append(first)
+                continue
+            batched = rebound(first, list(map(qml.math.stack, columns)))
+            gates += (parts := batched.decomposition() if isinstance(first, _LAYERS) else [batched])
+            if not all(_is_batched(part, len(circuits)) for part in parts if part.data):
+                return None
+    return gates if QuantumScript(gates).batch_size == len(circuits) else None
+
+
+def _differs_in_angles(op: Operator, other: Operator) -> bool:
+    """Only PennyLane's plain gates and templates hold nothing but their options and parameters."""
+    if type(op) is not type(other) or op.wires != other.wires or op.batch_size:
+        return False
+    if type(op) not in _STACKED:
+        return False
+    return op.hyperparameters == other.hyperparameters
 
 
 def call_on_rows(qnode: qml.QNode, input_name: str, /, **arguments: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ from ..devices.hardware.ledger import within_budget
 from ..devices.plugins import profiles
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
-from .broadcasting import RowByRow, circuit_of_rows
+from .broadcasting import RowByRow, circuit_of_rows, stacked
 
 # One call of the device holds at most this many amplitudes, and this many features.
 _CHUNK_AMPLITUDES = 2**22
@@ -189,13 +190,17 @@ class QuantumKernel(BaseEstimator):
         rows, indices = sides[0]
         size = max(1, _CHUNK_AMPLITUDES // max(2**self.n_wires, math.prod(rows.shape[1:])))
         for start in range(0, len(indices), size):
-            chunks = [rows[indices[start : start + size]] for rows, indices in sides]
-            batches = [_gates_of_batch(self.feature_map, chunk) for chunk in chunks]
+            part = slice(start, start + size)
+            built = [_built(self.feature_map, rows, indices[part]) for rows, indices in sides]
+            batches, circuits = zip(*built, strict=True)
             if all(batches):
-                yield _there_and_back(*batches), len(chunks[0])
+                yield _there_and_back(*batches), len(indices[part])
             else:
-                for k in range(len(chunks[0])):
-                    yield _there_and_back(*(_gates(self.feature_map, c[k]) for c in chunks)), 1
+                alone = (
+                    own or _one_by_one(self.feature_map, rows, indices[part])
+                    for own, (rows, indices) in zip(circuits, sides, strict=True)
+                )
+                yield from ((_there_and_back(*gates), 1) for gates in zip(*alone, strict=True))
 
     def _run(self, backend: Backend, gates: list, measurements: list, n_rows: int) -> TensorLike:
         if strays := {wire for op in gates for wire in op.wires} - set(range(self.n_wires)):
@@ -252,17 +257,20 @@ def _joined(parts: Sequence[TensorLike], axis: int = 0) -> TensorLike:
     return parts[0] if len(parts) == 1 else qml.math.concatenate(_alike(parts), axis)
 
 
-def _gates(feature_map: Callable, x: TensorLike) -> list[Operator]:
-    return qml.tape.make_qscript(feature_map)(x).operations
+def _built(feature_map: Callable, rows: TensorLike, indices: np.ndarray) -> tuple[Any, Any]:
+    """One batch of gates for these rows, or None, and each row's own gates if they were needed."""
+    if not isbox(rows):
+        with suppress(RowByRow):
+            return circuit_of_rows(feature_map, rows[indices]).tape.operations, None
+    circuits = _one_by_one(feature_map, rows, indices)
+    return stacked(circuits), circuits
 
 
-def _gates_of_batch(feature_map: Callable, rows: TensorLike) -> list[Operator] | None:
-    if isbox(rows):
-        return None
-    try:
-        return circuit_of_rows(feature_map, rows).tape.operations
-    except RowByRow:
-        return None
+def _one_by_one(feature_map: Callable, rows: TensorLike, indices: np.ndarray) -> list[list]:
+    distinct, places = np.unique(indices, return_inverse=True)
+    copies, build = rows[distinct], qml.tape.make_qscript(feature_map)
+    circuits = [build(copies[k]).operations for k in range(len(distinct))]
+    return [circuits[place] for place in places]
 
 
 def _there_and_back(there: Any, back: Any = ()) -> list[Operator]:

@@ -219,3 +219,19 @@ def test_pairs_are_made_a_chunk_at_a_time(monkeypatch):
     tracemalloc.stop()
     # The 7,260 pairs of rows take 60 MB.
     assert peak < 15e6
+
+
+@pytest.mark.parametrize("shots", [None, 10**12])
+def test_maps_that_read_values_are_stacked_only_where_their_gates_agree(shots):
+    def angles_differ(x):
+        qml.RY(float(x[0]) if x[1] > 0 else 0.3, 0)
+        qml.StronglyEntanglingLayers(np.full((1, 2, 3), float(x[2])), [0, 1])
+
+    def options_differ(x):
+        qml.AngleEmbedding(x[:2], [0, 1], "X" if x[2] > 0 else "Y")
+
+    rows = np.random.default_rng(0).normal(size=(6, 3))
+    for feature_map in angles_differ, options_differ:
+        states = np.array([qml.matrix(feature_map, [0, 1])(row)[:, 0] for row in rows])
+        found = QuantumKernel(feature_map, 2, shots=shots, seed=0)(rows)
+        assert np.allclose(found, abs(states.conj() @ states.T) ** 2, atol=1e-5)

@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from random_circuits import assert_matches_default_qubit
+from random_circuits import as_cost, assert_matches_default_qubit
 from support import assert_conforms, output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
@@ -32,6 +32,18 @@ def test_random_circuits_match_default_qubit(seed, n_wires, batch, interface):
 @pytest.mark.parametrize(("n_wires", "batch"), [(11, 0), (11, 3), (11, 5), (13, 0), (15, 0)])
 def test_large_states_match_default_qubit(n_wires, batch):
     assert_matches_default_qubit(3 * n_wires + batch, n_wires, batch, "torch")
+
+
+@pytest.mark.parametrize("others", [[], [qml.X(3) @ qml.Z(5), qml.Y(10)]])
+def test_many_products_of_z_on_a_large_state(others):
+    def circuit(weights):
+        qml.StronglyEntanglingLayers(weights, range(11))
+        words = [*others[:1], qml.Z(0), qml.Z(2) @ qml.Z(9), *others[1:], qml.Z(10), qml.I(4)]
+        return [qml.expval(word) for word in words]
+
+    point = np.random.default_rng(0).normal(size=(2, 11, 3))
+    ours, theirs = (value_and_gradient(as_cost(q), point, "torch") for q in on_both(circuit))
+    assert ours[0] == pytest.approx(theirs[0]) and np.allclose(ours[1], theirs[1])
 
 
 @pytest.mark.parametrize("seed", range(21))

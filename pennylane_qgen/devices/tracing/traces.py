@@ -175,7 +175,8 @@ class Traces:
         """The plain call's result. It is a net under whatever `Surroundings` can't know of."""
         rewind, found = _torch_rewinder(), None
         with suppress(Exception):
-            found = entry.replay and entry.replay(*map(getval, inputs))
+            # On the very inputs, since qgen.pauli keeps more terms when it needs a gradient.
+            found = entry.replay and map_leaves(getval, entry.replay(*inputs))
         rewind()
         expected = function(*arguments)
         try:

@@ -1,14 +1,15 @@
 """Running large states, with one slice of the same state in each lane."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from ..._threads import thread_map
+from ..._threads import thread_limit, thread_map
 from . import kernels
 from .sweeps import Sweep, bits_of, plan_sweeps
 from .workspace import Workspace
+from .z_strings import ZStrings
 
 Array = np.ndarray
 
@@ -17,6 +18,7 @@ SLICE_WIRES = 10
 _MOST_PIECES = 32
 # From this many samples on, each thread takes whole ones.
 _MANY_SAMPLES = 8
+_MANY_Z_STRINGS = 2
 
 
 class Slices:
@@ -41,10 +43,7 @@ class Slices:
             state[:] = 0
             state[: len(start), : start.shape[1]] = start
             self._sweep(kernels.sweep_forward, 0, (shared, batched[b : b + 1]), (state,), n_pieces)
-            if not space.readout.is_state:
-                values = np.empty((out.shape[1], 2), space.dtype)
-                kernels.measure(state, *self._measured(), values)
-            out[b] = state if space.readout.is_state else values[:, :1]
+            out[b] = state if space.readout.is_state else self._measure(state)
 
         thread_map(run, range(len(batched)), n_threads)
 
@@ -62,11 +61,9 @@ class Slices:
 
         def run(b: int) -> Array:
             state = saved.reshape(-1, self.space.size, 2)[b].copy()
-            if self.space.readout.is_state:
-                lam = d_out[b].copy()
-            else:
-                lam, d_values = np.empty_like(state), np.pad(d_out[b], [(0, 0), (0, 1)])
-                kernels.pull_back(state, *self._measured(), d_values, lam)
+            lam = (
+                d_out[b].copy() if self.space.readout.is_state else self._pull_back(state, d_out[b])
+            )
             tables = shared, batched[b : b + 1]
             sums = self._sweep(kernels.sweep_backward, first_step, tables, (state, lam), n_pieces)
             d_batched[b] = sums[1]
@@ -76,9 +73,38 @@ class Slices:
 
         return thread_map(run, range(len(batched)), n_threads)
 
-    def _measured(self) -> tuple[Array, ...]:
-        """The readout runs on the state as it lies, which is an array of a single lane."""
-        return *self.space.measured, self.space.constants[-4:, :, 0].copy()
+    @cached_property
+    def _z_strings(self) -> tuple[Array, ZStrings | None]:
+        """Which words are products of Z, and what measures those."""
+        space, words = self.space, self.space.measured[1]
+        is_z = words[:, 0] == 0
+        if is_z.sum() < _MANY_Z_STRINGS:
+            return np.zeros_like(is_z), None
+        return is_z, ZStrings(words[is_z, 1], space.n_wires, space.dtype)
+
+    @cached_property
+    def _others(self) -> tuple[Array, ...]:
+        """For the kernels, which take the state as it lies for an array of a single lane."""
+        outcomes, words = self.space.measured
+        return outcomes, words[~self._z_strings[0]], self.space.constants[-4:, :, 0].copy()
+
+    def _measure(self, state: Array) -> Array:
+        (is_z, z_strings), found = self._z_strings, np.empty((self.space.planes[0], 2), state.dtype)
+        kernels.measure(state, *self._others, found)
+        if z_strings:
+            found[~is_z, 0] = found[: len(self._others[1]), 0].copy()
+            found[is_z, 0] = z_strings.values(state)
+        return found[:, :1]
+
+    def _pull_back(self, state: Array, d_values: Array) -> Array:
+        is_z, z_strings = self._z_strings
+        if z_strings and is_z.all():
+            return z_strings.pull_back(state, d_values[:, 0])
+        lam, d_others = np.empty_like(state), d_values[~is_z] if z_strings else d_values
+        kernels.pull_back(state, *self._others, np.pad(d_others, [(0, 0), (0, 1)]), lam)
+        if z_strings:
+            lam += z_strings.pull_back(state, d_values[is_z, 0])
+        return lam
 
     def _share_threads(self, n_samples: int) -> tuple[int, int | None]:
         """The pieces of one state, and the threads for the samples. Only one level is parallel."""
@@ -101,13 +127,16 @@ class Slices:
         space, is_backward = self.space, len(states) == 2
         sums = [np.zeros((n_pieces, *table.shape), space.dtype) for table in tables if is_backward]
 
-        def run(sweep: Sweep, k: int) -> None:
-            n = len(sweep.starts)
-            starts = sweep.starts[n * k // n_pieces : n * (k + 1) // n_pieces]
-            scratch = space.scratch(len(states), len(sweep.offsets))
-            fixed = space.fused.program, space.constants, *scratch, *tables
-            kernel(*fixed, sweep.steps, sweep.offsets, starts, *states, *(each[k] for each in sums))
+        # Python holds its lock for each task, so a thread gets one, and the sums stay by piece.
+        n_tasks = min(n_pieces, thread_limit())
+
+        def run(sweep: Sweep, task: int) -> None:
+            n, scratch = len(sweep.starts), space.scratch(len(states), len(sweep.offsets))
+            fixed = space.fused.program, space.constants, *scratch, *tables, *sweep[:2]
+            for k in range(task, n_pieces, n_tasks):
+                if len(starts := sweep.starts[n * k // n_pieces : n * (k + 1) // n_pieces]):
+                    kernel(*fixed, starts, *states, *[each[k] for each in sums])
 
         for sweep in self._plan(first_step)[:: -1 if is_backward else 1]:
-            thread_map(partial(run, sweep), range(n_pieces))
+            thread_map(partial(run, sweep), range(n_tasks))
         return [each.sum(0) for each in sums]
