@@ -141,8 +141,8 @@ def _load_table(name: str, table: Table, reading: Reading, numeric: bool | None)
         columns = _features(columns, is_test, reading, table.left_out)
     said.append(on_labels(f"the column {labels.name!r}", labels.to_numpy(), numeric))
     if is_guessed and labels.nunique() > 2 and written.dtype.kind in "iuf":
-        taken, other = ("regression", "classification")[:: 1 if numeric else -1]
-        said.append(f"Took this for {taken}. If that is wrong, give --target {other}.")
+        taken, instead = ("regression", "classification")[:: 1 if numeric else -1]
+        said.append(f"Took this for {taken}. If that is wrong, give --target {instead}.")
     if n_merged := written.nunique() - labels.nunique():
         said.append(f"{n_merged:,} other spellings of those classes were merged into them.")
     said.append(f"The {columns.shape[1]:,} features are {listing(map(repr, columns))}.")
@@ -253,7 +253,8 @@ def _load_images(
                 start = found.splits[_test_split(list(found.splits))].start
             data, test = (data[0][:start], data[1][:start]), (data[0][start:], data[1][start:])
     if reading.test not in (None, OWN):
-        other = read_image_set(str(reading.test), **options | {"size": data[0].shape[2:]})
+        options["size"] = data[0].shape[2:]
+        other = read_image_set(str(reading.test), **options)
         test, said = (other.images, other.labels), said + other.summary(str(reading.test))
     if n_images and n_images < len(data[1]):
         said.append(f"Drew {n_images:,} of the {len(data[1]):,} images at random (--n-images).")

@@ -115,18 +115,26 @@ def read_image_set(
     is_arrays = format_of(source) in ARRAY_FORMATS
     table = None if is_arrays or holds_files(source) else open_table(source, options).columns
     left_out: list[str] = []
-    if (table is None and not is_arrays) or lists_files(table):
-        if shape is not None:
-            raise ValueError(
-                f"shape is for rows of pixels, but {path} holds image files. "
-                "To resize them, give size instead."
-            )
+    reading: dict[str, Any] = {}
+    if is_arrays or not (table is None or lists_files(table)):
+        with naming_errors(source):
+            stored, label = _read_stored(source, table, label, shape, merge_labels)
+            parts = [as_images(pixels, shape) for pixels, _ in stored.values()]
+            images = _scaled(parts, _target(parts[0].shape[1:], size, longest_side), scale)
+        labels = {split: each.tolist() for split, (_, each) in stored.items()}
+        origin = "its arrays" if is_arrays else f"the column {label!r}"
+        reading = {"shape": shape, "label": label}
+    elif shape is not None:
+        raise ValueError(
+            f"shape is for rows of pixels, but {path} holds image files. "
+            "To resize them, give size instead."
+        )
+    else:
         with image_files(source if table is None else source.parent) as (found, tables):
             found = _noting(without_masks(found), found, "that are masks", left_out)
             if table is None:
-                found = _noting(
-                    without_nested_copy(found, source), found, "in a nested copy", left_out
-                )
+                originals = without_nested_copy(found, source)
+                found = _noting(originals, found, "in a nested copy", left_out)
                 splits, origin = _label_folder(source, found, tables, options, merge_labels)
             else:
                 with naming_errors(source):
@@ -135,19 +143,6 @@ def read_image_set(
             files = _noting(files, found, "that have no class", left_out)
             images = decode(files, _target(common_shape(files), size, longest_side), scale)
         labels = {split: [file.label for file in inner] for split, inner in splits.items()}
-        reading = {}
-    else:
-        with naming_errors(source):
-            if table is None:
-                stored, origin = _read_arrays(source, label, shape), "its arrays"
-            else:
-                column = pop_column(table, pixel_label(table, label), "label")
-                stored = {"train": (pixel_rows(table), one_spelling(column, merge_labels))}
-                label, origin = str(column.name), f"the column {column.name!r}"
-            parts = [as_images(pixels, shape) for pixels, _ in stored.values()]
-            images = _scaled(parts, _target(parts[0].shape[1:], size, longest_side), scale)
-        labels = {split: each.tolist() for split, (_, each) in stored.items()}
-        reading = {"shape": shape, "label": label}
     with naming_errors(source):
         scale.check_not_black()
         classes = label_array([each for inner in labels.values() for each in inner], len(images))
@@ -246,13 +241,23 @@ def _label_folder(
     return splits, f"the folders, and not {names[0]}" if tables else "the folders"
 
 
-def _read_arrays(path: Path, label: str | None, shape: Shape | None) -> dict[str, Any]:
+def _read_stored(
+    path: Path,
+    table: pd.DataFrame | None,
+    label: str | None,
+    shape: Shape | None,
+    merge: bool | None,
+) -> tuple[dict[str, Any], str | None]:
+    """The pixels and the labels of each split, and the name of a table's column of labels."""
+    if table is not None:
+        column = pop_column(table, pixel_label(table, label), "label")
+        return {"train": (pixel_rows(table), one_spelling(column, merge))}, str(column.name)
     if label is not None:
         raise ValueError("label names a column of a table, but this is none. Leave it out.")
     stored = labelled_arrays(load_image_arrays(path))
     if shape and (found := next(iter(stored.values()))[0].shape)[2:]:
         raise ValueError(f"shape is for rows of pixels, but its images are {found}.")
-    return stored
+    return stored, None
 
 
 def _target(shape: Sequence[int], size: Size | None, longest_side: int | None) -> tuple[int, ...]:

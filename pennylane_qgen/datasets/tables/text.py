@@ -162,7 +162,7 @@ def _check_no_total(grid: pd.DataFrame, number: int) -> None:
 
 def _named_columns(grid: pd.DataFrame, names: Cells | None, left_out: list[str]) -> pd.DataFrame:
     named: dict[str, int] = {}
-    for name, k in zip_longest(names or (), grid.columns, fillvalue=""):
+    for k, (name, _) in enumerate(zip_longest(names or (), grid.columns, fillvalue="")):
         is_unnamed = name in ("", "Unnamed: 0")
         if is_unnamed and not any(as_it_looks(cell) for cell in grid[k] if cell == cell):
             continue
