@@ -25,13 +25,21 @@ def compare(
     time: shared.Time = None,
     groups: shared.Groups = None,
     drop: shared.Drop = None,
+    keep: shared.Keep = None,
     out: shared.Out = None,
     n_train: shared.NTrain = None,
     scoring: shared.Scoring = None,
     repeats: shared.Repeats = None,
     baselines: Annotated[bool, Option(help="Whether to add the classical baselines.")] = True,
     qubits: shared.Qubits = 8,
+    header: shared.Header = None,
+    decimal: shared.DecimalMark = None,
+    sheet: shared.Sheet = None,
+    encoding: shared.Encoding = None,
+    merge_labels: shared.MergeLabels = None,
     size: shared.Size = None,
+    shape: shared.Shape = None,
+    white: shared.White = None,
     n_images: Annotated[int | None, Option(help="Use this many random images.", min=4)] = None,
     seed: shared.Seed = 0,
     max_circuits: shared.MaxCircuits = None,
@@ -44,7 +52,12 @@ def compare(
     from .sources import open_source, target_of
 
     columns: dict[str, Any] = {"label": label, "time": time, "groups": groups, "drop": drop}
-    reading = Reading(**columns, test=test, size=shared.sides(size, "--size"), n_images=n_images)
+    columns |= {"keep": keep, "header": header, "decimal": decimal, "sheet": sheet}
+    columns |= {"encoding": encoding, "merge_labels": merge_labels}
+    pixels: dict[str, Any] = {"shape": shared.sides(shape, "--shape"), "white": white}
+    reading = Reading(
+        **columns, **pixels, test=test, size=shared.sides(size, "--size"), n_images=n_images
+    )
     options: dict[str, Any] = {"n_train": n_train, "scoring": scoring, "repeats": repeats}
     options |= {"seed": seed, "baselines": None if baselines else {}}
     with plain_errors(TypeError, RuntimeError), open_executor(workers, scheduler) as executor:

@@ -74,6 +74,14 @@ Size = Annotated[
     Option(help="Stretch images to this size, such as 32 or 32x48. By default, up to 64."),
 ]
 Shape = Annotated[str | None, Option(help="How a row of pixels unfolds, such as 28x28 or 32x32x3.")]
+Keep = Annotated[list[str] | None, Option(help="A serial number to keep as a feature.")]
+Header = Annotated[bool | None, Option(help="Whether a table names its columns.")]
+DecimalMark = Annotated[str | None, Option(help="A table's decimal mark, . or ,")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
+Encoding = Annotated[str | None, Option(help="A table's encoding, such as cp1252.")]
+MergeLabels = Annotated[
+    bool | None, Option(help="Whether labels such as Yes and yes are one class.")
+]
 White = Annotated[
     int | None,
     Option(help="The value of white, such as 4095. By default, that of the pixels' type.", min=1),

@@ -8,7 +8,20 @@ from typer import Argument, Option
 
 import pennylane_qgen as qg
 
-from .options import Out, Root, Seed, Shape, Size, White, sides
+from .options import (
+    DecimalMark,
+    Encoding,
+    Header,
+    MergeLabels,
+    Out,
+    Root,
+    Seed,
+    Shape,
+    Sheet,
+    Size,
+    White,
+    sides,
+)
 from .running import in_folder, plain_errors
 
 
@@ -33,6 +46,11 @@ def train(
     ] = None,
     shape: Shape = None,
     white: White = None,
+    header: Header = None,
+    decimal: DecimalMark = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    merge_labels: MergeLabels = None,
     flip: Annotated[bool, Option("--flip", help="Also train on mirror images.")] = False,
     train_shots: Annotated[
         int | None,
@@ -44,7 +62,8 @@ def train(
     options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
     options |= {"flip": flip, "train_shots": train_shots, "torch_device": torch_device}
     options |= {"size": sides(size, "--size"), "shape": sides(shape, "--shape"), "label": label}
-    options["white"] = white
+    options |= {"white": white, "header": header, "decimal": decimal, "sheet": sheet}
+    options |= {"encoding": encoding, "merge_labels": merge_labels}
     with plain_errors():
         run = partial(qg.experiments.train_images, data, **options)
         out, (clf, accuracy) = in_folder(out, Path(data).resolve().stem, run)
