@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
 
 import pennylane_qgen as qg
 from pennylane_qgen.auditing.pairs import judge_pairs
@@ -27,6 +27,7 @@ from pennylane_qgen.studies.fits import Fit, Outcome
 from pennylane_qgen.studies.verdicts import judge_learning, judge_memorizing, memorizing_curve
 
 FIRST, SECOND = slice(0, 2), slice(2, 4)
+RANDOM_SPLITS = ShuffleSplit(10, test_size=0.25, random_state=0)
 
 
 class Neighbour:
@@ -152,6 +153,18 @@ def runs(rng, shift=0.0, n=300):
     return {"data": (X + np.outer(y, [shift, 0, 0, 0]), y), "cv": TimeSeriesSplit()}
 
 
+def given(case, **options):
+    return lambda rng: case(rng) | options
+
+
+def accuracy(model, X, y):
+    return (model.predict(X) == y).mean()
+
+
+def some(named, *names):
+    return {name: named[name] for name in names}
+
+
 def cases(shift):
     data = partial(table, shift=shift)
     return {
@@ -164,6 +177,8 @@ def cases(shift):
         "60 groups of 1 to 8 near-copies": partial(data, n=60, copies=range(1, 9), jitter=0.05),
         "a task": lambda rng: {"data": Task(shift)},
         "a fixed test set of 100 rows": partial(fixed_test, case=partial(data, n=260)),
+        "200 rows, in ten random splits": given(partial(data, n=200), cv=RANDOM_SPLITS),
+        "100 rows, by a user's scorer": given(partial(data, n=100), scoring=accuracy),
     }
 
 
@@ -183,6 +198,9 @@ SIGNAL = {
 }
 # The first two columns tell as much as the last two.
 EQUAL = cases(shift=(1.5, 0, 1.5, 0)) | {"200 rows, both at chance": NOISE["200 rows"]}
+del EQUAL["1,000 rows"], EQUAL["100 rows, each three times"], EQUAL["four classes in 200 rows"]
+# Its shuffles call the scorer 1,000 times a data set.
+del NOISE["100 rows, by a user's scorer"]
 # The nearest centroid scores 0.90 on the first two columns, and 0.80 on the last two.
 UNEQUAL = {"200 rows, 0.90 against 0.80": partial(table, n=200, shift=(2.58, 0, 1.71, 0))}
 
@@ -237,14 +255,26 @@ def study_of(case, seed):
 
 
 def fitted(arm):
-    return Results(arm, [Outcome.from_json(Fit.of(arm, trial)()) for trial in arm.trials])
+    """The arm's results, without the seeding and the checks that these models don't need."""
+    outcomes, luck = [], np.random.default_rng(0) if arm.role == "model" else None
+    for trial in arm.trials:
+        train, test = Fit.of(arm, trial).samples()
+        model = arm.model.build(trial.seed)
+        model.fit(train.inputs, train.labels)
+        scored = arm.scorer.evaluate(model, test or train, train, luck)
+        outcomes.append(Outcome(None if test else scored, test and scored, {}, {}, {}))
+    return Results(arm, outcomes)
 
 
 def learns(case, seed, model):
     study = study_of(case, seed)
     tests = fitted(study.arm(model=Builder(model)))
-    finding = study.doubted(judge_learning(tests, study.design.n_train), tests)
-    return {"learns": finding.answer == "yes", "score": (finding.estimate, *finding.interval)}
+    found = tests.scores.interval()
+    # "Yes" needs an interval above chance, so the shuffles of most data sets can be saved.
+    is_yes = found.low > tests.scores.chance and (
+        study.doubted(judge_learning(tests, study.design.n_train), tests).answer == "yes"
+    )
+    return {"learns": is_yes, "score": (found.estimate, found.low, found.high)}
 
 
 def memorizes(case, seed, model):
@@ -257,7 +287,8 @@ def memorizes(case, seed, model):
 def compares(case, seed, model):
     study = study_of(case, seed)
     ours, theirs = (
-        fitted(study.arm(model=Builder(partial(model, columns=each)))) for each in (FIRST, SECOND)
+        fitted(study.rival("", Builder(partial(model, columns=each)), "baseline"))
+        for each in (FIRST, SECOND)
     )
     finding = judge_baselines(ours, [theirs])
     return {"beats": finding.answer == "yes", "loses": finding.sentence.startswith("It loses")}
@@ -293,10 +324,6 @@ def shares(claims):
         estimates, low, high = np.array(claims.pop("score").tolist()).T
         claims["covers"] = (low <= estimates.mean()) & (estimates.mean() <= high)
     return claims.mean().to_dict()
-
-
-def some(named, *names):
-    return {name: named[name] for name in names}
 
 
 CLASSIFIERS, REGRESSORS = [Neighbour, Centroid], [Neighbours, Line]

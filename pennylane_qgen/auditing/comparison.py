@@ -213,7 +213,7 @@ def _methods(
     models, baselines = (
         table["model"][table["role"] == role].unique().tolist() for role in (MODEL, BASELINE)
     )
-    others = f", with {listed(baselines)} as classical baselines" if baselines else ""
+    others = f", and set them against {listed(baselines)}" if baselines else ""
     sentences = [f"We compared {listed(models)} on {counted(len(studies), 'data set')}{others}."]
     sentences.append(methods.on_software(versions, next(iter(studies.values())).seed))
     sentences += map(methods.on_tuning, own)

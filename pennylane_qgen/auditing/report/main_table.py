@@ -18,7 +18,7 @@ from .figures import GUIDE, Plot, capitalized, short
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SIZES = {"qubits": "Qubits", "weights": "Weights", "two_qubit_gates": "Two-qubit gates"}
+_SIZES = {"qubits": "Qubits", "weights": "Weights", "two_qubit_gates": "CNOTs"}
 # What pdfLaTeX sets rightly with no package. The rest of ASCII is escaped by pandas.
 _LETTERS = set("ßæÆøØœŒłŁçÇñÑåÅãÃõÕýÝčČšŠžŽřŘěĚćĆńŃśŚźŹżŻőŐűŰğĞşŞ²³×–—°±") | {
     unicodedata.normalize("NFC", vowel + accent)
@@ -51,8 +51,8 @@ class Cell:
         if not self.low:
             return self.value.replace("–", "--") + (r"$^\dagger$" if self.has_failures else "")
         value = rf"\mathbf{{{self.value}}}" if self.is_best else self.value
-        mark = r"^\dagger" if self.has_failures else ""
-        return rf"${value}{mark}$ {{\scriptsize $[{self.low}, {self.high}]$}}"
+        mark = r"\,\dagger" if self.has_failures else ""
+        return f"${value}_{{{self.low}}}^{{{self.high}}}{mark}$"
 
 
 def main_table(table: pd.DataFrame, ranks: pd.Series, scores: Mapping[str, str]) -> pd.DataFrame:
@@ -96,12 +96,12 @@ def latex_table(table: pd.DataFrame, ranks: pd.Series, scores: Mapping[str, str]
     if n_baselines := table["model"][table["role"] == BASELINE].nunique():
         lines.insert(lines.index(r"\bottomrule") - n_baselines, r"\midrule")
     legend = [
-        r"% Needs \usepackage{booktabs}. Brackets hold 95% intervals.",
+        r"% Needs \usepackage{booktabs}. The small numbers are the ends of 95% intervals.",
         "% Bold: no other model or baseline is shown to be better, at the corrected 5% level.",
     ]
     if table["failed"].any():
         legend.append("% Dagger: some fits failed, and the score is that of the others.")
-    return "\n".join([*legend, *lines, ""])
+    return "\n".join([*legend, r"{\renewcommand{\arraystretch}{1.3}%", *lines, "}", ""])
 
 
 def _as_latex_text(escaped: str) -> str:

@@ -84,6 +84,7 @@ def _draw_gains(others: pd.DataFrame, score: str, ax: "Axes") -> None:
     ax.set_yticks(places, [short(name, 22, lines=2) for name in others["name"]], size="small")
     reach = 1.1 * (others[["gain_low", "gain_high"]].abs().max(axis=None) or 0.05)
     ax.set(xlim=(-reach, reach), ylim=(len(others) - 0.5, -0.5))
+    ax.locator_params("x", nbins=5)
     ax.set_xlabel(plain(f"The model's gain in {score}"))
     ax.set_title("← It is worse", loc="left", fontsize="small", color="0.35")
     ax.set_title("It is better →", loc="right", fontsize="small", color="0.35")
