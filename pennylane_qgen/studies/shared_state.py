@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pennylane.devices import Device
+from pennylane.tape import QuantumScript
 
 from .._digest import digest
 from .._reach import ATOMS, parts_of, reads_of
@@ -13,6 +14,7 @@ from ..sweeps.sources import is_users
 
 # An array's shape, and a hash of its values.
 Fingerprint = tuple[tuple[int, ...], str]
+_SIMULATING = "pennylane_qgen.devices.", "pennylane_qgen.simulators."
 
 
 def outer_arrays(model: Any) -> Counter[Fingerprint]:
@@ -40,19 +42,31 @@ def _arrays(root: Any) -> Iterator[Any]:
             continue
         seen[id(value)] = value
         if hasattr(type(value), "dtype") and hasattr(type(value), "shape"):
-            if "float" in str(value.dtype) or "complex" in str(value.dtype):
+            # One number, such as a loss or a time, can't hold a data set's labels.
+            is_inexact = "float" in str(value.dtype) or "complex" in str(value.dtype)
+            if is_inexact and max(value.shape, default=0) > 1:
                 yield value
-        elif not isinstance(value, Device):
+        elif not _only_simulates(value):
             pending += [*parts_of(value), *_named_by(value)]
+
+
+def _only_simulates(value: Any) -> bool:
+    """A device's buffers and a QNode's last tape change in every fit, and no fit reads them."""
+    is_ours = str(type(value).__module__).startswith(_SIMULATING)
+    return is_ours or isinstance(value, Device | QuantumScript)
+
+
+def _is_users(module: str | None) -> bool:
+    return is_users(module) and not str(module).startswith("pennylane_qgen")
 
 
 def _named_by(value: Any) -> list[Any]:
     """The attributes of a user's class, or the globals that a user's function reads."""
-    if not isinstance(value, type | types.FunctionType) or not is_users(value.__module__):
+    if not isinstance(value, type | types.FunctionType) or not _is_users(value.__module__):
         return []
     if isinstance(value, type):
         return [*vars(value).values(), *value.__bases__]
     reads = reads_of(value.__code__)
     found = [value.__globals__.get(name) for name in reads.globals]
-    modules = [m for m in found if isinstance(m, types.ModuleType) and is_users(m.__name__)]
+    modules = [m for m in found if isinstance(m, types.ModuleType) and _is_users(m.__name__)]
     return found + [vars(module).get(name) for module in modules for name in reads.names]

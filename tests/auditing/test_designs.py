@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pennylane as qml
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import Ridge
@@ -158,6 +159,24 @@ def test_weights_outside_the_model_are_refused_only_if_they_carry_over():
     assert audit(lambda: np.zeros(3)).findings["learns"].answer == "yes"
     with pytest.raises(RuntimeError, match=r"shape \(3,\) outside itself"):
         audit(lambda: outer["weights"])
+
+
+def test_a_global_generator_and_a_qnode_are_not_taken_for_shared_weights():
+    rng, n_fits = np.random.default_rng(0), []
+
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(angles):
+        qml.RY(angles, 0)
+        return qml.expval(qml.X(0))
+
+    def train(X, y):
+        n_fits.append(1)
+        return rng.uniform(0.3, 0.6)
+
+    clf = qg.FunctionClassifier(
+        train, lambda w, X: np.where(circuit(w * X[:, 0]) > 0, "high", "low")
+    )
+    assert len(run(clf, (X, CLASSES), accelerate=False).fits) == len(n_fits)
 
 
 def test_early_stopping_does_not_hide_memorizing():
