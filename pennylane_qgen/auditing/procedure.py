@@ -137,7 +137,8 @@ def _announcement(arms: Sequence[Arm]) -> str:
 def _choose(wanted: Sequence[str | Question] | None, ours: Sequence[Question]) -> list[Question]:
     if wanted is None:
         return list(ours)
-    known, chosen = {question.key: question for question in ours}, {}
+    known = {question.key: question for question in ours}
+    chosen: dict[str, Question] = {}
     for each in [wanted] if isinstance(wanted, str | Question) else wanted:
         if isinstance(each, str):
             check_choice("a question", each, known)

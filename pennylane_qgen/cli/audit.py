@@ -127,7 +127,8 @@ def audit(
         wanted = target.value if target else None if audited is None else target_of(audited)
         most_images = None if model else _IMAGES_TO_AUDIT
         source = open_source(data, reading, qubits, wanted, seed, most_images)
-        command = {"name": "audit", "data": source.name, "model": model, "target": target}
+        command: dict[str, Any] = {"name": "audit", "data": source.name, "model": model}
+        command["target"] = target
         command |= options | ({"qubits": qubits} if data in TASKS else reading.given())
         audited = _default_model(source) if audited is None else audited
         audited = under_noise(audited, command, noise, readout_error, predict_shots)

@@ -72,7 +72,7 @@ def compare(
             first = first.get(name) if isinstance(first, Mapping) else first
             wanted = target.value if target else None if first is None else target_of(first)
             sources[name] = open_source(each, reading, qubits, wanted, seed, None)
-        command = {"name": "compare", "data": [each.name for each in sources.values()]}
+        command: dict[str, Any] = {"name": "compare", "data": [s.name for s in sources.values()]}
         command |= {
             "model": model,
             "qubits": qubits,

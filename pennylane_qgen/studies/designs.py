@@ -235,7 +235,7 @@ def run_length(labels: np.ndarray) -> int:
         return 1
     else:
         columns = labels[:, None] == classes
-    sums = sum(scipy.signal.correlate(c, c)[n - 1 :] for c in (columns - columns.mean(0)).T)
+    sums = np.sum([scipy.signal.correlate(c, c)[n - 1 :] for c in (columns - columns.mean(0)).T], 0)
     if n < 3 or sums[1] <= max(0.1, 3 / np.sqrt(n)) * sums[0]:
         return 1
     return 2 * int(np.argmax(sums < 0.1 * sums[0]))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +48,7 @@ class Scorer:
     @classmethod
     def of(cls, target: Target, scoring: Scorings = None) -> Self:
         own = _OWN_SCORES[target.name]
+        named: list[tuple[str, Any]]
         if isinstance(scoring, Mapping):
             named = [(str(name), each or own) for name, each in scoring.items()]
         else:
@@ -81,8 +82,9 @@ class Scorer:
             stray = sample.labels[labels < 0][0]
             raise ValueError(f"the label {stray!r} is not among {target.classes}.")
         order = np.argsort(sample.rows, kind="stable")
-        columns = labels, predicted, sample.rows, sample.groups, sample.copies
-        found: dict[str, Any] = {"score": float(target.scores(labels[None], predicted)[0])}
+        found: dict[str, Any] = {"labels": labels[order], "predicted": predicted[order]}
+        found |= {name: getattr(sample, name)[order] for name in ("rows", "groups", "copies")}
+        found["score"] = float(target.scores(labels[None], predicted)[0])
         found["are_stretches"] = sample.are_stretches
         if not isinstance(target, Classification):
             found["training_mean"] = np.atleast_1d(train.labels.mean(0))
@@ -94,9 +96,7 @@ class Scorer:
             if not np.isfinite([found["score"], found.get("chance", 0)]).all():
                 raise ValueError(f"the scorer is not defined on a test set of {n} rows.")
         others = {name: model.score_by(each, sample.labels) for name, each in self.others.items()}
-        return replace(
-            Predictions(*(each[order] for each in columns), **found), other_scores=others
-        )
+        return Predictions(**found, other_scores=others)
 
 
 def _name_of(scoring: Any, position: int) -> str:

@@ -113,7 +113,7 @@ class Scores:
         widening = 1 + self.reuse
         if self.has_own_score:
             rng, sets = np.random.default_rng(0), self._shuffled_together()
-            observed = np.mean([each.score for each in sets])
+            observed = float(np.mean([each.score for each in sets]))
             by_luck = np.mean([scores_by_luck(each, self.target, rng) for each in sets], 0)
         else:
             observed = self.estimate
@@ -158,7 +158,7 @@ class Scores:
         if self.has_own_score:
             return self.target.influence(self.pooled.labels, self.pooled.predicted)
         mean = self.estimate
-        shifts = [(part.score - mean) / len(part.rows) + part.influence for part in self.parts]
+        shifts = [np.asarray(p.influence) + (p.score - mean) / len(p.rows) for p in self.parts]
         return np.concatenate(shifts) / len(self.parts)
 
     @property

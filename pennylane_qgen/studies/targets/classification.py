@@ -39,11 +39,8 @@ class Classification:
         return np.where(matches.any(1), matches.argmax(1), -1)
 
     def decode(self, values: np.ndarray) -> np.ndarray:
-        return (
-            np.where(values < 0, None, self.classes[values])
-            if values.min() < 0
-            else self.classes[values]
-        )
+        has_strays = values.min() < 0
+        return (np.array([*self.classes, None], object) if has_strays else self.classes)[values]
 
     def scores(self, labellings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         n, width = len(labellings), labellings.max() + 1
