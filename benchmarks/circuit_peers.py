@@ -8,6 +8,7 @@ import itertools
 import jax
 import numpy as np
 import pennylane as qml
+import torch
 
 _GATES = {"RX", "RY", "RZ", "Hadamard", "CNOT", "MultiRZ"}
 
@@ -136,7 +137,34 @@ def with_mindquantum(circuit, x, weights):
     return gradient
 
 
-# By the name of the package.
+def with_triton_qml(circuit, x, weights, device="cuda", backend="triton"):
+    """Runs of rotations on a wire are fused, and so are runs of CNOTs. It takes no IQP circuit."""
+    from triton_qml.simulator import FunctionalQuantumSimulator
+
+    n = x.shape[1]
+    simulator = FunctionalQuantumSimulator(n, device, backend, "float64")
+    gates = gate_list(circuit, n, weights)
+    runs = [list(run) for _, run in itertools.groupby(gates, lambda g: g[0] == "CNOT" or g[1])]
+    columns = torch.tensor(x, device=device).T.contiguous()
+    weights = torch.tensor(weights, device=device, requires_grad=True)
+
+    def gradient():
+        state, flat = simulator.create_initial_state(len(x)), weights.ravel().unbind()
+        for run in runs:
+            if run[0][0] == "CNOT":
+                state = simulator.apply_fused_cnot_gate(state, [wires for _, wires, _ in run])
+                continue
+            names = [name.lower() for name, *_ in run]
+            angles = [flat[s] if isinstance(s, int) else columns[s[0]] for *_, s in run]
+            apply = simulator.apply_single_qubit_pauli_rotation_gate_sequence
+            state = apply(state, names, run[0][1][0], angles)
+        loss = simulator.calc_exp_val(state, "Z" + "I" * (n - 1)).sum()
+        return torch.autograd.grad(loss, weights)[0].cpu()
+
+    return gradient
+
+
+# Those for the CPU, by the name of the package.
 PEERS = {
     "qulacs": ("qulacs", with_qulacs),
     "tensorcircuit": ("TensorCircuit-NG, jax.jit", with_tensorcircuit),

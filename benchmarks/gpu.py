@@ -1,12 +1,19 @@
-"""A loss and its gradient on a CUDA device, beside the CPU, default.qubit and lightning.gpu."""
+"""A loss and its gradient on a CUDA device, beside the CPU and other simulators.
+
+The JAX peers take part if JAX has the GPU too. TensorCircuit-NG, triton-qml and lightning.gpu do if
+they are installed. Set XLA_PYTHON_CLIENT_PREALLOCATE=false, or JAX leaves torch little memory.
+"""
 
 from contextlib import nullcontext
 from functools import partial
 from importlib.util import find_spec
 
+import jax
 import numpy as np
 import pennylane as qml
 import torch
+from circuit_peers import with_tensorcircuit, with_triton_qml
+from circuits import entangling, problem, under_jax
 from measure import print_machine, print_race, race
 
 import pennylane_qgen as qg
@@ -57,6 +64,28 @@ def compare_circuits(n_wires, n_samples):
     print_race(f"4 entangling layers, {n_wires} qubits, batch {n_samples:,}", race(steps, rounds=1))
 
 
+def race_peers(n_wires):
+    """The entangling circuit of circuits.py."""
+    x, weights = problem(n_wires)
+    qnode = qg.jit(qml.QNode(entangling, qml.device("qgen.statevector", n_wires)))
+    rows, trained = (
+        torch.tensor(x, device="cuda"),
+        torch.tensor(weights, device="cuda").requires_grad_(),
+    )
+    steps = {"ours": lambda: torch.autograd.grad(qnode(rows, trained).sum(), trained)[0].cpu()}
+    # Backpropagation keeps a state for every gate.
+    has_room = 16 * len(x) * 2**n_wires * 20 * n_wires < torch.cuda.mem_get_info()[0]
+    if jax.default_backend() == "gpu" and has_room:
+        steps["default.qubit, jax.jit"] = under_jax("default.qubit", entangling, x, weights)
+        if find_spec("tensorcircuit"):
+            steps["TensorCircuit-NG, jax.jit"] = with_tensorcircuit(entangling, x, weights)
+    if find_spec("triton_qml"):
+        steps["triton-qml"] = with_triton_qml(entangling, x, weights)
+    for name, step in steps.items():
+        np.testing.assert_allclose(step(), steps["ours"](), atol=1e-5, err_msg=name)
+    print_race(f"Peers on the GPU, {n_wires} qubits, batch {len(x)}", race(steps, rounds=3))
+
+
 def model_step(model, batch, labels):
     loss = model.head.loss(model.run(batch), labels)
     return torch.autograd.grad(loss, list(model.parameters()))[0].cpu()
@@ -98,6 +127,8 @@ def main():
     print_machine()
     for size in [(4, 32), (4, 100_000), (8, 4096), (12, 256), (16, 32), (20, 4)]:
         compare_circuits(*size)
+    for n_wires in (8, 12, 16, 20):
+        race_peers(n_wires)
     for n_qubits in (8, 16):
         compare_qcnns(n_qubits)
     for batch_size in (128, 512):

@@ -244,7 +244,7 @@ class Row(NamedTuple):
     interfaces: list
     medium: Size = Size(8, 3, 32)
     large: Size = LARGE
-    #: How far the contenders may differ, for each row of the batch. With None, they time themselves.
+    #: How far the contenders may differ for each sample. With None, they time themselves.
     tolerance: float | None = 1e-8
 
 

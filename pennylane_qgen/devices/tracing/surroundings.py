@@ -18,6 +18,7 @@ import threading
 import types
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,8 @@ _INSTALLED = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),
     site.getusersitepackages(),
+    # An environment may borrow its packages from another, by a .pth file or PYTHONPATH.
+    str(Path(np.__file__).parents[1]),
     "<",
 )
 # About 0.3 ms of comparing: 20,000 objects, or 1.3 MB of arrays.

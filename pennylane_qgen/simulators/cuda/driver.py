@@ -28,8 +28,13 @@ def source(dtype: torch.dtype) -> str:
 
 
 def as_words(fields: Sequence[Field]) -> ctypes.Array:
-    words = [f.data_ptr() if isinstance(f, torch.Tensor) else f or 0 for f in fields]
+    # Most are ints, and asking whether an int is a tensor is slow.
+    words = [f if type(f) is int else _word(f) for f in fields]
     return (ctypes.c_int64 * len(words))(*words)
+
+
+def _word(field: Field) -> int:
+    return field.data_ptr() if isinstance(field, torch.Tensor) else field or 0
 
 
 @cache
