@@ -28,6 +28,7 @@ def audit(
     test: Any = None,
     cv: Any = None,
     groups: Any = None,
+    independent: bool = False,
     baselines: Mapping[str, Any] | None = None,
     twin: Any = None,
     scoring: Scorings = None,
@@ -58,6 +59,8 @@ def audit(
             pairs of training and test rows. The default is five shuffled folds.
         groups: For each row, its patient, run or other group. Our own folds never divide a group,
             or identical rows. `cv` is given the groups.
+        independent: True if you know that the rows are independent. By default the audit looks for
+            near-copies, drift and the like, and keeps them from leaking into a test set.
         baselines: The classical models to compare with, by name. None gives the defaults for this
             kind of data, and ``{}`` gives none.
         twin: Your own version of the model without entanglement, or False for none. By default it
@@ -102,7 +105,7 @@ def audit(
         [Learns(), Memorizes(), BeatsBaselines(baselines), NeedsEntanglement(twin), Simulable()],
     )
     options: dict[str, Any] = {"test": test, "cv": cv, "groups": groups, "scoring": scoring}
-    options |= {"n_train": n_train, "repeats": repeats, "seed": seed}
+    options |= {"n_train": n_train, "repeats": repeats, "seed": seed, "independent": independent}
     study = Study.of(model, data, name=name, target=target, kind=kind, **options)
 
     plans = [question.arms(study) for question in asked]

@@ -1,6 +1,7 @@
 """The rows of any kind of input, which keep their type."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from typing import Any
@@ -14,6 +15,7 @@ from ..states import States
 from ..states.batch import NORM_TOLERANCE
 
 _FEWEST_NAMED_ROWS = 20
+_SERIAL = re.compile(r"(?i:(.*[_ ])?(id|index|key)|no\.?|unnamed: 0)|.*[a-z](Id|ID)")
 
 
 def as_rows(inputs: Any) -> Any:
@@ -69,11 +71,21 @@ def number_copies(inputs: Any) -> np.ndarray:
 
 
 def names_its_rows(column: pd.Series) -> bool:
-    """Whether it holds consecutive numbers, or a different text in each row."""
+    """Whether nearly every row has a value of its own, and they are texts or serial numbers."""
+    present = column.dropna()
+    if len(present) < max(2, 0.9 * len(column)):
+        return False
     if column.dtype.kind not in "iuf":
-        return isinstance(column.iloc[0], str) and column.is_unique
-    values = column.to_numpy(float, na_value=np.nan)
-    return values.max() - values.min() == len(values) - 1 and column.is_unique
+        return isinstance(present.iloc[0], str) and present.is_unique
+    values = present.to_numpy(float)
+    steps = np.diff(np.sort(values))
+    if np.mean(steps > 0) < 0.98:
+        return False
+    # Row numbers stay evenly spaced when they are scaled, or when some rows are dropped.
+    if np.mean(np.isclose(steps, np.median(steps), 1e-3, 0)) > 0.5:
+        return True
+    is_named = bool(_SERIAL.fullmatch(str(column.name)))
+    return not (values % 1).any() and (is_named or present.is_monotonic_increasing)
 
 
 def number_distinct_rows(inputs: Any) -> np.ndarray:

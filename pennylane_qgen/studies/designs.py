@@ -13,6 +13,10 @@ from sklearn.model_selection import check_cv
 from .._checks import TooLargeError, check_count
 from .building import derive_seed
 from .data import Data
+from .dependence.in_time import forward_splits, places_in_time
+from .dependence.leaks import measure_leaks
+from .dependence.order import Drift
+from .dependence.search import Dependence
 from .samples import Sample, joined_groups
 from .splits import Draws, Rows, Split, Trial, fold_numbers, stratified_order
 from .targets import Classification
@@ -38,6 +42,7 @@ class Design:
         is_given: Whether the user chose the splits.
         notes: What a reader should know about the splits.
         doubts: Sentences that say why a good score may be false. They stop a "yes".
+        careless: If rows depend on each other, a few of the trials that would have ignored that.
     """
 
     trials: Sequence[Trial]
@@ -46,6 +51,7 @@ class Design:
     is_given: bool = False
     notes: Sequence[str] = ()
     doubts: Sequence[str] = ()
+    careless: Sequence[Trial] = ()
 
     @property
     def splits(self) -> list[Split]:
@@ -59,6 +65,7 @@ def make_design(
     cv: Any = None,
     repeats: int | None = None,
     are_states: bool = False,
+    found: Dependence | None = None,
 ) -> Design:
     """The user's own splits if there are any, five folds of a fixed data set, or a task's draws."""
     n_train = None if n_train is None else check_count("n_train", n_train, 2)
@@ -68,14 +75,15 @@ def make_design(
             raise ValueError(
                 "cv= is for a pair (X, y). A task draws its own training and test sets."
             )
-        # Models of quantum states are usually trained on a few dozen.
-        design = _of_task(data, n_train or (20 if are_states else 100), seed)
+        design = _of_task(data, task_size(n_train, are_states), seed)
     else:
-        check_size(data)
+        found = found or Dependence(data.fixed.groups)
         if cv is not None and data.n_test:
             raise ValueError("pass either test= or cv=, since each decides which rows are tested.")
         if cv is not None or data.n_test:
-            design = _of_user(data, data.fixed, cv, n_train, seed)
+            design = _of_user(data, data.fixed, cv, n_train, seed, found)
+        elif found.drift:
+            design = _in_time(data.fixed, found.groups, found.drift, n_train, seed)
         else:
             design = _of_folds(data.fixed, n_train, seed)
     # One or two splits can't show how fits vary, so they get several seeds.
@@ -89,6 +97,11 @@ def make_design(
     ]
     description = f"{design.description} Each split was fitted with {repeats} seeds."
     return replace(design, trials=trials, description=description)
+
+
+def task_size(n_train: int | None, are_states: bool) -> int:
+    """Models of quantum states are usually trained on a few dozen."""
+    return (20 if are_states else 100) if n_train is None else check_count("n_train", n_train, 2)
 
 
 def as_trials(splits: Sequence[Split], seed: int, is_noise: bool = False) -> list[Trial]:
@@ -111,7 +124,9 @@ def draws(data: Data, sizes: Sequence[int], seed: int, stream: int) -> list[Spli
 
 
 def check_size(data: Data) -> None:
-    if (n_rows := len(data.fixed or ())) > MOST_ROWS:
+    if data.fixed is None:
+        return
+    if (n_rows := len(data.fixed)) > MOST_ROWS:
         raise TooLargeError(
             f"an audit is limited to {MOST_ROWS:,} rows, but got {n_rows:,}. Audit a random sample."
         )
@@ -149,7 +164,28 @@ def _of_folds(rows: Sample, n_train: int | None, seed: int) -> Design:
     return Design(as_trials(splits, seed), n_train, description)
 
 
-def _of_user(data: Data, rows: Sample, cv: Any, n_train: int | None, seed: int) -> Design:
+def _in_time(
+    rows: Sample, groups: np.ndarray, drift: Drift, n_train: int | None, seed: int
+) -> Design:
+    splits, gap = forward_splits(rows, places_in_time(rows.groups, groups, drift), drift.reach)
+    splits, n_train = _of_size(splits, n_train, seed)
+    unit = "rows" if rows.n_groups == len(rows) else "groups"
+    description = (
+        f"on {len(splits)} successive stretches in {drift.source}, each after training on what "
+        f"came before it, less a gap of {gap:,} {unit}, with {_sizes(splits)}. Test rows were "
+        f"shuffled and counted in blocks of about {drift.reach:,} {unit}."
+    )
+    note = (
+        f"Neighbours in {drift.source} are alike for about {drift.reach:,} {unit}, as in a time "
+        "series, so a shuffled split would let a model copy from them. Each model was tested on "
+        "later rows than it was trained on. If the rows are only sorted, pass independent=True."
+    )
+    return Design(as_trials(splits, seed), n_train, description, notes=[note])
+
+
+def _of_user(
+    data: Data, rows: Sample, cv: Any, n_train: int | None, seed: int, found: Dependence
+) -> Design:
     """The splits are obeyed as they are. What they let through is measured."""
     if cv is None:
         train, test = np.split(rows.rows, [len(rows) - data.n_test])
@@ -162,10 +198,12 @@ def _of_user(data: Data, rows: Sample, cv: Any, n_train: int | None, seed: int) 
         source = "that were given" if name.startswith("_") else f"of {name}"
         how = f"on the {len(pairs)} splits {source}" if len(pairs) > 1 else f"on one split {source}"
         how += ", each tested on rows that come after its training rows" if in_time else ""
-    # In time, the future may well repeat the past.
-    notes, doubts = ([], []) if in_time else _on_leaks(rows, pairs)
+    notes, doubts = measure_leaks(found, pairs, in_time)
+    rows, kept_together = replace(rows, groups=found.groups), data.groups
+    if found.n_near_copies or found.owners:
+        kept_together = found.groups
     if (length := run_length(rows.labels[-data.n_test :])) > 1:
-        rows = _in_blocks(rows, data.groups, [test for _, test in pairs], length)
+        rows = _in_blocks(rows, kept_together, [test for _, test in pairs], length)
         notes.append(
             "Neighbouring rows have similar labels, so they are right or wrong together. Tests and "
             f"intervals count each stretch of about {length:,} test rows as one."
@@ -205,21 +243,6 @@ def _sizes(splits: Sequence[Rows]) -> str:
     sizes = sorted({split.n_train for split in splits})
     span = f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
     return f"{span} training rows"
-
-
-def _on_leaks(
-    rows: Sample, pairs: Sequence[tuple[np.ndarray, np.ndarray]]
-) -> tuple[list[str], list[str]]:
-    """A note if any test row has its group in training, and a doubt if that can move the score."""
-    leaks = np.concatenate([np.isin(rows.groups[b], rows.groups[a]) for a, b in pairs])
-    if not leaks.any():
-        return [], []
-    sentence = (
-        f"In the splits that were given, {leaks.mean():.1%} of the test rows repeat a training row "
-        "or share a group with one."
-    )
-    standard_error = 0.5 / np.sqrt(len(np.unique(np.concatenate([test for _, test in pairs]))))
-    return [sentence], [sentence] if leaks.mean() > standard_error else []
 
 
 def run_length(labels: np.ndarray) -> int:

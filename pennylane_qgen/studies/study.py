@@ -7,10 +7,11 @@ from .._checks import check_choice, check_count
 from .arms import MODEL, Arm
 from .building import Builder
 from .data import Data
-from .designs import Design, make_design
+from .designs import Design
 from .fits import check_model_takes
 from .inputs import KINDS, kind_of
 from .naming import name_of
+from .planning import plan
 from .results import Results
 from .scoring import Scorer, Scorings
 from .targets import Target
@@ -51,6 +52,7 @@ class Study:
         repeats: int | None = None,
         scoring: Scorings = None,
         seed: int = 0,
+        independent: bool = False,
     ) -> Self:
         """From the arguments of `audit`, which are all checked before any fit."""
         seed, builder = check_count("seed", seed, 0), Builder.of(model)
@@ -58,8 +60,8 @@ class Study:
         source = Data.of(data, groups, target, test)
         scorer = Scorer.of(source.target, scoring)
         check_choice("kind", kind := kind or kind_of(source, builder), KINDS)
-        design = make_design(source, seed, n_train, cv, repeats, kind == "states")
         check_model_takes(builder, source)
+        source, design = plan(source, kind, seed, n_train, cv, repeats, independent)
         name = name_of(builder.example()) if name is None else str(name)
         return cls(builder, name, source, kind, design, scorer, seed)
 

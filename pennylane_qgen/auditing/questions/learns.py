@@ -17,7 +17,7 @@ from ...studies.results import Results
 from ...studies.scoring import N_SCORER_SHUFFLES
 from ...studies.splits import Rows, Split
 from ...studies.study import Study
-from ...studies.verdicts import judge_learning
+from ...studies.verdicts import judge_learning, number
 from ..kernels import kernel_spread, on_concentration
 from ..report.figures import BLUE, GUIDE, Plot, capitalized, draw_curve, legend
 from .question import Section
@@ -37,12 +37,17 @@ class Learns:
     def arms(self, study: Study) -> Mapping[str, Arm]:
         trials = as_trials(_curve_splits(study), study.seed)
         tests = study.arm(records={"kernel": kernel_spread})
-        return {"tests": tests, "curve": study.arm(trials=trials, purpose="curve")}
+        arms = {"tests": tests, "curve": study.arm(trials=trials, purpose="curve")}
+        if careless := study.design.careless:
+            arms["careless"] = study.arm(trials=careless, purpose="careless")
+        return arms
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         tests, n_train = results["tests"], study.design.n_train
         finding = study.doubted(judge_learning(tests, n_train), tests)
-        finding = replace(finding, sentence=finding.sentence + _on_luck(tests))
+        finding = replace(
+            finding, sentence=finding.sentence + _on_luck(tests) + _on_care(results.get("careless"))
+        )
         if finding.answer != "yes":
             cause = on_concentration(tests.recorded("kernel"))
             finding = replace(finding, sentence=finding.sentence + cause)
@@ -83,6 +88,15 @@ def _curve_splits(study: Study) -> list[Split]:
         splits[-1 - k % len(splits)].smaller(size, derive_seed(study.seed, ORDER, k))
         for k, size in enumerate(reversed(sizes))
     ]
+
+
+def _on_care(careless: Results | None) -> str:
+    if careless is None or not careless.done:
+        return ""
+    return (
+        " The rows depend on each other, as the notes on the data say. With splits that ignore "
+        f"this, it would score {number(careless.scores.estimate)}."
+    )
 
 
 def _on_luck(tests: Results) -> str:

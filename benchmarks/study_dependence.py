@@ -1,0 +1,202 @@
+"""How often "the model learns" is said of rows that depend on each other.
+
+    python benchmarks/study_dependence.py [DATA_SETS] [WORD ...]
+
+It prints the tables of docs/dependence.md, from 200 data sets a case by default, for the cases
+whose names hold one of the words. The search, the splits and the rule are the audit's own. The
+models are the two small ones of study_verdicts.py.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import KFold
+from study_verdicts import Centroid, Neighbour, fitted
+
+from pennylane_qgen.studies import Study
+from pennylane_qgen.studies.building import Builder
+from pennylane_qgen.studies.verdicts import judge_learning
+
+# Each case gives the arguments of an audit. With `shift`, the second class is moved by that many
+# standard deviations along the first feature.
+
+
+def shifted(X, y, shift):
+    X = np.array(X, float)
+    X[:, 0] += shift * y
+    return X, y
+
+
+def plain(rng, shift, n=100, width=4):
+    return shifted(rng.normal(size=(n, width)), rng.permutation(n) % 2, shift)
+
+
+def mixed_up(rng, X, y):
+    order = rng.permutation(len(y))
+    return {"data": (X[order], y[order])}
+
+
+def drifting(rng, shift, memory, n=300, run=20):
+    noise = rng.normal(size=(n + 100, 4))
+    X = lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis=0)[100:]
+    return {"data": shifted(X, np.cumsum(rng.random(n) < 1 / run) % 2, shift)}
+
+
+def windows(rng, shift, is_shuffled=False, n=300):
+    """Is a random walk higher in ten steps? With `shift`, the series returns to its mean."""
+    series = lfilter([1], [1, -0.5 if shift else -1], rng.normal(size=n + 13))
+    X = np.lib.stride_tricks.sliding_window_view(series, 4)[:n]
+    y = 1 * (series[13:] > X[:, -1])
+    return mixed_up(rng, X, y) if is_shuffled else {"data": (X, y)}
+
+
+def smote(rng, shift, decimals=15):
+    X, y = shifted(rng.normal(size=(200, 4)), 1 * (np.arange(200) < 40), shift)
+    first = rng.integers(40, size=120)
+    second = cdist(X[:40], X[:40]).argsort()[first, rng.integers(1, 6, 120)]
+    new = X[first] + rng.random((120, 1)) * (X[second] - X[first])
+    return {"data": (np.r_[X, new].round(decimals), np.r_[y, np.ones(120, int)])}
+
+
+def near_copies(rng, shift, copies=3, jitter=0.05, width=4, n=100):
+    X, y = (np.repeat(each, copies, 0) for each in plain(rng, shift, n, width))
+    return mixed_up(rng, X + jitter * rng.normal(size=X.shape), y)
+
+
+def visits(rng, shift):
+    """Forty patients with eight rows each, listed class by class."""
+    X, y = shifted(rng.normal(size=(40, 4)), np.arange(40) // 20, shift)
+    X, y = np.repeat(X, 8, 0), np.repeat(y, 8)
+    return {"data": (X + 0.5 * rng.normal(size=X.shape), y)}
+
+
+def images(rng, shift, moves):
+    """Smooth noise. A shift brightens the middle of the second class."""
+    y = rng.permutation(100) % 2
+    X = 3.5 * gaussian_filter(rng.normal(size=(100, 10, 10)), (0, 1, 1), mode="wrap")
+    X[:, 3:7, 3:7] += shift * y[:, None, None]
+    copies = [X, *(move(X) + 0.2 * rng.normal(size=X.shape) for move in moves)]
+    return mixed_up(rng, np.concatenate(copies), np.tile(y, len(copies)))
+
+
+def slid(X):
+    return np.pad(X, ((0, 0), (0, 0), (1, 0)))[:, :, :-1]
+
+
+class Pool:
+    classes = np.arange(2)
+
+    def __init__(self, rng, shift):
+        self.X, self.y = plain(rng, shift, 500)
+
+    def sample(self, n, seed):
+        rows = np.random.default_rng(seed).integers(500, size=n)
+        return self.X[rows], self.y[rows]
+
+
+def numbered(rng, shift):
+    X, y = shifted(rng.normal(size=(200, 4)), np.arange(200) // 100, shift)
+    # Standardized, as a model would have it, and with a gap.
+    return {"data": (np.c_[X, np.delete(np.arange(201), 70) / 58], y)}
+
+
+def in_own_folds(rng, shift, case):
+    return case(rng, shift) | {"cv": KFold(5, shuffle=True, random_state=0)}
+
+
+def by_class(rng, shift, width=4):
+    return {"data": shifted(rng.normal(size=(200, width)), np.arange(200) // 100, shift)}
+
+
+def clusters(rng, shift, count, is_sorted=False):
+    """Tight clusters that each hold both classes."""
+    cluster = np.arange(200) * count // 200
+    X, y = plain(rng, shift, 200)
+    X += 20 * rng.normal(size=(count, 4))[cluster] * [0, 1, 1, 1]
+    return {"data": (X, y)} if is_sorted else mixed_up(rng, X, y)
+
+
+DEPENDENT = {
+    "features that drift (0.95), labels in runs": partial(drifting, memory=0.95),
+    "features that drift (0.8), labels in runs": partial(drifting, memory=0.8),
+    "features that drift (0.95), 1,000 rows": partial(drifting, memory=0.95, n=1000),
+    "windows of a random walk": windows,
+    "windows, shuffled": partial(windows, is_shuffled=True),
+    "patients' visits, listed by class": visits,
+    "oversampled by SMOTE": smote,
+    "SMOTE, rounded to three decimals": partial(smote, decimals=3),
+    "three near-copies of each row": near_copies,
+    "two near-copies, in two features": partial(near_copies, copies=2, jitter=0.02, width=2),
+    "15 near-copies of each of 40 rows": partial(near_copies, copies=15, n=40),
+    "flipped and noised images": partial(images, moves=[partial(np.flip, axis=2)]),
+    "shifted and noised images": partial(images, moves=[slid]),
+    "a task that draws from a pool of 500": lambda rng, shift: {"data": Pool(rng, shift)},
+    "labels in order, and row numbers": numbered,
+}
+GIVEN = {
+    "drift, in the user's shuffled folds": partial(
+        in_own_folds, case=partial(drifting, memory=0.9)
+    ),
+    "near-copies, in the user's folds": partial(in_own_folds, case=near_copies),
+    "SMOTE, in the user's folds": partial(in_own_folds, case=smote),
+}
+INDEPENDENT = {
+    "sorted by class": by_class,
+    "sorted by class, one feature": partial(by_class, width=1),
+    "sorted by class, two features": partial(by_class, width=2),
+    "in 5 tight clusters": partial(clusters, count=5),
+    "in 5 tight clusters, one after another": partial(clusters, count=5, is_sorted=True),
+    "in 25 tight clusters": partial(clusters, count=25),
+}
+
+
+class Flat:
+    """`model` on the pixels of images, which it is trained on with their mirror images."""
+
+    def __init__(self, model, seed):
+        self.model = model(seed)
+
+    def fit(self, X, y):
+        if X.ndim == 3:
+            X, y = np.r_[X, X[:, :, ::-1]], np.r_[y, y]
+        self.model.fit(X.reshape(len(X), -1), y)
+
+    def predict(self, X):
+        return self.model.predict(X.reshape(len(X), -1))
+
+
+def rate(case, shift, n_data_sets, **options):
+    """The percentage of "yes", for 1-nearest-neighbour and for the nearest centroid."""
+    found = np.zeros(2)
+    for seed in range(n_data_sets):
+        arguments = case(np.random.default_rng([seed, 7]), shift) | options
+        if isinstance(data := arguments["data"], tuple) and np.ptp(data[1]) == 0:
+            continue
+        study = Study.of(Neighbour, seed=seed, **arguments)
+        for k, model in enumerate((Neighbour, Centroid)):
+            tests = fitted(study.arm(model=Builder(partial(Flat, model))))
+            finding = study.doubted(judge_learning(tests, study.design.n_train), tests)
+            found[k] += finding.answer == "yes"
+    return " / ".join(f"{each:.1f}" for each in 100 * found / n_data_sets)
+
+
+if __name__ == "__main__":
+    n = int(sys.argv[1]) if sys.argv[1:] else 200
+
+    def chosen(named):
+        return [(k, v) for k, v in named.items() if any(w in k for w in sys.argv[2:] or [""])]
+
+    print("| Data | Noise, taken as independent | Noise | A shift of 2 |")
+    for name, case in chosen(DEPENDENT):
+        cells = rate(case, 0, n // 4, independent=True), rate(case, 0, n), rate(case, 2, n // 2)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    for name, case in chosen(GIVEN):
+        print(f"| {name} | {rate(case, 0, n // 4, independent=True)} | {rate(case, 0, n // 2)} | |")
+    print("| Independent rows, shifted by 1.3 | Without the search | With it |")
+    for name, case in chosen(INDEPENDENT):
+        cells = rate(case, 1.3, n // 2, independent=True), rate(case, 1.3, n // 2)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -1,0 +1,1 @@
+"""Finding rows that depend on each other, and keeping that from passing for learning."""

@@ -1,0 +1,115 @@
+"""Changing a data set so that what was found in it can't leak into a test set."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..data import Data
+from ..inputs import counted
+from ..samples import Sample
+from .columns import quoted
+from .search import Dependence, find_dependence
+
+_PROBED_ROWS, _POOL_ROWS = 400, 2000
+_FEWEST_DISTINCT = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Care:
+    """The data to study, and what was done to it.
+
+    Attributes:
+        notes: Sentences for the report's notes.
+        methods: The same, more briefly, for a paper.
+        doubts: Why a good score may still be false.
+        n_train: The training size, if it had to change.
+    """
+
+    data: Data
+    notes: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    n_train: int | None = None
+
+
+def with_care(data: Data, found: Dependence, seed: int) -> Care:
+    """Group near-copies, deal out identifiers anew, and leave out interpolated rows."""
+    assert data.fixed is not None
+    rows, notes, methods = replace(data.fixed, groups=found.groups), [], []
+    if found.n_near_copies:
+        notes.append(
+            f"Near-copies: {found.n_near_copies:,} of {len(rows):,} rows are far closer to a few "
+            "others than to the rest, and tend to share their labels. Each such set stays on one "
+            "side of every split."
+        )
+        methods.append(f"We kept {found.n_near_copies:,} near-copies in groups with each other.")
+    if found.owners:
+        names = quoted(found.owners)
+        notes.append(
+            f"Rows with the same value of {names} tend to share their labels, so they stay on one "
+            "side of every split."
+        )
+        methods.append(f"We grouped the rows by {names}.")
+    if found.identifiers:
+        rows = replace(rows, inputs=_dealt_anew(rows.inputs, list(found.identifiers), seed))
+        names = quoted(list(found.identifiers.values()))
+        notes.append(
+            f"The labels follow the order of {names}, which seems only to number the rows. Its "
+            "values were dealt out at random, so that no model can read the label from it."
+        )
+        methods.append(f"We permuted the identifiers in {names}, which followed the labels.")
+    if n_between := found.interpolated.shape[1]:
+        rows = rows.take(np.setdiff1d(np.arange(len(rows)), found.interpolated[0]))
+        notes.append(
+            f"{counted(n_between, 'row')} lie on the line between two others, as after "
+            "oversampling by SMOTE, and were left out. Oversample inside your model's fit instead."
+        )
+        methods.append(f"We left out {n_between:,} rows that were interpolated between others.")
+    if not notes:
+        return Care(data)
+    return Care(replace(data, source=(rows.inputs, rows.labels), fixed=rows), notes, methods)
+
+
+def as_pool(data: Data, kind: str, n_train: int, seed: int) -> Care:
+    """A task that repeats its samples becomes a fixed data set, so that no test row is a repeat."""
+    # Our own tasks draw from continuous ranges, and a state can take seconds to compute.
+    if type(data.task).__module__.startswith("pennylane_qgen."):
+        return Care(data)
+
+    def drawn(n: int) -> Sample:
+        sample = Sample.drawn(data.task, n, seed, data.target)
+        return Sample.of(sample.inputs, sample.labels)
+
+    probe = drawn(max(_PROBED_ROWS, n_train))
+    if len(np.unique(find_dependence(probe, kind).groups)) > 0.99 * len(probe):
+        return Care(data)
+    pool = drawn(max(_POOL_ROWS, 4 * n_train))
+    if (n_distinct := pool.n_groups) < _FEWEST_DISTINCT:
+        doubt = (
+            f"The task has only {counted(n_distinct, 'distinct input')}, so its test rows repeat "
+            "its training rows, and a lookup table would score as well."
+        )
+        return Care(data, [doubt], doubts=[doubt])
+    by_copy = np.argsort(pool.copies, kind="stable")
+    repeat = np.arange(len(pool)) - np.searchsorted(pool.copies[by_copy], pool.copies[by_copy])
+    pool = pool.take(np.sort(by_copy[repeat < 1.25 * n_train / n_distinct]))
+    pool = Sample.of(pool.inputs, pool.labels)
+    note = (
+        "The task repeats its samples, so a model could score well by remembering them. A fixed "
+        f"set of {len(pool):,} was drawn from it, and split so that no test row is a repeat."
+    )
+    fixed = replace(data, source=(pool.inputs, pool.labels), fixed=pool)
+    n_train = min(n_train, int(0.7 * len(pool)))
+    return Care(fixed, [note], ["We drew these from a task that repeats its samples."], [], n_train)
+
+
+def _dealt_anew(inputs: Any, positions: list[int], seed: int) -> Any:
+    order, dealt = np.random.default_rng(seed).permutation(len(inputs)), copy.deepcopy(inputs)
+    for k in positions:
+        if hasattr(inputs, "iloc"):
+            dealt.isetitem(k, inputs.iloc[order, k].array)
+        else:
+            dealt[:, k] = inputs[order, k]
+    return dealt

@@ -1,0 +1,60 @@
+"""Rows that lie on the line between two others, as oversampling by SMOTE makes them."""
+
+import numpy as np
+
+from .neighbours import nearest
+
+_NEIGHBOURS, _CHUNK = 30, 2048
+_FEWEST_FOUND = 4
+# In radians, the widest first. Rounding bends the lines of a table that was saved as text.
+_BENDS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+
+
+def find_interpolated(features: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Shape (3, found): each such row, and two rows of its class that it lies between."""
+    none = np.empty((3, 0), int)
+    # On a grid, most rows lie between two others.
+    is_fine = np.array([len(np.unique(column)) > len(column) / 4 for column in features[:400].T])
+    if is_fine.sum() < 2:
+        return none
+    features, found = features[:, is_fine], [none]
+    for stratum in np.unique(strata):
+        rows = np.flatnonzero(strata == stratum)
+        rows = rows[np.unique(features[rows], axis=0, return_index=True)[1]]
+        limit = 0.0
+        # Once the rows that were found are gone, the ends of longer lines are among the neighbours.
+        while len(rows) > 2 * _FEWEST_FOUND:
+            bends, ends = _straightest(features[rows])
+            limit = limit or _widest_unnatural(bends)
+            if not (is_between := bends < limit).any():
+                break
+            found.append(np.vstack([rows, rows[ends]])[:, is_between])
+            rows = rows[~is_between]
+    return np.hstack(found)
+
+
+def _straightest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the least bend of a path through it between two neighbours, and those two."""
+    k = min(_NEIGHBOURS, len(features) - 1)
+    rows = nearest(features, k)[1]
+    bends, ends = np.empty(len(rows)), np.empty((2, len(rows)), int)
+    for part in np.array_split(np.arange(len(rows)), -(-len(rows) // _CHUNK)):
+        arrows = features[rows[part]] - features[part, None]
+        arrows /= np.linalg.norm(arrows, axis=2, keepdims=True)
+        cosines, each = arrows @ arrows.swapaxes(1, 2), np.arange(len(part))
+        first, second = np.divmod(cosines.reshape(len(part), -1).argmin(1), k)
+        bend = np.linalg.norm(arrows[each, first] + arrows[each, second], axis=1)
+        # Rows that all follow one line or curve lie between each other by nature.
+        is_on_a_curve = np.abs(cosines[each, first]).min(1) > 0.9
+        bends[part] = np.where(is_on_a_curve, np.inf, bend)
+        ends[:, part] = rows[part, first], rows[part, second]
+    return bends, ends
+
+
+def _widest_unnatural(bends: np.ndarray) -> float:
+    """A bend that many rows are below. By luck, even more would be just above it."""
+    for bend in _BENDS:
+        below, beside = np.sum(bends < bend), np.sum((bend <= bends) & (bends < 3 * bend))
+        if below >= _FEWEST_FOUND + 5 * beside and beside <= 0.2 * (len(bends) - below):
+            return bend
+    return 0.0

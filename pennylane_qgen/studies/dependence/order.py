@@ -1,0 +1,128 @@
+"""Rows whose features and labels both drift along some order, such as time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+import scipy.stats
+
+_FEWEST_ROWS = 20
+_FADED = 0.1
+_MOST_JUMPS = 10
+_MOST_PROBES, _MOST_STRIDES = 200, 2048
+
+
+@dataclass(frozen=True)
+class Drift:
+    """An order in which neighbours are alike.
+
+    Attributes:
+        order: The rows, first to last.
+        source: What gives that order, as words that follow "in".
+        reach: The distance at which the features' autocorrelation times the labels' has faded.
+    """
+
+    order: np.ndarray
+    source: str
+    reach: int
+
+
+def find_drift(
+    features: np.ndarray,
+    labels: np.ndarray,
+    order: np.ndarray,
+    source: str,
+    overlap: int = 0,
+    reads_time: bool = False,
+) -> Drift | None:
+    """`labels` are standardized.
+
+    Rows are known to share values up to `overlap` places apart. With `reads_time`, the order is
+    that of one of the features.
+    """
+    if (n := len(order)) < _FEWEST_ROWS:
+        return None
+    features, labels = features[order], labels[order]
+    # A model may read a summary that drifts, such as a window's mean, even if no column does.
+    features = np.c_[features, features.mean(1), features.std(1).round(9)]
+    of_labels = _autocorrelations(labels).mean(1)
+    of_features = _autocorrelations(_unexplained(features, labels))
+    if reads_time and of_labels[1] > 2.3 / np.sqrt(n):
+        of_features = np.ones((len(of_labels), 1))
+    is_drifting = of_features[1] > max(_FADED, 4 / np.sqrt(n))
+    # Unless the labels drift too, a neighbour in the order says nothing about a row's label.
+    if not overlap and not (is_drifting.any() and of_labels[1] > 1 / np.sqrt(n)):
+        return None
+    lasting = of_features[:, is_drifting].max(1, initial=0)
+    # Noise from row to row hides how slowly the rest of a feature changes.
+    likeness = lasting / max(lasting[1], _FADED) * np.maximum(of_labels, 0)
+    reach = int(np.argmax(np.append(likeness, 0) < _FADED * max(likeness[1], _FADED)))
+    return Drift(order, source, max(reach, overlap + 1, 2))
+
+
+def window_order(values: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """If rows are windows that slide along a series: their order, and how many each overlaps.
+
+    That order is found however the rows have been shuffled.
+    """
+    n, width = values.shape
+    probes = values[:: max(1, n // _MOST_PROBES)]
+    for stride in range(1, min(width, _MOST_STRIDES)):
+        if np.isin(probes[:, stride], values[:, 0]).mean() < 0.5:
+            continue
+        following = _successors(values[:, :-stride], values[:, stride:])
+        if np.mean(following >= 0) > 0.5 and (order := _chained(following)) is not None:
+            return order, (width - 1) // stride
+    return None
+
+
+def _successors(heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    """For each row, the one row that begins as it ends, or −1."""
+    weights = np.random.default_rng(0).random(min(8, heads.shape[1]))
+    picked = np.linspace(0, heads.shape[1] - 1, len(weights)).astype(int)
+    starts, ends = (np.sum(each[:, picked] * weights, axis=1) for each in (heads, tails))
+    keys, first, counts = np.unique(starts, return_index=True, return_counts=True)
+    at = np.minimum(np.searchsorted(keys, ends), len(keys) - 1)
+    is_found = (keys[at] == ends) & (counts[at] == 1) & (first[at] != np.arange(len(at)))
+    # Among few values, some row is bound to begin with any of them.
+    if np.mean(counts == 1) < 0.8:
+        return np.full(len(at), -1)
+    return np.where(is_found, first[at], -1)
+
+
+def _chained(following: np.ndarray) -> np.ndarray | None:
+    order, is_placed = [], np.zeros(len(following), bool)
+    for row in np.setdiff1d(np.arange(len(following)), following).tolist():
+        while row >= 0 and not is_placed[row]:
+            order.append(row)
+            is_placed[row], row = True, following[row]
+    if len(order) < len(following) / 2:
+        return None
+    found = np.append(order, np.flatnonzero(~is_placed)).astype(int)
+    # Lags are often listed with the latest first, so a file that is in order knows better.
+    return np.arange(len(found)) if np.mean(abs(np.diff(found)) == 1) > 0.5 else found
+
+
+def _unexplained(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The ranks of the features, less all that merely sorting independent rows could explain."""
+    steps = np.linalg.norm(np.diff(features, axis=0), axis=1)
+    jumps = np.flatnonzero(steps > 3 * np.median(steps)) + 1
+    # A few clusters, listed one after another.
+    stretch = np.searchsorted(
+        jumps[: len(jumps) * (len(jumps) <= _MOST_JUMPS)], range(len(features)), "right"
+    )
+    ranks = scipy.stats.rankdata(features, axis=0) / len(features)
+    is_key = (np.diff(ranks, axis=0) >= 0).all(0) | (np.diff(ranks, axis=0) <= 0).all(0)
+    causes = [stretch[:, None] == np.unique(stretch), labels, labels**2, labels**3]
+    design = np.hstack(causes, dtype=float)
+    ranks = ranks[:, ~is_key]
+    return ranks - design @ np.linalg.lstsq(design, ranks, rcond=1e-8)[0]
+
+
+def _autocorrelations(columns: np.ndarray) -> np.ndarray:
+    """With shape (distances, columns), for distances up to half of the rows."""
+    n, size = len(columns), scipy.fft.next_fast_len(2 * len(columns), real=True)
+    sums = np.empty((n // 2, columns.shape[1]))
+    for k, column in enumerate((columns - columns.mean(0)).T):
+        sums[:, k] = scipy.fft.irfft(np.abs(scipy.fft.rfft(column, size)) ** 2, size)[: n // 2]
+    return sums / np.maximum(sums[0], 1e-9)

@@ -1,0 +1,124 @@
+"""Everything that the rows of a data set show about how they depend on each other."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+
+from ..baselines.encoders import flattened
+from ..samples import Sample
+from . import columns, views
+from .interpolation import find_interpolated
+from .near_copies import agree, find_near_copies, linked_groups
+from .order import Drift, find_drift, window_order
+
+_FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """What was found. Rows are positions in the sample.
+
+    Attributes:
+        groups: The sample's, joined by near-copies and by `owners`.
+        n_near_copies: The rows that have a near-copy.
+        owners: The names of columns such as "patient_id", whose values rows share.
+        identifiers: By position, the names of columns that number the rows and follow the labels.
+        interpolated: Shape (3, found): a row, and the two that it lies between.
+        drift: Its order holds one row for each group.
+    """
+
+    groups: np.ndarray
+    n_near_copies: int = 0
+    owners: list[Any] = field(default_factory=list)
+    identifiers: dict[int, Any] = field(default_factory=dict)
+    interpolated: np.ndarray = field(default_factory=lambda: np.empty((3, 0), int))
+    drift: Drift | None = None
+
+
+def find_dependence(rows: Sample, kind: str) -> Dependence:
+    """`kind` is that of the inputs."""
+    found = Dependence(rows.groups)
+    if len(rows) < _FEWEST_ROWS:
+        return found
+    labels, orders = _standardized(rows.labels), {"the order of the rows": np.arange(len(rows))}
+    times: dict[str, np.ndarray] = {}
+    if (table := views.as_table(rows.inputs, kind)) is None:
+        measured = features = views.other_features(rows.inputs, kind)
+    else:
+        found, table, numbered, times = _read_columns(found, table, labels, rows.inputs)
+        orders |= numbered
+        features = views.table_features(table)
+        measured = views.measured_columns(features)
+    if features is None or not features.size:
+        return found
+
+    if measured is not None and kind in ("table", "sequences", "images"):
+        found = replace(found, interpolated=find_interpolated(measured, rows.strata))
+    kept = np.setdiff1d(np.arange(len(rows)), found.interpolated[0])
+    # One row stands for all that are identical to it.
+    kept = kept[np.sort(np.unique(rows.copies[kept], return_index=True)[1])]
+    looks = [] if measured is None else [measured, *views.image_views(rows.inputs, kind)]
+    pairs = [kept[find_near_copies(each[kept], labels[kept])] for each in looks]
+    links = np.hstack([np.empty((2, 0), int), *pairs])
+    if len(new := np.unique(links[:, found.groups[links[0]] != found.groups[links[1]]])):
+        found = replace(found, groups=linked_groups(found.groups, links), n_near_copies=len(new))
+    # A data set of states lists them by the couplings that were chosen for them, and not by time.
+    if kind == "states":
+        return found
+    is_first = np.zeros(len(rows), bool)
+    is_first[kept[np.unique(found.groups[kept], return_index=True)[1]]] = True
+    drifts = [
+        find_drift(features, labels, order[is_first[order]], source, reads_time=source in times)
+        for source, order in (times | orders).items()
+    ]
+    if (values := _raw_values(rows.inputs, table, kind)) is not None and (
+        windows := window_order(values[is_first])
+    ):
+        order, overlap = np.flatnonzero(is_first)[windows[0]], windows[1]
+        drifts.insert(0, find_drift(features, labels, order, "the order of its windows", overlap))
+    return replace(found, drift=next(filter(None, drifts), None))
+
+
+def _read_columns(
+    found: Dependence, table: pd.DataFrame, labels: np.ndarray, inputs: Any
+) -> tuple[Dependence, pd.DataFrame, dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Also gives the table without its identifiers, their orders, and those of any times."""
+    numbered, times, is_feature = {}, {}, np.ones(table.shape[1], bool)
+    for k, (name, column) in enumerate(table.items()):
+        source = f"the order of {columns.quoted([name])}"
+        if columns.is_time(column):
+            times[source] = columns.order_of(column)
+        elif columns.is_identifier(column):
+            numbered[source], is_feature[k] = columns.order_of(column), False
+            if hasattr(inputs, "ndim") and columns.follows_labels(numbered[source], labels):
+                found = replace(found, identifiers=found.identifiers | {k: name})
+        elif agree(pairs := columns.owner_pairs(column), labels):
+            groups = linked_groups(found.groups, pairs)
+            if len(np.unique(groups)) < len(np.unique(found.groups)):
+                found = replace(found, groups=groups, owners=[*found.owners, name])
+    if not is_feature.any():
+        # Then that is what the model is meant to learn from, as when it fits a curve.
+        return replace(found, identifiers={}), table, {}, {}
+    return found, table.loc[:, is_feature], numbered, times
+
+
+def _raw_values(inputs: Any, table: pd.DataFrame | None, kind: str) -> np.ndarray | None:
+    if table is not None:
+        return table.select_dtypes("number").to_numpy(float, na_value=np.nan)
+    is_array = (
+        hasattr(inputs, "ndim") and not hasattr(inputs, "nnz") and not hasattr(inputs, "iloc")
+    )
+    is_series = kind in ("table", "sequences") or (kind == "images" and inputs.ndim == 3)
+    return flattened(inputs) if is_array and is_series else None
+
+
+def _standardized(labels: np.ndarray) -> np.ndarray:
+    """A column for each class or target, with mean 0 and variance 1."""
+    if labels.dtype.kind == "f":
+        values = scipy.stats.rankdata(labels.reshape(len(labels), -1), axis=0)
+    else:
+        values = 1.0 * (labels[:, None] == np.unique(labels))
+    return (values - values.mean(0)) / np.maximum(values.std(0), 1e-12)

@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_moons
+from sklearn.model_selection import TimeSeriesSplit, train_test_split
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+
+import pennylane_qgen as qg
+from pennylane_qgen.studies import Study
+from pennylane_qgen.studies.dependence.neighbours import nearest
+
+NEAREST = KNeighborsClassifier(1)
+ON_TABLES = make_pipeline(qg.generalization.TableEncoder(), NEAREST)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def coin(n):
+    return np.random.default_rng(1).permutation(n) % 2
+
+
+def learns(data, model=NEAREST, **options):
+    audit = qg.audit(model, data, questions="learns", executor="serial", progress=False, **options)
+    return audit.findings["learns"], " ".join(audit.notes)
+
+
+def drift(n=400):
+    return lfilter([0.4], [1, -0.9], noise(n, 3), axis=0), np.arange(n) // 25 % 2
+
+
+def jittered():
+    X = np.tile(noise(80, 5), (3, 1))
+    return X + 0.03 * noise(240, 5, seed=2), np.tile(coin(80), 3)
+
+
+def oversampled():
+    X, y, share = noise(150, 3), 1 * (np.arange(150) < 30), np.linspace(0.1, 0.9, 90)[:, None]
+    partners = nearest(X[:30], 3)[1].T.ravel()
+    new = share * np.tile(X[:30], (3, 1)) + (1 - share) * X[partners]
+    return np.r_[X, new].astype(np.float32), np.r_[y, np.ones(90, int)]
+
+
+def shuffled_windows():
+    walk, order = noise(330).cumsum(), np.random.default_rng(0).permutation(300)
+    X = np.lib.stride_tricks.sliding_window_view(walk, 6)[:300]
+    return X[order], (walk[25:325] > X[:, -1])[order]
+
+
+def with_column(name, values):
+    """Labels that are sorted by `values`, in a file that isn't."""
+    table = pd.DataFrame({"size": noise(120), name: values}).assign(y=np.arange(120) // 30 % 2)
+    table = table.sample(frac=1, random_state=0)
+    return table.drop(columns="y"), table["y"]
+
+
+LEAKY = {
+    "time series": drift,
+    "Near-copies": jittered,
+    "SMOTE": oversampled,
+    "its windows": shuffled_windows,
+    "“sample_id”": lambda: with_column("sample_id", np.arange(120) * (np.arange(120) + 900)),
+    "“day”": lambda: with_column("day", pd.date_range("2020-01-01", periods=120)),
+}
+
+
+@pytest.mark.parametrize("word", LEAKY)
+def test_a_leak_is_found_named_and_stopped(word):
+    data = LEAKY[word]()
+    found, notes = learns(data, ON_TABLES)
+    assert learns(data, ON_TABLES, independent=True)[0].answer == "yes" != found.answer
+    assert word in notes and float(found.sentence.rstrip(".").split()[-1]) > 0.7
+
+
+@pytest.mark.parametrize("word", ["Near-copies", "SMOTE", "its windows", "“sample_id”"])
+def test_a_leak_across_the_users_split_is_measured(word):
+    X, X_test, y, y_test = train_test_split(*LEAKY[word](), test_size=0.4, random_state=0)
+    found, notes = learns((X, y), ON_TABLES, test=(X_test, y_test))
+    assert found.answer == "unclear" and found.estimate > 0.65 and "that were given" in notes
+
+
+def test_a_real_effect_is_found_in_drifting_rows():
+    X, y = drift()
+    for options in ({}, {"cv": TimeSeriesSplit()}):
+        assert learns((X + 2 * y[:, None], y), **options)[0].answer == "yes"
+
+
+def test_no_model_trains_on_the_future_or_next_to_its_test_rows():
+    splits = Study.of(NEAREST, drift()).design.splits
+    assert len(splits) == 5 and all(each.train.max() + 3 < each.test.min() for each in splits)
+
+
+def test_moved_images_stay_with_their_originals():
+    digits = load_digits().images[:150]
+    X = np.pad(digits, ((0, 0), (2, 2), (2, 2)))
+    X = np.concatenate([X, np.roll(X, 2, 1)[:, :, ::-1], np.rot90(X, axes=(1, 2))])
+    groups = Study.of(NEAREST, (X + 0.2 * noise(*X.shape), np.tile(coin(150), 3))).data.fixed.groups
+    assert np.mean(np.ptp(groups.reshape(3, -1), axis=0) == 0) > 0.95 and len(set(groups)) > 130
+
+
+def test_rows_of_one_patient_stay_together():
+    patient = np.random.default_rng(0).integers(30, size=200)
+    table = pd.DataFrame({"patient_id": patient, "age": noise(30)[patient], "pulse": noise(200)})
+    assert Study.of(ON_TABLES, (table, coin(30)[patient])).data.fixed.n_groups == 30
+
+
+def test_a_task_that_repeats_its_samples():
+    class Pool:
+        def sample(self, n, seed=None):
+            rows = np.random.default_rng(seed).integers(150, size=n)
+            return noise(150, 3)[rows], coin(150)[rows]
+
+    found, notes = learns(Pool())
+    assert found.answer != "yes" and "repeats its samples" in notes
+
+
+def test_independent_rows_are_left_alone():
+    grid = np.linspace(0, 6, 100)[:, None]
+    loaded = [each(return_X_y=True) for each in (load_iris, load_breast_cancer)]
+    cases = [(NEAREST, each) for each in (*loaded, make_moons(300, shuffle=True, random_state=0))]
+    numbers = load_diabetes(return_X_y=True), (grid, np.sin(3 * grid[:, 0]))
+    for model, data in cases + [(KNeighborsRegressor(), each) for each in numbers]:
+        assert not Study.of(model, data).design.notes
+
+
+def test_near_copies_are_found_among_many_rows():
+    X = np.tile(noise(4500, 12), (2, 1)) + 0.02 * noise(9000, 12, seed=1)
+    distances, rows = nearest(X, 5)
+    assert np.mean(rows[:, 0] == (np.arange(9000) + 4500) % 9000) > 0.99
+    assert np.allclose(distances, np.linalg.norm(X[rows] - X[:, None], axis=2))
+    assert (np.diff(distances) > 0).all()
