@@ -40,10 +40,11 @@ def mixed_up(rng, X, y):
     return {"data": (X[order], y[order])}
 
 
-def drifting(rng, shift, memory, n=300, run=20):
+def drifting(rng, shift, memory, n=300, columns=1):
     noise = rng.normal(size=(n + 100, 4))
     X = lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis=0)[100:]
-    return {"data": shifted(X, np.cumsum(rng.random(n) < 1 / run) % 2, shift)}
+    y = np.cumsum(rng.random(n) < 0.05) % 2
+    return {"data": (X + shift * np.outer(y, np.arange(4) < columns), y)}
 
 
 def windows(rng, shift, is_shuffled=False, n=300):
@@ -124,6 +125,7 @@ DEPENDENT = {
     "features that drift (0.95), labels in runs": partial(drifting, memory=0.95),
     "features that drift (0.8), labels in runs": partial(drifting, memory=0.8),
     "features that drift (0.95), 1,000 rows": partial(drifting, memory=0.95, n=1000),
+    "features that drift (0.95), all four shifted": partial(drifting, memory=0.95, columns=4),
     "windows of a random walk": windows,
     "windows, shuffled": partial(windows, is_shuffled=True),
     "patients' visits, listed by class": visits,

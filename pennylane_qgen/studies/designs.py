@@ -13,7 +13,7 @@ from sklearn.model_selection import check_cv
 from .._checks import TooLargeError, check_count
 from .building import derive_seed
 from .data import Data
-from .dependence.in_time import forward_splits, places_in_time
+from .dependence.in_time import split_in_stretches, places_in_time
 from .dependence.leaks import measure_leaks
 from .dependence.order import Drift
 from .dependence.search import Dependence
@@ -167,18 +167,20 @@ def _of_folds(rows: Sample, n_train: int | None, seed: int) -> Design:
 def _in_time(
     rows: Sample, groups: np.ndarray, drift: Drift, n_train: int | None, seed: int
 ) -> Design:
-    splits, gap = forward_splits(rows, places_in_time(rows.groups, groups, drift), drift.reach)
+    splits, gap = split_in_stretches(rows, places_in_time(rows.groups, groups, drift), drift.reach)
     splits, n_train = _of_size(splits, n_train, seed)
     unit = "rows" if rows.n_groups == len(rows) else "groups"
+    trained_on = "what came before it" if splits[0].in_time else "the rest of each class"
     description = (
-        f"on {len(splits)} successive stretches in {drift.source}, each after training on what "
-        f"came before it, less a gap of {gap:,} {unit}, with {_sizes(splits)}. Test rows were "
+        f"on {len(splits)} successive stretches in {drift.source}, each after training on "
+        f"{trained_on}, less a gap of {gap:,} {unit}, with {_sizes(splits)}. Test rows were "
         f"shuffled and counted in blocks of about {drift.reach:,} {unit}."
     )
     note = (
         f"Neighbours in {drift.source} are alike for about {drift.reach:,} {unit}, as in a time "
-        "series, so a shuffled split would let a model copy from them. Each model was tested on "
-        "later rows than it was trained on. If the rows are only sorted, pass independent=True."
+        "series, so a shuffled split would let a model copy from them. Each test set is a stretch, "
+        f"and its model was trained on {trained_on}, less a gap. If the rows are only sorted, pass "
+        "independent=True."
     )
     return Design(as_trials(splits, seed), n_train, description, notes=[note])
 

@@ -1,4 +1,4 @@
-"""Splits of rows that drift, in which every model is tested on what comes after its training."""
+"""Splits of rows that drift, into stretches with a gap between training and test rows."""
 
 from dataclasses import replace
 
@@ -18,34 +18,35 @@ def places_in_time(groups: np.ndarray, searched: np.ndarray, drift: Drift) -> np
     return places[groups]
 
 
-def forward_splits(rows: Sample, places: np.ndarray, reach: int) -> tuple[list[Rows], int]:
-    """Five stretches as test sets, and the gap that is left before each.
+def split_in_stretches(rows: Sample, places: np.ndarray, reach: int) -> tuple[list[Rows], int]:
+    """Five stretches as test sets, and the gap between each and its training rows.
+
+    Each model is trained on what comes before its test rows. But if the classes are listed one
+    after another, each is a series of its own, and the model is trained on both sides.
 
     Rows within `reach` places of each other tend to be right or wrong together, so the groups of
     the splits are blocks of that length.
     """
-    labels = rows.strata[np.unique(places, return_index=True)[1]]
-    # If the classes come one after another, each is a series of its own.
-    is_sorted = np.sum(labels[1:] != labels[:-1]) < 2 * len(np.unique(labels))
+    _, first, place = np.unique(places, return_index=True, return_inverse=True)
+    labels = rows.strata[first]
+    n_classes = len(np.unique(labels))
+    is_sorted = n_classes > 1 and np.sum(labels[1:] != labels[:-1]) < 2 * n_classes
     series = labels if is_sorted else np.zeros(len(labels))
-    stretch, block = np.full((2, len(labels)), -1)
-    is_before, gaps = np.zeros((_STRETCHES, len(labels)), bool), []
+    is_train, is_test = np.zeros((2, _STRETCHES, len(labels)), bool)
+    blocks, gaps = np.arange(len(labels)), []
     for members in (np.flatnonzero(series == each) for each in np.unique(series)):
         gaps.append(gap := min(-(-reach // 2), len(members) // 8))
-        first = max(1, len(members) // (_STRETCHES + 1)) + gap
-        for k, part in enumerate(np.array_split(np.arange(first, len(members)), _STRETCHES)):
-            is_before[k, members[: part[0] - gap if len(part) else None]] = True
-            stretch[members[part]] = k
-            for each in np.array_split(members[part], max(1, len(part) // reach)):
-                block[each] = each[:1]
-    block = np.where(block < 0, np.arange(len(block)), block)
-    place = np.unique(places, return_inverse=True)[1]
-    blocked, order = replace(rows, groups=block[place]), np.argsort(place, kind="stable")
-    if is_sorted:
-        # The latest rows of every class come last, since a smaller training set keeps the last.
-        shares = np.zeros(len(labels))
-        for each in np.unique(series):
-            shares[series == each] = np.linspace(0, 1, np.sum(series == each))
-        order = np.argsort(shares[place], kind="stable")
-    sides = [(is_before[k, place[order]], stretch[place[order]] == k) for k in range(_STRETCHES)]
-    return [Rows(blocked, order[a], order[b], True) for a, b in sides if b.any()], max(gaps)
+        start = 0 if is_sorted else len(members) // (_STRETCHES + 1) + gap
+        for k, part in enumerate(np.array_split(np.arange(start, len(members)), _STRETCHES)):
+            is_train[k, members] = True
+            if len(part):
+                end = part[-1] + 1 + gap if is_sorted else None
+                is_train[k, members[max(0, part[0] - gap) : end]] = False
+                is_test[k, members[part]] = True
+                for each in np.array_split(members[part], max(1, len(part) // reach)):
+                    blocks[each] = each[0]
+    blocked, order = replace(rows, groups=blocks[place]), np.argsort(place, kind="stable")
+    sides = zip(is_train[:, place[order]], is_test[:, place[order]], strict=True)
+    return [Rows(blocked, order[a], order[b], not is_sorted) for a, b in sides if b.any()], max(
+        gaps
+    )

@@ -46,7 +46,9 @@ def _straightest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bend = np.linalg.norm(arrows[each, first] + arrows[each, second], axis=1)
         # Rows that all follow one line or curve lie between each other by nature.
         is_on_a_curve = np.abs(cosines[each, first]).min(1) > 0.9
-        bends[part] = np.where(is_on_a_curve, np.inf, bend)
+        # So do rows that differ in one column alone, as where the others are often zero.
+        is_along_an_axis = np.count_nonzero(arrows[each, first], axis=1) < 2
+        bends[part] = np.where(is_on_a_curve | is_along_an_axis, np.inf, bend)
         ends[:, part] = rows[part, first], rows[part, second]
     return bends, ends
 
@@ -55,6 +57,9 @@ def _widest_unnatural(bends: np.ndarray) -> float:
     """A bend that many rows are below. By luck, even more would be just above it."""
     for bend in _BENDS:
         below, beside = np.sum(bends < bend), np.sum((bend <= bends) & (bends < 3 * bend))
-        if below >= _FEWEST_FOUND + 5 * beside and beside <= 0.2 * (len(bends) - below):
+        if (
+            below >= _FEWEST_FOUND + 5 * beside
+            and beside <= 0.2 * (np.isfinite(bends).sum() - below) - 1
+        ):
             return bend
     return 0.0

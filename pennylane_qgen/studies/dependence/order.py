@@ -7,7 +7,7 @@ import scipy.fft
 import scipy.stats
 
 _FEWEST_ROWS = 20
-_FADED = 0.1
+_FADED, _SLIGHT = 0.1, 0.3
 _MOST_JUMPS = 10
 _MOST_PROBES, _MOST_STRIDES = 200, 2048
 
@@ -57,6 +57,10 @@ def find_drift(
     # Noise from row to row hides how slowly the rest of a feature changes.
     likeness = lasting / max(lasting[1], _FADED) * np.maximum(of_labels, 0)
     reach = int(np.argmax(np.append(likeness, 0) < _FADED * max(likeness[1], _FADED)))
+    # A faint drift neither gives a neighbour's label away nor adds much to a score's variance.
+    shared = (lasting * of_labels)[1:reach]
+    if not overlap and shared[:1].sum() < _FADED and shared.sum() < _SLIGHT:
+        return None
     return Drift(order, source, max(reach, overlap + 1, 2))
 
 
