@@ -26,6 +26,7 @@ def compare(
     test: Any = None,
     cv: Any = None,
     groups: Any = None,
+    independent: Any = None,
     baselines: Mapping[str, Any] | None = None,
     scoring: Scorings = None,
     n_train: Any = None,
@@ -48,8 +49,8 @@ def compare(
         models: By name, what :func:`~pennylane_qgen.audit` takes as a model. One that must differ
             between data sets is a dict with a model for each.
         data: A task, a pair (X, y), or a dict of those by name.
-        test, cv, groups, n_train, target, kind: As for :func:`~pennylane_qgen.audit`. With several
-            data sets, each may be a dict with a value for some of them.
+        test, cv, groups, independent, n_train, target, kind: As for :func:`~pennylane_qgen.audit`.
+            With several data sets, each may be a dict with a value for some of them.
         baselines, scoring, repeats, seed, executor, out: As for :func:`~pennylane_qgen.audit`.
         max_circuits, accelerate, progress, record: As for :func:`~pennylane_qgen.audit`.
 
@@ -66,7 +67,7 @@ def compare(
     sets = _by_name("data", data if isinstance(data, Mapping) else {ONLY: data})
     models = _by_name("models", models)
     varying = {"test": test, "cv": cv, "groups": groups, "n_train": n_train}
-    varying |= {"target": target, "kind": kind}
+    varying |= {"target": target, "kind": kind, "independent": independent}
     studies, arms = {}, {}
     for name, source in sets.items():
         options = {k: _value_for(name, sets, k, value) for k, value in varying.items()}

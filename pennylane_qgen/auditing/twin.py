@@ -1,41 +1,31 @@
 """A model's twin without entanglement (Bowles, Ahmed and Schuld, arXiv:2403.07059)."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
 import pennylane as qml
-from pennylane.operation import Channel, Operator, StatePrepBase
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from ..devices import transformed
 from ..studies.building import Builder
-from ..templates import ClusterGroundState, ControlledU3, PrepareStates
+from .circuits.fusion import INPUTS, Block, Step, fused, is_joint
 from .wrapping import Wrapper
 
-# These load the input, which is the data and not the model.
-_INPUTS = (
-    StatePrepBase,
-    PrepareStates,
-    ClusterGroundState,
-    qml.MottonenStatePreparation,
-    qml.QubitDensityMatrix,
-    qml.MPSPrep,
-)
-_NEVER_ENTANGLE = (Channel, qml.Identity, qml.GlobalPhase, qml.Barrier, qml.Snapshot, qml.SWAP)
-# These are gates, although they are made of others. Their one-qubit parts mean nothing alone.
-_WHOLE_GATES = (qml.ops.Controlled, ControlledU3)
+_WIDEST_CHECKED = 6
 
 
 @qml.transform
 def remove_entanglement(tape: QuantumScript) -> tuple[list[QuantumScript], Callable]:
     """Remove every gate that acts on several qubits, from a QNode, a quantum function or a tape.
 
-    Templates are opened, and keep their one-qubit gates. The preparation of an input state stays,
-    and so do swaps, noise and the measurements.
+    Templates are opened, and keep their one-qubit gates. CNOT, RZ, CNOT counts as the one gate that
+    it spells, and a controlled rotation leaves half of its angle on its target. The preparation of
+    an input state stays, and so do swaps, products of one-qubit gates, noise and the measurements.
 
     >>> @qml.qnode(qml.device("default.qubit"))
     ... def circuit(weights):
@@ -45,7 +35,7 @@ def remove_entanglement(tape: QuantumScript) -> tuple[list[QuantumScript], Calla
     0: ──RX(0.10)─┤
     1: ──RX(0.20)─┤  <Z>
     """
-    return [_separable(tape, Counter())], lambda results: results[0]
+    return [_separable(tape, set())], lambda results: results[0]
 
 
 class WithoutEntanglement(Wrapper):
@@ -59,8 +49,8 @@ class WithoutEntanglement(Wrapper):
 
     Attributes:
         model_: The trained model. Call it through this object, or its gates come back.
-        circuit_counts_: How many ``circuits`` were reached, and the ``removed_gates`` and kept
-            ``input_states`` of several qubits in them.
+        circuit_counts_: How many ``circuits`` were reached, and the most ``removed_gates`` and kept
+            ``input_states`` of several qubits in any one.
 
     >>> twin = qg.auditing.WithoutEntanglement(qg.Classifier(qg.models.PhaseQCNN(4), "adam"))
     >>> twin.fit(*qg.datasets.ClusterPhases(4).sample(8, seed=0)).circuit_counts_["circuits"] > 0
@@ -84,16 +74,24 @@ class WithoutEntanglement(Wrapper):
 
     @contextmanager
     def _separated(self) -> Iterator[None]:
-        counts: Counter[str] = Counter()
-        with transformed(partial(_separable, counts=counts)) as reached:
+        # A set that stops changing, since a function that keeps counting can't be traced.
+        found: set[tuple[int, int]] = set()
+        with transformed(partial(_separable, found=found)) as reached:
             yield
-        for name, count in {"circuits": reached.n_circuits, **counts}.items():
-            self.circuit_counts_[name] += count
+        counts = self.circuit_counts_
+        counts["circuits"] += reached.n_circuits
+        for removed, loaded in found:
+            counts["removed_gates"] = max(counts["removed_gates"], removed)
+            counts["input_states"] = max(counts["input_states"], loaded)
 
 
-def _separable(tape: QuantumScript, counts: Counter[str]) -> QuantumScript:
+def _separable(tape: QuantumScript, found: set[tuple[int, int]]) -> QuantumScript:
+    """It adds to `found` how many gates it removed, and how many input states it kept."""
     with qml.QueuingManager.stop_recording():
-        kept = [gate for op in tape.operations for gate in _one_qubit_gates(op, counts)]
+        steps = fused(tape.operations)
+        kept = [gate for step in steps for gate in _local_gates(step)]
+        n_gates = sum(len(step.gates) if isinstance(step, Block) else 1 for step in steps)
+        found.add((n_gates - len(kept), sum(map(_may_be_entangled, kept))))
         # The result keeps its shape, even if a wire or the batch axis came only with removed gates.
         bare = QuantumScript(kept)
         kept += [qml.Identity(wire) for wire in tape.op_wires if wire not in bare.wires]
@@ -102,25 +100,44 @@ def _separable(tape: QuantumScript, counts: Counter[str]) -> QuantumScript:
     return tape.copy(operations=kept)
 
 
-def _one_qubit_gates(op: Operator, counts: Counter[str]) -> list[Operator]:
-    if len(op.wires) < 2 or isinstance(op, _NEVER_ENTANGLE):
-        return [op]
-    if isinstance(op, _INPUTS):
-        counts["input_states"] += not isinstance(op, qml.BasisState)
-        return [op]
-    if isinstance(op, qml.ops.Adjoint):
-        return [qml.adjoint(gate) for gate in reversed(_one_qubit_gates(op.base, counts))]
-    if isinstance(op, qml.ops.Conditional):
-        gates = _one_qubit_gates(op.base, counts)
-        return [qml.ops.Conditional(op.meas_val, gate) for gate in gates]
-    if _is_one_gate(op):
-        counts["removed_gates"] += 1
-        return []
-    return [gate for part in op.decomposition() for gate in _one_qubit_gates(part, counts)]
+def _local_gates(step: Step) -> list[Operator]:
+    if isinstance(step, qml.ops.Conditional):
+        return [] if is_joint(step.base) and not _never_entangles([step.base]) else [step]
+    if not isinstance(step, Block):
+        return [step]
+    kept = []
+    for is_run_of_joint, run in groupby(step.gates, is_joint):
+        gates = list(run)
+        if is_run_of_joint:
+            is_whole = _never_entangles(gates)
+            kept += [gate for gate in gates if is_whole or _never_entangles([gate])]
+        # Gates on every wire are a layer of the model. On fewer, they spell a larger gate.
+        elif len({wire for gate in gates for wire in gate.wires}) == len(step.wires):
+            kept += gates
+    # Between swaps or product gates, one-qubit gates are just that.
+    return step.gates if sum(map(is_joint, kept)) == sum(map(is_joint, step.gates)) else kept
 
 
-def _is_one_gate(op: Operator) -> bool:
-    if isinstance(op, qml.PauliRot):
-        return len(op.hyperparameters["pauli_word"].replace("I", "")) > 1
-    is_elementary = type(op).__module__.startswith("pennylane.ops.qubit")
-    return is_elementary or isinstance(op, _WHOLE_GATES) or not op.has_decomposition
+def _never_entangles(gates: list[Operator]) -> bool:
+    """Whether these are, together, known to be one-qubit gates and swaps."""
+    first = gates[0]
+    if len(gates) == 1 and isinstance(first, qml.ops.Exp):
+        words = first.base.pauli_rep
+        return words is not None and all(len(word) < 2 for word in words)
+    if len(gates) == 1 and not isinstance(first, qml.QubitUnitary):
+        return isinstance(first, qml.SWAP)
+    wires = qml.wires.Wires.all_wires([gate.wires for gate in gates])
+    is_fixed = all(type(p) is np.ndarray and p.ndim == 2 for gate in gates for p in gate.data)
+    if not is_fixed or len(wires) > _WIDEST_CHECKED:
+        return False
+    n, matrix = len(wires), qml.matrix(QuantumScript(gates), wire_order=wires)
+    tensor = matrix.reshape(2 * n * [2])
+    # Each wire's input must go to one output, apart from all the rest.
+    cuts = [
+        [np.moveaxis(tensor, (j, n + k), (0, 1)).reshape(4, -1) for j in range(n)] for k in range(n)
+    ]
+    return bool((np.linalg.svd(cuts, compute_uv=False)[..., 1] < 1e-9).any(1).all())
+
+
+def _may_be_entangled(op: Operator) -> bool:
+    return isinstance(op, INPUTS) and len(op.wires) > 1 and not isinstance(op, qml.BasisState)

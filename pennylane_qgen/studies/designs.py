@@ -13,7 +13,7 @@ from sklearn.model_selection import check_cv
 from .._checks import TooLargeError, check_count
 from .building import derive_seed
 from .data import Data
-from .dependence.in_time import split_in_stretches, places_in_time
+from .dependence.in_time import places_in_time, split_in_stretches
 from .dependence.leaks import measure_leaks
 from .dependence.order import Drift
 from .dependence.search import Dependence

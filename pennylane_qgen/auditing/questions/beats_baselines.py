@@ -1,7 +1,7 @@
-"""Does the model beat classical models that get the same rows?"""
+"""Does the model beat classical models that get the same rows, and its own classical parts?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from ...studies.arms import BASELINE, Arm
@@ -9,9 +9,11 @@ from ...studies.baselines import default_baselines
 from ...studies.results import Results
 from ...studies.study import Study
 from ...studies.uncertainty import LEVEL
-from ...studies.verdicts import Answer, Finding, listed
+from ...studies.verdicts import Answer, Finding, doubted, listed
+from ..circuits.watching import NONE_SEEN, obstacle
+from .own_parts import CHANCE, by_chance, own_parts
 from .question import Section
-from .rivals import gain_text, margin_for
+from .rivals import gain_text, margin_for, obstacle_of
 
 _NO_BASELINES = {
     "kernel": "a precomputed kernel hides the features from classical models. Audit a model that "
@@ -31,23 +33,54 @@ class BeatsBaselines:
 
     def arms(self, study: Study) -> Mapping[str, Arm]:
         rivals = {f"baseline {arm.name}": arm for arm in baseline_arms(study, self.baselines)}
-        return {"model": study.arm(), **rivals}
+        if not rivals:
+            return {}
+        replays = {CHANCE: by_chance, **own_parts(study)}
+        return {"model": study.arm(replays=replays, records={"obstacle": obstacle}), **rivals}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
-        model, *rivals = results.values()
-        if not rivals:
+        if not results:
             why = _NO_BASELINES.get(study.kind, _NO_BASELINES["other"])
             why = why if self.baselines is None else "no baselines were given."
             return Section(Finding("not tested", f"Not tested: {why}"))
-        finding = study.doubted(judge_baselines(model, rivals), model, *rivals)
-        if not (names := [rival.name for rival in rivals if rival.done]):
-            return Section(finding)
+        model, *baselines = results.values()
+        if not (names := [each.name for each in baselines if each.done]):
+            return Section(judge_baselines(model, baselines))
+        reason, chance = obstacle_of(model), model.replay(CHANCE)
+        parts = [] if reason else [model.replay(name) for name in own_parts(study)]
+        rivals = [*baselines, Results(replace(chance.arm, role=BASELINE), chance.outcomes), *parts]
+        finding = _on_circuits(judge_baselines(model, rivals), model, parts, reason)
         methods = f"We compared it on the same splits with {listed(names)}"
         if self.baselines is None and study.kind != "states":
             methods += ", each tuned by cross-validation within its training rows"
-        if len(names) > 1:
-            methods += ". Claims against the model were Bonferroni-corrected for their number"
-        return Section(finding, f"{methods}.", rivals=rivals)
+        methods += ", and with a constant prediction."
+        if parts:
+            methods += " We also compared it with itself when each circuit gives its mean result"
+            if len(parts) > 1:
+                methods += ", and with linear, RBF and Fourier models of what enters its circuits"
+            methods += "."
+        methods += " Claims against the model were Bonferroni-corrected for the number of rivals."
+        finding = study.doubted(finding, model, *rivals)
+        return Section(finding, methods, rivals=rivals)
+
+
+def _on_circuits(
+    finding: Finding, model: Results, parts: Sequence[Results], reason: str | None
+) -> Finding:
+    """`finding`, with what was seen of the circuits' part in the score."""
+    if reason == NONE_SEEN:
+        remark = " No circuit was seen to run, so this says nothing about a quantum part."
+        if brought := sorted(
+            {phrase for each in model.noted("prior_knowledge") for phrase in each}
+        ):
+            remark += f" It starts from {' and '.join(brought)}, which the baselines lack."
+        return replace(finding, sentence=finding.sentence + remark)
+    if reason:
+        return doubted(finding, [], [f"It was not set against its own classical parts: {reason}."])
+    counts = [count for part in parts for count in part.noted("n_inputs")]
+    if counts and not any(counts):
+        return doubted(finding, [], ["Nothing that enters its circuits depends on the input."])
+    return finding
 
 
 def baseline_arms(study: Study, baselines: Mapping[str, Any] | None) -> list[Arm]:

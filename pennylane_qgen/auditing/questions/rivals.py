@@ -3,6 +3,7 @@
 from ...studies.results import Results
 from ...studies.uncertainty import Difference
 from ...studies.verdicts import number, score_unit, with_interval
+from ..circuits.watching import NONE_SEEN
 
 # "No" claims that any gain in score is smaller than this.
 MARGIN = 0.05
@@ -21,3 +22,8 @@ def gain_text(model: Results, rival: Results, difference: Difference, p_value: f
         f"its {model.arm.scorer.name} is {ours}, against {theirs} for {name}, a difference of "
         f"{with_interval(difference.interval(), p_value)}"
     )
+
+
+def obstacle_of(model: Results) -> str | None:
+    """Why the circuits of a model that recorded its `obstacle` couldn't be replaced."""
+    return min(filter(None, model.recorded("obstacle")), default=None, key=NONE_SEEN.__eq__)

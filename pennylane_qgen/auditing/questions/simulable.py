@@ -15,11 +15,12 @@ from ...studies.replays import Replayed, Trained
 from ...studies.results import Results
 from ...studies.study import Study
 from ...studies.verdicts import Finding, judge_learning, number, with_interval
+from ..circuits.watching import NONE_SEEN, check_reachable, obstacle
 from ..kernels import kernel_owner
 from ..largest_terms import LargestTerms
 from ..report.figures import BLUE, GUIDE, Plot, capitalized, legend
 from .question import Section
-from .rivals import margin_for
+from .rivals import margin_for, obstacle_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,14 +44,15 @@ class Simulable:
     title: ClassVar[str] = "Is it classically simulable?"
 
     def arms(self, study: Study) -> Mapping[str, Arm]:
-        return {"model": study.arm(replays={_name(k): partial(_replay, k) for k in N_TERMS})}
+        replays = {_name(k): partial(_replay, k) for k in N_TERMS}
+        return {"model": study.arm(replays=replays, records={"obstacle": obstacle})}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         model = results["model"]
         replays = {k: model.replay(_name(k)) for k in N_TERMS}
         # A replay that worked in only some fits may have worked in only the easy ones.
         whole = {k: each for k, each in replays.items() if len(each.done) == len(model.done)}
-        if reason := _why_not(study, replays, whole):
+        if reason := _why_not(study, obstacle_of(model), replays, whole):
             return Section(Finding("not tested", f"Not tested: {reason}"))
         learns = judge_learning(model, study.design.n_train).answer == "yes"
         margin = margin_for(model)
@@ -77,18 +79,23 @@ def _replay(n_terms: int, trained: Trained) -> Iterator[Replayed]:
         raise ValueError(
             "a fidelity kernel compares whole states, and has no observable with few Pauli terms."
         )
+    check_reachable(trained)
     with answered(stand_in := LargestTerms(n_terms)):
         yield Replayed(notes=stand_in.notes)
 
 
-def _why_not(study: Study, replays: Mapping[int, Results], whole: Mapping[int, Results]) -> str:
+def _why_not(
+    study: Study, obstacle: str | None, replays: Mapping[int, Results], whole: Mapping[int, Results]
+) -> str:
     if study.model.takes_kernel:
         return "the kernel is precomputed, so the audit can't reach its circuits."
+    if obstacle == NONE_SEEN:
+        return "its predictions ran no PennyLane circuit that the audit could reach."
+    if obstacle:
+        return f"{obstacle}."
     if not whole:
         error = replays[N_TERMS[0]].first_error
         return f"its circuits can't be replayed with Pauli terms ({error})."
-    if not all(n for each in whole.values() for n in each.noted("circuits")):
-        return "its predictions ran no PennyLane circuit that the audit could reach."
     return ""
 
 

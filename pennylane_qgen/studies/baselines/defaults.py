@@ -82,8 +82,8 @@ def on_circuit_inputs(scoring: Scoring, target: str) -> dict[str, Tuned]:
     # One angle at a time, as one-qubit gates read them. Products are the circuit's own work.
     waves = make_pipeline(StandardScaler(), FourierFeatures(mixes_columns=False))
     return {
-        "a linear model": tuned(each.linear, StandardScaler(), scoring),
-        "an RBF kernel": tuned(each.radial, StandardScaler(), scoring),
+        "linear model": tuned(each.linear, StandardScaler(), scoring),
+        "RBF kernel": tuned(each.radial, StandardScaler(), scoring),
         "Fourier features": tuned(each.linear, waves, scoring),
     }
 

@@ -8,6 +8,8 @@ _NEIGHBOURS, _CHUNK = 30, 2048
 _FEWEST_FOUND = 4
 # In radians, the widest first. Rounding bends the lines of a table that was saved as text.
 _BENDS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+# In a plane, nearly every row is almost between two of its neighbours.
+_FLAT_BENDS = _BENDS[3:]
 
 
 def find_interpolated(features: np.ndarray, strata: np.ndarray) -> np.ndarray:
@@ -24,8 +26,8 @@ def find_interpolated(features: np.ndarray, strata: np.ndarray) -> np.ndarray:
         limit = 0.0
         # Once the rows that were found are gone, the ends of longer lines are among the neighbours.
         while len(rows) > 2 * _FEWEST_FOUND:
-            bends, ends = _straightest(features[rows])
-            limit = limit or _widest_unnatural(bends)
+            bends, ends, is_flat = _straightest(features[rows])
+            limit = limit or _widest_unnatural(bends, _FLAT_BENDS if is_flat else _BENDS)
             if not (is_between := bends < limit).any():
                 break
             found.append(np.vstack([rows, rows[ends]])[:, is_between])
@@ -33,8 +35,11 @@ def find_interpolated(features: np.ndarray, strata: np.ndarray) -> np.ndarray:
     return np.hstack(found)
 
 
-def _straightest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the least bend of a path through it between two neighbours, and those two."""
+def _straightest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """For each row, the least bend of a path through it between two neighbours, and those two.
+
+    It also tells whether most rows' neighbours lie in a plane.
+    """
     k = min(_NEIGHBOURS, len(features) - 1)
     rows = nearest(features, k)[1]
     bends, ends = np.empty(len(rows)), np.empty((2, len(rows)), int)
@@ -50,12 +55,13 @@ def _straightest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         is_along_an_axis = np.count_nonzero(arrows[each, first], axis=1) < 2
         bends[part] = np.where(is_on_a_curve | is_along_an_axis, np.inf, bend)
         ends[:, part] = rows[part, first], rows[part, second]
-    return bends, ends
+    third = np.linalg.eigvalsh(cosines[:100])[:, -3]
+    return bends, ends, bool(np.median(third) < 0.005 * k)
 
 
-def _widest_unnatural(bends: np.ndarray) -> float:
+def _widest_unnatural(bends: np.ndarray, limits: tuple[float, ...]) -> float:
     """A bend that many rows are below. By luck, even more would be just above it."""
-    for bend in _BENDS:
+    for bend in limits:
         below, beside = np.sum(bends < bend), np.sum((bend <= bends) & (bends < 3 * bend))
         if (
             below >= _FEWEST_FOUND + 5 * beside

@@ -1,0 +1,197 @@
+from functools import lru_cache, partial
+
+import jax
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
+from support import random_vectors
+
+import pennylane_qgen as qg
+from pennylane_qgen.auditing import remove_entanglement
+from pennylane_qgen.auditing.circuits.cutting_off import cut_off
+from pennylane_qgen.auditing.circuits.fusion import Block, fused
+from pennylane_qgen.auditing.circuits.inputs import circuit_inputs
+from pennylane_qgen.auditing.circuits.product_states import ProductState
+
+DEVICE = qml.device("default.qubit")
+RNG = np.random.default_rng(0)
+ANGLES, X = RNG.normal(size=(2, 3, 4)), RNG.uniform(-1, 1, (140, 2))
+XOR = 1 * (X.prod(1) > 0)
+CNOT, RZ = qml.CNOT, qml.RZ
+
+
+def tape(gates, *measurements):
+    turns = [qml.RY(ANGLES[0, :, k], k) for k in range(4)] + [qml.RX(0.3, k) for k in range(4)]
+    singles = [qml.expval(pauli(k)) for pauli in (qml.X, qml.Y, qml.Z) for k in range(4)]
+    return qml.tape.QuantumScript([*turns, *gates], measurements or singles)
+
+
+def replayed(circuit):
+    return (state := ProductState()).run(circuit), state.is_exact
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_fusion_keeps_the_unitary_and_exact_means_exact(seed):
+    rng, gates = np.random.default_rng(seed), []
+    for _ in range(rng.integers(2, 12)):
+        a, angle = rng.integers(3), rng.normal()
+        pair = [a, a + 1][:: rng.choice([1, 1, -1])]
+        choices = CNOT(pair), CNOT(pair), RZ(angle, a), qml.CRY(angle, pair), qml.H(a + 1)
+        gates.append(choices[rng.integers(5)])
+    flat = [g for s in fused(gates) for g in (s.gates if isinstance(s, Block) else [s])]
+    assert np.allclose(*(qml.matrix(qml.tape.QuantumScript(g), range(4)) for g in (gates, flat)))
+    values, is_exact = replayed(tape(gates))
+    assert np.allclose(values, DEVICE.execute(tape(gates))) or not is_exact
+
+
+SPELLINGS = [
+    ([qml.IsingZZ(0.7, [0, 1])], [CNOT([0, 1]), RZ(0.7, 1), CNOT([0, 1])]),
+    ([qml.MultiRZ(0.7, [0, 1, 2])], qml.MultiRZ(0.7, [0, 1, 2]).decomposition()),
+    ([qml.CRZ(0.8, [0, 1])], [RZ(0.4, 1), qml.IsingZZ(-0.4, [0, 1])]),
+    ([qml.CZ([0, 1])], [qml.H(1), CNOT([0, 1]), qml.H(1)]),
+    ([qml.SWAP([0, 1])], [CNOT([0, 1]), CNOT([1, 0]), CNOT([0, 1])]),
+    ([qml.RY(0.4, 0), qml.RY(0.4, 1)], [qml.evolve(qml.Y(0) + qml.Y(1), 0.2)]),
+    ([qml.H(0), qml.S(1)], [qml.QubitUnitary(qml.matrix(qml.H(0) @ qml.S(1)), [0, 1])]),
+]
+
+
+@pytest.mark.parametrize("pair", SPELLINGS)
+def test_two_spellings_have_one_twin_and_one_replay(pair):
+    tapes = [tape([CNOT([2, 3]), *gates, CNOT([0, 3]), qml.CY([1, 2])]) for gates in pair]
+    assert np.allclose(*(DEVICE.execute(each) for each in tapes))
+    assert np.allclose(*(replayed(each)[0] for each in tapes))
+    assert np.allclose(*(DEVICE.execute(remove_entanglement(each)[0][0]) for each in tapes))
+
+
+def test_every_measurement_of_a_product_state():
+    matrix = np.add.outer(*2 * [np.arange(4.0)])
+    observables = qml.X(0) @ qml.Z(2) + 2 * qml.Y(1), qml.Hermitian(matrix, [3, 1])
+    measurements = [f(each) for f in (qml.expval, qml.var) for each in observables]
+    measurements += [qml.probs([2, 0]), qml.probs(op=qml.X(1)), qml.density_matrix([1, 3])]
+    circuit = tape([qml.SWAP([0, 3])], *measurements, qml.expval(qml.Projector([1, 0], [0, 2])))
+    values, is_exact = replayed(circuit)
+    assert is_exact and all(map(np.allclose, values, DEVICE.execute(circuit)))
+    state = tape([], qml.measurements.StateMP(qml.wires.Wires(range(4))))
+    assert np.allclose(abs(np.sum(replayed(state)[0].conj() * DEVICE.execute(state), 1)), 1)
+    samples = replayed(tape([], qml.sample(qml.X(1))).copy(shots=4000))[0]
+    assert np.allclose(samples.mean(1), DEVICE.execute(tape([]))[1], atol=0.06)
+
+
+def test_a_tree_is_exact_and_a_ring_is_not():
+    tree = [CNOT([0, 1]), CNOT([2, 3]), qml.H(1), CNOT([1, 3])]
+    assert replayed(tape(tree))[1] and not replayed(tape(tree, qml.probs([0, 3])))[1]
+    values, is_exact = replayed(ring := tape([*tree, qml.H(3), CNOT([3, 0])]))
+    assert not is_exact and not np.allclose(values, DEVICE.execute(ring), atol=0.01)
+
+
+def test_input_states_keep_each_qubits_own_state():
+    vectors, singles = random_vectors(3, 4), tape([]).measurements
+    expected = DEVICE.execute(qml.tape.QuantumScript([qml.StatePrep(vectors, range(4))], singles))
+    for load in (qml.StatePrep, qg.templates.PrepareStates):
+        circuit = qml.tape.QuantumScript([load(vectors, range(4))], singles)
+        assert np.allclose(replayed(circuit)[0], expected)
+
+
+@qml.qnode(DEVICE)
+def turned(angle, weight=0.3):
+    qml.RY(angle, 0), qml.RX(weight, 0)
+    return qml.expval(qml.Z(0))
+
+
+@qml.qnode(DEVICE)
+def flipped(bit):
+    if bit:
+        qml.X(0)
+    return qml.expval(qml.Z(0))
+
+
+class Calls:
+    def __init__(self, predict):
+        self.predict = lambda X: predict(X[:, 0] * X[:, 1])
+
+
+CALLERS = {
+    "a batch": lambda z: turned(turned(z)),
+    "torch": lambda z: turned(torch.tensor(z), torch.tensor(0.3)),
+    "row by row": lambda z: [turned(each) + turned(each, 2.0) for each in z],
+    "circuit by circuit": lambda z: np.sum([[turned(each, w) for each in z] for w in (1, 2)], 0),
+    "jax": jax.jit(jax.vmap(qml.QNode(turned.func, DEVICE))),
+    "gates": lambda z: [flipped(each > 0) for each in z],
+}
+
+
+@pytest.mark.parametrize("name", CALLERS)
+def test_what_enters_a_circuit_is_read_and_can_be_cut_off(name):
+    model, z = Calls(CALLERS[name]), X[:40].prod(1)
+    features = np.concatenate(circuit_inputs(model, X[:25], X[25:40]))
+    assert np.allclose(features, (z > 0 if name == "gates" else z)[:, None], atol=1e-6)
+    mean = np.mean(np.asarray(model.predict(X[:40])))
+    with cut_off(model, X[:40]):
+        assert np.allclose(np.asarray(model.predict(X[:40])), mean, atol=1e-6)
+
+
+def audit(model, data, question, **options):
+    options |= {"questions": question, "executor": "serial", "progress": False}
+    found = qg.audit(model, data, **options)
+    assert "failed" not in found.findings[question].sentence
+    return found.findings[question]
+
+
+def on(features):
+    return make_pipeline(FunctionTransformer(features), LogisticRegression(C=1000))
+
+
+WEAK = {"a line": LogisticRegression()}
+HYBRIDS = {
+    "a backbone": lambda X: turned(1.5 + X.prod(1))[:, None],
+    "a path around it": lambda X: np.c_[X.prod(1), turned(X[:, 0])],
+    "no input": lambda X: (X.prod(1) * turned(0.2))[:, None],
+}
+
+
+@pytest.mark.parametrize("name", HYBRIDS)
+def test_a_hybrid_must_beat_its_own_classical_parts(name):
+    found = audit(on(HYBRIDS[name]), (X, XOR), "beats_baselines", baselines=WEAK)
+    assert found.answer != "yes" and abs(found.estimate) < 0.05
+
+
+def test_a_win_without_a_circuit_says_so():
+    found = audit(SVC(), (X, XOR), "beats_baselines", baselines=WEAK)
+    assert found.answer == "yes" and "No circuit was seen" in found.sentence
+
+
+@qml.qnode(DEVICE)
+def parity(X):
+    qml.AngleEmbedding(np.pi / 2 + np.array(X), [0, 1], rotation="Y")
+    CNOT([0, 1])
+    return qml.expval(qml.Z(1))
+
+
+def test_a_parity_that_is_read_from_a_product_state_needs_no_entanglement():
+    found = audit(on(lambda X: parity(X)[:, None]), (X, XOR), "needs_entanglement")
+    assert found.answer == "no" and "exactly" in found.sentence
+
+
+@pytest.mark.parametrize("size", [8, None])
+def test_a_cache_is_not_spoiled(size):
+    cached = lru_cache(size)(parity)
+    model = on(lambda X: np.array([[cached(tuple(x))] for x in X]))
+    found = audit(model, (X[:20], XOR[:20]), "needs_entanglement")
+    assert found.answer == "not tested" and "cache" in found.sentence
+    assert np.allclose([cached(tuple(x)) for x in X[19::-1]], parity(X[19::-1]))
+
+
+def test_a_circuits_own_task_is_won_by_its_kernel():
+    feature_map = partial(qml.IQPEmbedding, wires=range(3), n_repeats=2)
+    points = RNG.uniform(0, 2 * np.pi, (300, 3))
+    teacher = qml.QNode(lambda: (feature_map(points), qml.expval(qml.Z(0) @ qml.X(2)))[1], DEVICE)
+    data = points, teacher() > np.median(teacher())
+    model = SVC(kernel=qg.models.QuantumKernel(feature_map, 3), C=10)
+    questions = ["beats_baselines", "needs_entanglement"]
+    findings = qg.audit(model, data, questions=questions, executor="serial").findings
+    assert [each.answer for each in findings.values()] == ["yes", "yes"]
