@@ -194,10 +194,10 @@ if __name__ == "__main__":
 
     print("| Data | Noise, taken as independent | Noise | A shift of 2 |")
     for name, case in chosen(DEPENDENT):
-        cells = rate(case, 0, n // 4, independent=True), rate(case, 0, n), rate(case, 2, n // 2)
+        cells = rate(case, 0, n // 5, independent=True), rate(case, 0, n), rate(case, 2, n // 2)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     for name, case in chosen(GIVEN):
-        print(f"| {name} | {rate(case, 0, n // 4, independent=True)} | {rate(case, 0, n // 2)} | |")
+        print(f"| {name} | {rate(case, 0, n // 5, independent=True)} | {rate(case, 0, n // 2)} | |")
     print("| Independent rows, shifted by 1.3 | Without the search | With it |")
     for name, case in chosen(INDEPENDENT):
         cells = rate(case, 1.3, n // 2, independent=True), rate(case, 1.3, n // 2)

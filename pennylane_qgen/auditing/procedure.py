@@ -15,7 +15,7 @@ from ..sweeps import Workers, describe
 from .questions.beats_baselines import BeatsBaselines
 from .questions.learns import Learns
 from .questions.memorizes import Memorizes
-from .questions.needs_entanglement import NeedsEntanglement
+from .questions.needs_entanglement import TWIN_NAME, NeedsEntanglement
 from .questions.question import Question
 from .questions.simulable import Simulable
 from .result import Audit
@@ -132,6 +132,7 @@ def audit(
 
 def _announcement(arms: Sequence[Arm]) -> str:
     counts = Counter(arm.role for arm in distinct_arms(arms) for _ in arm.trials)
+    counts += Counter(TWIN for arm in arms if TWIN_NAME in arm.replays for _ in arm.trials)
     nouns = {MODEL: "the model", TWIN: "its twin", BASELINE: "baselines"}
     parts = [f"{count} of {nouns.get(role, f'the {role}')}" for role, count in counts.items()]
     return f"The audit takes {counts.total()} fits: {', '.join(parts)}."

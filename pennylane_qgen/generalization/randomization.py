@@ -14,7 +14,10 @@ from ..studies.arms import Arm
 from ..studies.building import Builder, derive_seed
 from ..studies.controls import choose_controls
 from ..studies.data import Data
+from ..studies.dependence.care import Care
 from ..studies.fits import Outcome, check_model_takes
+from ..studies.inputs import kind_of
+from ..studies.planning import for_random_splits
 from ..studies.replays import Trained
 from ..studies.results import Results
 from ..studies.running import Running, run_arms, warn_of_failures
@@ -49,6 +52,7 @@ def randomization_test(
     measures: bool = False,
     baselines: Mapping[str, Any] | None = None,
     groups: Any = None,
+    independent: bool = False,
     scoring: Scoring = None,
     max_circuits: int | None = None,
     accelerate: bool = True,
@@ -80,6 +84,8 @@ def randomization_test(
         baselines: Other estimators, by name, to run on the same data and show beside this one.
         groups: For each row of a pair, its patient, run or other group. A group is never divided
             between training and testing. Identical rows are kept together in any case.
+        independent: As for :func:`~pennylane_qgen.audit`. Drift along the rows, or a task that
+            repeats its samples, stops a "yes" for learning.
         scoring: A scikit-learn scorer or its name, by which to judge learning. The default is
             balanced accuracy.
         max_circuits: The most circuits that all the fits together may send to a paid device.
@@ -103,6 +109,10 @@ def randomization_test(
     if not sizes:
         raise ValueError("n_train is empty. Pass at least one size.")
     seed, scorer = check_count("seed", seed, 0), Scorer.of(source.target, scoring)
+    care = Care(source)
+    if not independent:
+        care = for_random_splits(source, kind_of(source, builder), seed, sizes[-1])
+    source = care.data
     n_test = _test_size(source, check_count("n_test", n_test), sizes[-1])
     check_model_takes(builder, source)
     example = builder.example()
@@ -128,8 +138,10 @@ def randomization_test(
     details = {"seed": seed, "n_test": n_test, "versions": package_versions()}
     details |= {"is_fixed_data": source.fixed is not None}
     details["accelerated"] = any(any(each.noted("accelerated")) for each in own_results)
-    report = _report(own_results, details)
-    reports = {each[0].name: _report(each, details) for each in others if any(r.done for r in each)}
+    report = _report(own_results, details, care)
+    reports = {
+        each[0].name: _report(each, details, care) for each in others if any(r.done for r in each)
+    }
     failures = [_failures(each).assign(baseline=each[0].name) for each in others]
     failed = pd.concat([report.failures, *failures], ignore_index=True)
     warn_of_failures(failed, len(arms) * len(trials), "report.failures")
@@ -179,13 +191,14 @@ def _measures(trained: Trained) -> dict[str, float]:
     )
 
 
-def _report(conditions: Sequence[Results], details: dict[str, Any]) -> Report:
+def _report(conditions: Sequence[Results], details: dict[str, Any], care: Care) -> Report:
     rows = [_row(each.arm, *pair) for each in conditions for pair in sorted(each.done, key=_order)]
     findings = {"learns": Finding("not tested", "Real labels were not tried.")}
     findings["memorizes"] = _NO_RANDOM_LABELS
     if (real := conditions[0]).arm.control.name == "real" and real.done:
         size = max(trial.split.n_train for trial, _ in real.done)
-        findings["learns"] = doubted(judge_learning(real.by_size()[size], size), [real])
+        learns = doubted(judge_learning(real.by_size()[size], size), [real], care.doubts)
+        findings["learns"] = replace(learns, sentence=" ".join([learns.sentence, *care.notes]))
     n_classes = len(real.arm.data.classes)
     report = Report(
         pd.DataFrame(rows), n_classes, _failures(conditions), details, findings=findings

@@ -59,3 +59,15 @@ def plan(
         doubts=[*pool.doubts, *design.doubts],
         careless=careless,
     )
+
+
+def for_random_splits(data: Data, kind: str, seed: int, n_train: int) -> Care:
+    """For a study that makes shuffled splits of its own. What those can't prevent is a doubt."""
+    advice = "qg.audit splits such data so that this can't leak."
+    if data.fixed is None:
+        repeats = as_pool(data, kind, n_train, seed).notes
+        return Care(data, doubts=[f"The task repeats its samples. {advice}"] if repeats else [])
+    care = with_care(data, found := find_dependence(data.fixed, kind), seed)
+    if found.drift is None:
+        return care
+    return replace(care, doubts=[f"Neighbours in {found.drift.source} are alike. {advice}"])

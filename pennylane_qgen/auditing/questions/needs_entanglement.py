@@ -23,7 +23,7 @@ from ..twin import WithoutEntanglement
 from .question import Section
 from .rivals import gain_text, margin_for, obstacle_of
 
-_TWIN, _REPLAY = "twin without entanglement", "replay without correlations"
+TWIN_NAME, _REPLAY = "twin without entanglement", "replay without correlations"
 _BUILT = (
     "To test the role of entanglement, we removed the model's multi-qubit gates and trained it "
     "again on the same splits (Bowles, Ahmed and Schuld, arXiv:2403.07059)."
@@ -58,16 +58,16 @@ class NeedsEntanglement:
         replays, arms = {_REPLAY: without_correlations}, {}
         if self.twin is None:
             # It is trained after the model, which has then shown whether it has a cache to spoil.
-            replays[_TWIN] = partial(trained_twin, study.model.model)
+            replays[TWIN_NAME] = partial(trained_twin, study.model.model)
         else:
-            arms["twin"] = study.rival(_TWIN, self.twin, TWIN)
+            arms["twin"] = study.rival(TWIN_NAME, self.twin, TWIN)
         return arms | {"model": study.arm(replays=replays, records={"obstacle": obstacle})}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         if not results:
             return _not_tested("Not tested: the twin was turned off with twin=False.")
         model, is_own = results["model"], "twin" in results
-        twin = results["twin"] if is_own else model.replay(_TWIN)
+        twin = results["twin"] if is_own else model.replay(TWIN_NAME)
         twin = Results(replace(twin.arm, role=TWIN), twin.outcomes)
         reason = obstacle_of(model)
         if reason and not is_own:

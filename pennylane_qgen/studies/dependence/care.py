@@ -1,6 +1,5 @@
 """Changing a data set so that what was found in it can't leak into a test set."""
 
-import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -106,10 +105,12 @@ def as_pool(data: Data, kind: str, n_train: int, seed: int) -> Care:
 
 
 def _dealt_anew(inputs: Any, positions: list[int], seed: int) -> Any:
-    order, dealt = np.random.default_rng(seed).permutation(len(inputs)), copy.deepcopy(inputs)
-    for k in positions:
-        if hasattr(inputs, "iloc"):
+    order = np.random.default_rng(seed).permutation(len(inputs))
+    if hasattr(inputs, "iloc"):
+        dealt = inputs.copy()
+        for k in positions:
             dealt.isetitem(k, inputs.iloc[order, k].array)
-        else:
-            dealt[:, k] = inputs[order, k]
-    return dealt
+        return dealt
+    columns = np.arange(inputs.shape[1])
+    rows = np.where(np.isin(columns, positions), order[:, None], np.arange(len(order))[:, None])
+    return inputs[rows, columns]

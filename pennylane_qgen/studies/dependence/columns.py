@@ -30,9 +30,9 @@ def is_identifier(column: pd.Series) -> bool:
 
 def owner_pairs(column: pd.Series) -> np.ndarray:
     """If it is named like "patient_id": each row, and the first with the same value."""
-    codes = pd.factorize(column)[0]
-    if not _OWNER.fullmatch(str(column.name)) or codes.max() < _FEWEST_OWNERS:
+    if not _OWNER.fullmatch(str(column.name)) or column.nunique() < _FEWEST_OWNERS:
         return np.empty((2, 0), int)
+    codes = pd.factorize(column)[0]
     _, first, place = np.unique(codes, return_index=True, return_inverse=True)
     pairs = np.array([np.arange(len(codes)), first[place]])
     return pairs[:, (pairs[0] != pairs[1]) & (codes >= 0)]

@@ -12,22 +12,34 @@ _SMALLEST_LIMIT, _LARGEST_LIMIT = 10, 50
 # A gap's surprise is −log of its chance among independent rows.
 _NOTABLE, _STRIKING = 2.0, 4.5
 _WIDEST_RATIO = 0.9
+_NO_PAIRS = np.empty((2, 0), int)
+
+
+def neighbour_count(n_rows: int) -> int:
+    """The most rows that a clump may have, or 0 if there are too few rows to tell."""
+    most = int(np.clip(n_rows // 20, _SMALLEST_LIMIT, _LARGEST_LIMIT))
+    return 0 if n_rows < _FEWEST_ROWS else min(most, n_rows // 3)
 
 
 def find_near_copies(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Pairs of rows, with shape (2, pairs), that link each clump. `labels` are standardized.
+    """Pairs of rows, with shape (2, pairs), that link each clump. `labels` are standardized."""
+    _, first, twin = np.unique(features, axis=0, return_index=True, return_inverse=True)
+    if not (k := neighbour_count(len(first))):
+        return _NO_PAIRS
+    ties = np.array([np.arange(len(features)), first[twin]])[:, first[twin] != np.arange(len(twin))]
+    clumps = find_clumps(*nearest(features[first] - features.mean(0), k), labels[first])
+    return np.hstack([first[clumps], ties if agree(ties, labels) else _NO_PAIRS])
+
+
+def find_clumps(distances: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """As `find_near_copies`, from each row's nearest `rows` and their `distances`.
 
     Among independent rows that fill m dimensions, j · m · log(dⱼ₊₁ / dⱼ) is exponentially
     distributed, where dⱼ is the distance to the j-th neighbour (Levina and Bickel, NeurIPS 2004). A
     clump of j + 1 rows shows as a wide gap there, which all of its members see.
     """
-    _, first, twin = np.unique(features, axis=0, return_index=True, return_inverse=True)
-    ties = np.array([np.arange(len(features)), first[twin]])[:, first[twin] != np.arange(len(twin))]
-    if (n := len(first)) < _FEWEST_ROWS:
-        return np.empty((2, 0), int)
-    k = min(int(np.clip(n // 20, _SMALLEST_LIMIT, _LARGEST_LIMIT)), n // 3)
-    distances, rows = nearest(features[first] - features.mean(0), k)
-    distances = np.maximum(distances, 1e-7 * distances.max())
+    n, k = rows.shape
+    distances = np.maximum(distances, 1e-7 * distances.max() + 1e-300)
     sizes, surprise = _widest_gaps(distances)
 
     def clumps(least: float) -> np.ndarray:
@@ -37,18 +49,17 @@ def find_near_copies(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     expected = 0.03 * n
     is_common = np.count_nonzero(clumps(_STRIKING)) > expected + 4 * np.sqrt(2 * expected)
     sizes = clumps(_NOTABLE if is_common else np.log(100 * n * k))
-    if not len(members := np.flatnonzero(sizes)):
-        return ties if agree(ties, labels) else np.empty((2, 0), int)
-    if not agree(np.c_[first[[members, rows[members, sizes[members] - 1]]], ties], labels):
-        return np.empty((2, 0), int)
+    members = np.flatnonzero(sizes)
+    if not agree(np.array([members, rows[members, sizes[members] - 1]]), labels):
+        return _NO_PAIRS
     if is_common:
-        # Copies that happen to lie near other rows show no gap, but are as close as the rest.
-        reach = np.quantile(distances[members, sizes[members] - 1], 0.9)
-        sizes = np.maximum(
-            sizes, np.minimum((distances <= reach).sum(1), np.median(sizes[members]))
-        )
+        # Copies that happen to lie near other rows show no gap, but are about as close as the rest.
+        radii = distances[members, sizes[members] - 1]
+        reach = np.quantile(radii, 0.9) + 0.5 * np.ptp(np.quantile(radii, [0.1, 0.9]))
+        n_close = np.minimum((distances <= reach).sum(1), np.median(sizes[members]))
+        sizes = np.maximum(sizes, n_close)
     sources, places = np.nonzero(np.arange(k) < sizes[:, None])
-    return np.c_[first[[sources, rows[sources, places]]], ties]
+    return np.array([sources, rows[sources, places]])
 
 
 def linked_groups(groups: np.ndarray, pairs: np.ndarray) -> np.ndarray:

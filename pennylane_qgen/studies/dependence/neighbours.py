@@ -21,7 +21,7 @@ def nearest(features: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
             new, found = (
                 NearestNeighbors(n_neighbors=k, algorithm="brute").fit(features[leaf]).kneighbors()
             )
-            distances[leaf], rows[leaf] = _merged(
+            distances[leaf], rows[leaf] = merged(
                 np.hstack([distances[leaf], new]), np.hstack([rows[leaf], leaf[found]]), k
             )
     return distances, rows
@@ -36,7 +36,8 @@ def _leaves(features: np.ndarray, rows: np.ndarray, rng: np.random.Generator) ->
     return [leaf for half in halves for leaf in _leaves(features, half, rng)]
 
 
-def _merged(distances: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def merged(distances: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `k` nearest of these candidates, some of which are listed twice."""
     by_row = np.argsort(np.where(np.isinf(distances), -1, rows), axis=1)
     distances, rows = (np.take_along_axis(each, by_row, 1) for each in (distances, rows))
     distances[:, 1:][(rows[:, 1:] == rows[:, :-1]) & np.isfinite(distances[:, :-1])] = np.inf

@@ -10,6 +10,7 @@ import scipy.stats
 from ..baselines.encoders import flattened
 from ..samples import Sample
 from . import columns, views
+from .images import as_grey, find_moved_copies
 from .interpolation import find_interpolated
 from .near_copies import agree, find_near_copies, linked_groups
 from .order import Drift, find_drift, window_order
@@ -60,9 +61,11 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     kept = np.setdiff1d(np.arange(len(rows)), found.interpolated[0])
     # One row stands for all that are identical to it.
     kept = kept[np.sort(np.unique(rows.copies[kept], return_index=True)[1])]
-    looks = [] if measured is None else [measured, *views.image_views(rows.inputs, kind)]
-    pairs = [kept[find_near_copies(each[kept], labels[kept])] for each in looks]
-    links = np.hstack([np.empty((2, 0), int), *pairs])
+    links = np.empty((2, 0), int)
+    if measured is not None:
+        links = kept[find_near_copies(measured[kept], labels[kept])]
+    if (images := as_grey(rows.inputs, kind)) is not None:
+        links = np.hstack([links, kept[find_moved_copies(images[kept], labels[kept])]])
     if len(new := np.unique(links[:, found.groups[links[0]] != found.groups[links[1]]])):
         found = replace(found, groups=linked_groups(found.groups, links), n_near_copies=len(new))
     # A data set of states lists them by the couplings that were chosen for them, and not by time.

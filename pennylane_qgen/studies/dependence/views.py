@@ -1,6 +1,5 @@
 """Inputs of any kind as arrays of features, in which related rows lie close together."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import scipy.fft
 import scipy.linalg
 import scipy.sparse
 
-from ..._checks import to_numpy
 from ...states import as_states
 from ..baselines.encoders import TableEncoder, as_frame, flattened
 
@@ -18,7 +16,6 @@ _CHUNK = 4096
 # A column with no more values than this is a set of categories.
 _FEW_VALUES = 10
 _MANY_COLUMNS = 20
-_HIGHEST_FREQUENCY = 7
 
 
 def as_table(inputs: Any, kind: str) -> pd.DataFrame | None:
@@ -43,7 +40,9 @@ def other_features(inputs: Any, kind: str) -> np.ndarray | None:
         return sketched(inputs)
     if kind == "table" and isinstance(inputs, pd.DataFrame | list):
         return sketched(table_features(as_frame(inputs)))
-    return None if kind == "other" else sketched(np.nan_to_num(flattened(inputs)))
+    return (
+        None if kind == "other" else sketched(np.nan_to_num(flattened(inputs), posinf=0, neginf=0))
+    )
 
 
 def measured_columns(features: np.ndarray) -> np.ndarray | None:
@@ -57,15 +56,6 @@ def measured_columns(features: np.ndarray) -> np.ndarray | None:
     return sketched(features) if features.shape[1] >= _MANY_COLUMNS else None
 
 
-def image_views(inputs: Any, kind: str) -> list[np.ndarray]:
-    """Features that a flip leaves alone, and others that a shift or a quarter turn does too."""
-    if (images := _as_images(inputs, kind)) is None:
-        return []
-    chunks = (images[start : start + _CHUNK] for start in range(0, len(images), _CHUNK))
-    mirrored, spectra = zip(*map(_invariants, chunks), strict=True)
-    return [np.concatenate(mirrored), np.concatenate(spectra)]
-
-
 def sketched(features: Any, width: int = _MOST_FEATURES) -> np.ndarray:
     """At most `width` columns, which keep distances about as they are, and lines straight."""
     if features.shape[1] <= width and not np.iscomplexobj(features):
@@ -76,29 +66,3 @@ def sketched(features: Any, width: int = _MOST_FEATURES) -> np.ndarray:
     directions = rng.normal(size=(features.shape[1], width)) / np.sqrt(width)
     starts = range(0, features.shape[0], _CHUNK)
     return np.concatenate([features[start : start + _CHUNK] @ directions for start in starts])
-
-
-def _as_images(inputs: Any, kind: str) -> np.ndarray | None:
-    """With shape (N, channels, height, width). A table may hold square images, one a row."""
-    if kind == "table" and isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
-        side = math.isqrt(inputs[0].size)
-        return inputs.reshape(-1, 1, side, side) if side**2 == inputs[0].size >= 36 else None
-    if kind != "images" or (images := to_numpy(inputs)).ndim not in (3, 4):
-        return None
-    if images.ndim == 3:
-        return images[:, None]
-    return np.moveaxis(images, 3, 1) if images.shape[3] <= 4 < images.shape[1] else images
-
-
-def _invariants(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    gray = np.nan_to_num(images.mean(1, dtype=np.float32))
-    folded = gray + gray[:, :, ::-1]
-    folded = folded + folded[:, ::-1]
-    height, width = gray.shape[1:]
-    mirrored = sketched(flattened(folded[:, : -(-height // 2), : -(-width // 2)]))
-    # A shift changes only the phases of the spectrum, and a flip or a turn permutes its entries.
-    sizes = np.abs(scipy.fft.fft2(gray - gray.mean((1, 2), keepdims=True)))
-    rows, columns = (np.arange(min(_HIGHEST_FREQUENCY, n // 2) + 1) for n in (height, width))
-    orbit = [sizes[:, rows][:, :, sign * columns] for sign in (1, -1)]
-    orbit += [each.swapaxes(1, 2) for each in orbit if height == width]
-    return mirrored, sketched(flattened(np.sort(np.sqrt(np.stack(orbit, -1)), -1)))
