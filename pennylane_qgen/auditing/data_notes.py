@@ -1,13 +1,13 @@
 """What a reader should know about the data before trusting any score on it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from ..datasets.rows import names_its_rows, take_rows
 from ..studies.baselines.encoders import as_frame, as_numbers
+from ..studies.dependence.columns import quoted
 from ..studies.inputs import counted
 from ..studies.samples import Sample
 from ..studies.study import Study
@@ -61,7 +61,7 @@ def _on_tracking(table: pd.DataFrame, targets: np.ndarray) -> Iterator[str]:
     with np.errstate(invalid="ignore", divide="ignore"):
         closest = pd.concat([ranks.corrwith(each).abs() for _, each in columns], axis=1).max(axis=1)
     if len(leaks := closest.index[closest > 0.995]):
-        yield _GIVEN_AWAY.format(_names(leaks))
+        yield _GIVEN_AWAY.format(quoted(leaks))
 
 
 def _on_classes(counts: pd.Series) -> Iterator[str]:
@@ -71,10 +71,10 @@ def _on_classes(counts: pd.Series) -> Iterator[str]:
             f"{largest:.0%} of the time, but has a balanced accuracy of {1 / len(counts):.2f}."
         )
     if len(rare := counts.index[counts < _RARE]):
-        yield f"Fewer than {_RARE} rows make a class's score very uncertain: {_names(rare)}."
+        yield f"Fewer than {_RARE} rows make a class's score very uncertain: {quoted(rare)}."
     spellings = counts.index.str.normalize("NFKC").str.casefold().str.strip(" .")
     if len(alike := counts.index[spellings.duplicated(keep=False)]):
-        yield f"These count as different classes, but may be the same one: {_names(alike)}."
+        yield f"These count as different classes, but may be the same one: {quoted(alike)}."
 
 
 def _on_groups(rows: Sample, are_splits_given: bool) -> Iterator[str]:
@@ -114,27 +114,20 @@ def _on_leaks(table: pd.DataFrame, labels: np.ndarray) -> Iterator[str]:
         if np.mean((agree / np.maximum(counts - 1, 1))[counts > 1]) >= _GIVES_AWAY:
             leaks.append(name)
     if leaks:
-        yield _GIVEN_AWAY.format(_names(leaks))
+        yield _GIVEN_AWAY.format(quoted(leaks))
 
 
 def _on_columns(table: pd.DataFrame) -> Iterator[str]:
     if (gaps := table.isna().sum()).any():
-        yield f"There are {counted(gaps.sum(), 'gap')}, in {_names(gaps.index[gaps > 0])}."
+        yield f"There are {counted(gaps.sum(), 'gap')}, in {quoted(gaps.index[gaps > 0])}."
     if len(empty := gaps.index[gaps == len(table)]):
         yield (
-            f"These columns are empty: {_names(empty)}. In a workbook, that can mean formulas that "
+            f"These columns are empty: {quoted(empty)}. In a workbook, that can mean formulas that "
             "were never calculated."
         )
     names = [name for name, column in table.items() if names_its_rows(column)]
     if names and len(table) >= _FEWEST_ROWS_READ:
         yield (
-            f"These columns seem to name or number the rows: {_names(names)}. Such a column makes "
+            f"These columns seem to name or number the rows: {quoted(names)}. Such a column makes "
             "memorizing easy, so leave it out unless it is a real feature."
         )
-
-
-def _names(names: Sequence[Any], most: int = 8) -> str:
-    shown = ", ".join(
-        f"“{name}”" if isinstance(name, str) else f"column {name}" for name in names[:most]
-    )
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

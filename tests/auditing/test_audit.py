@@ -58,10 +58,11 @@ def test_a_linear_task_needs_no_entanglement():
     assert answers(run(HYBRID, (X, LINEAR))) == ["yes", "no", "no", "no", "yes"]
 
 
-def test_a_parity_task_needs_entanglement():
+def test_a_win_over_the_twin_alone_is_not_enough():
     audit = run(HYBRID, (X, PARITY))
-    assert answers(audit) == ["yes", "no", "yes", "yes", "yes"]
-    assert audit.findings["needs_entanglement"].estimate > 0.35
+    assert answers(audit) == ["yes", "no", "no", "no", "yes"]
+    gains = audit.comparisons.set_index("name")["gain"]
+    assert gains["twin without entanglement"] > 0.35 and gains["line"] > 0.35
 
 
 def test_an_iqp_kernel_on_linear_data_learns_memorizes_and_loses():

@@ -23,6 +23,7 @@ RNG = np.random.default_rng(0)
 ANGLES, X = RNG.normal(size=(2, 3, 4)), RNG.uniform(-1, 1, (140, 2))
 XOR = 1 * (X.prod(1) > 0)
 CNOT, RZ = qml.CNOT, qml.RZ
+LAST = [qml.RY(0.5, k) for k in range(4)]
 
 
 def tape(gates, *measurements):
@@ -62,7 +63,7 @@ SPELLINGS = [
 
 @pytest.mark.parametrize("pair", SPELLINGS)
 def test_two_spellings_have_one_twin_and_one_replay(pair):
-    tapes = [tape([CNOT([2, 3]), *gates, CNOT([0, 3]), qml.CY([1, 2])]) for gates in pair]
+    tapes = [tape([CNOT([2, 3]), *gates, CNOT([0, 3]), qml.CY([1, 2]), *LAST]) for gates in pair]
     assert np.allclose(*(DEVICE.execute(each) for each in tapes))
     assert np.allclose(*(replayed(each)[0] for each in tapes))
     assert np.allclose(*(DEVICE.execute(remove_entanglement(each)[0][0]) for each in tapes))
@@ -83,10 +84,17 @@ def test_every_measurement_of_a_product_state():
 
 
 def test_a_tree_is_exact_and_a_ring_is_not():
-    tree = [CNOT([0, 1]), CNOT([2, 3]), qml.H(1), CNOT([1, 3])]
+    tree = [CNOT([0, 1]), CNOT([2, 3]), qml.RX(1, 1), CNOT([1, 3]), qml.RX(1, 3)]
     assert replayed(tape(tree))[1] and not replayed(tape(tree, qml.probs([0, 3])))[1]
-    values, is_exact = replayed(ring := tape([*tree, qml.H(3), CNOT([3, 0])]))
+    values, is_exact = replayed(ring := tape([*tree, CNOT([3, 0]), qml.RX(1, 0)]))
     assert not is_exact and not np.allclose(values, DEVICE.execute(ring), atol=0.01)
+
+
+def test_fixed_gates_before_the_measurement_only_choose_what_is_read():
+    ring = [CNOT([k, (k + 1) % 4]) for k in range(4)] + [qml.S(0), qml.CY([0, 2]), qml.H(2)]
+    circuit = tape(ring, qml.probs([2, 0, 1]), qml.var(qml.Y(0) @ qml.X(3) + qml.Z(1)))
+    values, is_exact = replayed(circuit)
+    assert is_exact and all(map(np.allclose, values, DEVICE.execute(circuit)))
 
 
 def test_input_states_keep_each_qubits_own_state():

@@ -105,6 +105,8 @@ def test_rows_of_one_patient_stay_together():
     patient = np.random.default_rng(0).permutation(200) % 30
     table = pd.DataFrame({"patient_id": patient, "age": noise(30)[patient], "pulse": noise(200)})
     assert Study.of(ON_TABLES, (table, coin(30)[patient])).data.fixed.n_groups == 30
+    unnamed = np.c_[noise(30, 3)[patient], noise(200, 9, seed=1)]
+    assert Study.of(NEAREST, (unnamed, coin(30)[patient])).data.fixed.n_groups == 30
 
 
 def test_a_task_that_repeats_its_samples():

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import reduce
-from itertools import count
+from itertools import count, product
 from typing import Any
 
 import numpy as np
 import pennylane as qml
+import scipy.linalg
 from pennylane import measurements as kinds
 from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
@@ -17,6 +18,7 @@ from ...states.paulis import PAULIS
 from ...studies.baselines import pauli_expectations
 from ...templates import PrepareStates
 from .fusion import INPUTS, WITHOUT_EFFECT, Block, fused
+from .readout import Word, pulled_back, split_readout
 
 _WIDEST_MATRIX = 8
 _MOST_ENTRIES = 2**22
@@ -38,10 +40,14 @@ class ProductState:
         # For each wire, the steps whose dropped correlations reach it.
         self._pasts: dict[Hashable, frozenset[int]] = defaultdict(frozenset)
         self._numbers = count()
+        self._readout: list[Operator] = []
 
     def run(self, tape: QuantumScript) -> Any:
         """The results of a tape whose parameters are NumPy's."""
-        for step in fused((tape := without_mid_measurements(tape)).operations):
+        steps = fused((tape := without_mid_measurements(tape)).operations)
+        if all(map(_reads_strings, tape.measurements)):
+            steps, self._readout = split_readout(steps)
+        for step in steps:
             self._apply(step)
         return self.results(tape.measurements, tape.shots, tape.batch_size)
 
@@ -137,6 +143,11 @@ class ProductState:
             return self._expectation(mp.obs)
         if isinstance(mp, kinds.VarianceMP) and mp.obs is not None:
             return self._expectation(qml.prod(mp.obs, mp.obs)) - self._expectation(mp.obs) ** 2
+        if isinstance(mp, kinds.ProbabilityMP) and self._readout:
+            words = product("IZ", repeat=len(mp.wires))
+            values = [self._of_word(dict(zip(mp.wires, word, strict=True))) for word in words]
+            signs = scipy.linalg.hadamard(len(values)) / len(values)
+            return (np.stack(np.broadcast_arrays(*values), -1) @ signs).clip(0, 1)
         if isinstance(mp, kinds.ProbabilityMP):
             return _product([each[:, :, None] for each in self._diagonals(mp)])[:, :, 0]
         self._joint_past(mp.wires)
@@ -150,13 +161,8 @@ class ProductState:
 
     def _expectation(self, observable: Operator) -> np.ndarray:
         if (sentence := observable.pauli_rep) is not None:
-            total = np.zeros(1)
-            for word, factor in sentence.items():
-                self._joint_past(list(word))
-                paulis = ((self.qubits[w], PAULIS["IXYZ".index(p)]) for w, p in word.items())
-                traces = (np.einsum("bij,ji->b", *each).real for each in paulis)
-                total = total + reduce(np.multiply, traces, np.real(factor))
-            return total
+            terms = (np.real(factor) * self._of_word(word) for word, factor in sentence.items())
+            return reduce(np.add, terms, np.zeros(1))
         self._joint_past(observable.wires)
         qubits = [self.qubits[wire] for wire in observable.wires]
         if isinstance(observable, qml.Projector) and len(bits := observable.data[0]) == len(qubits):
@@ -165,6 +171,13 @@ class ProductState:
         if len(qubits) > _WIDEST_MATRIX:
             raise ValueError(f"the replay can't measure a matrix on over {_WIDEST_MATRIX} wires")
         return np.einsum("bij,ji->b", _product(qubits), qml.matrix(observable)).real
+
+    def _of_word(self, word: Word) -> np.ndarray:
+        word, sign = pulled_back(word, self._readout)
+        self._joint_past(list(word))
+        paulis = ((self.qubits[w], PAULIS["IXYZ".index(letter)]) for w, letter in word.items())
+        traces = (np.einsum("bij,ji->b", *each).real for each in paulis)
+        return reduce(np.multiply, traces, np.full(1, sign))
 
     def _diagonals(self, mp: kinds.MeasurementProcess) -> list[np.ndarray]:
         """The probabilities of 0 and 1 on each measured wire, in the measurement's basis."""
@@ -175,6 +188,14 @@ class ProductState:
             turned._apply(step)
         self.is_exact &= not any(turned._pasts.values())
         return [turned.qubits[wire].diagonal(0, 1, 2).real.clip(0, 1) for wire in mp.wires]
+
+
+def _reads_strings(mp: kinds.MeasurementProcess) -> bool:
+    """Whether its result follows from the expectations of a few Pauli strings."""
+    if isinstance(mp, kinds.ProbabilityMP):
+        return mp.obs is None and len(mp.wires) <= _WIDEST_MATRIX
+    is_moment = isinstance(mp, kinds.ExpectationMP | kinds.VarianceMP)
+    return is_moment and mp.obs is not None and mp.obs.pauli_rep is not None
 
 
 def _evolved(states: np.ndarray, operators: list[np.ndarray]) -> np.ndarray:

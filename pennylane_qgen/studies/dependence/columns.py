@@ -1,6 +1,8 @@
 """Columns that say which row this is, when it was taken, or whom it is from."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -32,7 +34,22 @@ def owner_pairs(column: pd.Series) -> np.ndarray:
     """If it is named like "patient_id": each row, and the first with the same value."""
     if not _OWNER.fullmatch(str(column.name)) or column.nunique() < _FEWEST_OWNERS:
         return np.empty((2, 0), int)
-    codes = pd.factorize(column)[0]
+    return _pairs_with_first(pd.factorize(column)[0])
+
+
+def repeated_together(table: pd.DataFrame) -> Iterator[tuple[list[Any], np.ndarray]]:
+    """Three or more measurements that repeat only together, as a patient's do, and those pairs."""
+    alike = defaultdict(list)
+    for name, column in table.select_dtypes("number").items():
+        codes = pd.factorize(column)[0]
+        if max(2 * _FEWEST_OWNERS, len(codes) / 100) <= codes.max() + 1 < len(codes):
+            alike[codes.tobytes()].append(name)
+    for key, names in alike.items():
+        if len(names) >= 3:
+            yield names, _pairs_with_first(np.frombuffer(key, np.intp))
+
+
+def _pairs_with_first(codes: np.ndarray) -> np.ndarray:
     _, first, place = np.unique(codes, return_index=True, return_inverse=True)
     pairs = np.array([np.arange(len(codes)), first[place]])
     return pairs[:, (pairs[0] != pairs[1]) & (codes >= 0)]
@@ -52,5 +69,6 @@ def follows_labels(order: np.ndarray, labels: np.ndarray) -> bool:
     return bool(runs > 2.3 or np.abs(trends).max() > scipy.stats.norm.isf(0.005 / len(trends)))
 
 
-def quoted(names: list[Any]) -> str:
-    return ", ".join(f"“{name}”" if isinstance(name, str) else f"column {name}" for name in names)
+def quoted(names: Any, most: int = 8) -> str:
+    shown = ", ".join(f"“{x}”" if isinstance(x, str) else f"column {x}" for x in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -98,14 +98,22 @@ def _read_columns(
             numbered[source], is_feature[k] = columns.order_of(column), False
             if hasattr(inputs, "ndim") and columns.follows_labels(numbered[source], labels):
                 found = replace(found, identifiers=found.identifiers | {k: name})
-        elif agree(pairs := columns.owner_pairs(column), labels):
-            groups = linked_groups(found.groups, pairs)
-            if len(np.unique(groups)) < len(np.unique(found.groups)):
-                found = replace(found, groups=groups, owners=[*found.owners, name])
+        else:
+            found = _joined_by(found, [name], columns.owner_pairs(column), labels)
+    for names, pairs in columns.repeated_together(table):
+        found = _joined_by(found, names, pairs, labels)
     if not is_feature.any():
         # Then that is what the model is meant to learn from, as when it fits a curve.
         return replace(found, identifiers={}), table, {}, {}
     return found, table.loc[:, is_feature], numbered, times
+
+
+def _joined_by(
+    found: Dependence, names: list[Any], pairs: np.ndarray, labels: np.ndarray
+) -> Dependence:
+    if (found.groups[pairs[0]] == found.groups[pairs[1]]).all() or not agree(pairs, labels):
+        return found
+    return replace(found, groups=linked_groups(found.groups, pairs), owners=found.owners + names)
 
 
 def _raw_values(inputs: Any, table: pd.DataFrame | None, kind: str) -> np.ndarray | None:
