@@ -66,8 +66,12 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
         links = kept[find_near_copies(measured[kept], labels[kept])]
     if (images := as_grey(rows.inputs, kind)) is not None:
         links = np.hstack([links, kept[find_moved_copies(images[kept], labels[kept])]])
-    if len(new := np.unique(links[:, found.groups[links[0]] != found.groups[links[1]]])):
-        found = replace(found, groups=linked_groups(found.groups, links), n_near_copies=len(new))
+    links = links[:, found.groups[links[0]] != found.groups[links[1]]]
+    # Many links between the same two groups are one piece of evidence.
+    distinct = np.unique(np.sort(found.groups[links], 0), axis=1, return_index=True)[1]
+    if agree(links[:, distinct], labels):
+        groups, count = linked_groups(found.groups, links), len(np.unique(links))
+        found = replace(found, groups=groups, n_near_copies=count)
     # A data set of states lists them by the couplings that were chosen for them, and not by time.
     if kind == "states":
         return found
