@@ -4,7 +4,8 @@
 
 It prints the tables of docs/statistics.md, from 400 data sets a case by default. The parts are the
 keys of PARTS. The splits and the rules are the audit's own, but the models are small stand-ins, and
-only the fits that a rule reads are made.
+only the fits that a rule reads are made. study_dependence.py measures the search for dependence
+between rows, which is off here.
 """
 
 import sys
@@ -251,7 +252,7 @@ def draw(case, seed):
 
 @lru_cache(maxsize=1)
 def study_of(case, seed):
-    return Study.of(Neighbour, seed=seed, **draw(case, seed))
+    return Study.of(Neighbour, seed=seed, independent=True, **draw(case, seed))
 
 
 def fitted(arm):
@@ -307,7 +308,7 @@ def randomization(case, seed, model):
     """`randomization_test` on five overlapping splits."""
     options = draw(case, seed)
     size = int(0.7 * len((data := options.pop("data"))[1]))
-    options |= {"conditions": ["real"], "executor": "serial"}
+    options |= {"conditions": ["real"], "executor": "serial", "independent": True}
     report = qg.randomization_test(model, data, size, 300, seed=seed, **options)
     return {"learns": report.findings["learns"].answer == "yes"}
 

@@ -15,6 +15,7 @@ from .options import (
     Encoding,
     Groups,
     Header,
+    Independent,
     Keep,
     Label,
     MaxCircuits,
@@ -62,6 +63,7 @@ def audit(
     test: Test = None,
     time: Time = None,
     groups: Groups = None,
+    independent: Independent = None,
     drop: Drop = None,
     keep: Keep = None,
     model: Annotated[
@@ -121,7 +123,7 @@ def audit(
     # One score is recorded by its name alone, as the folders of earlier runs have it.
     scores = scoring[0] if scoring and len(scoring) == 1 else scoring
     options: dict[str, Any] = {"n_train": n_train, "scoring": scores, "seed": seed}
-    options |= {"repeats": repeats, "questions": question}
+    options |= {"repeats": repeats, "questions": question, "independent": independent}
     with plain_errors(TypeError, RuntimeError), open_executor(workers, scheduler) as executor:
         audited = None if model is None else load_model(model)
         wanted = target.value if target else None if audited is None else target_of(audited)

@@ -24,6 +24,7 @@ def compare(
     test: shared.Test = None,
     time: shared.Time = None,
     groups: shared.Groups = None,
+    independent: shared.Independent = None,
     drop: shared.Drop = None,
     keep: shared.Keep = None,
     out: shared.Out = None,
@@ -59,7 +60,7 @@ def compare(
         **columns, **pixels, test=test, size=shared.sides(size, "--size"), n_images=n_images
     )
     options: dict[str, Any] = {"n_train": n_train, "scoring": scoring, "repeats": repeats}
-    options |= {"seed": seed, "baselines": None if baselines else {}}
+    options |= {"seed": seed, "independent": independent, "baselines": None if baselines else {}}
     with plain_errors(TypeError, RuntimeError), open_executor(workers, scheduler) as executor:
         if len(data) > 1 and test not in (None, "own", "none"):
             raise ValueError("a file given as --test belongs to one data set, but got several.")

@@ -48,6 +48,12 @@ Groups = Annotated[
     str | None, Option(help="A column whose equal values stay on one side of every split.")
 ]
 Drop = Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")]
+Independent = Annotated[
+    bool | None,
+    Option(
+        "--independent", help="Trust that no row depends on another, and don't search for that."
+    ),
+]
 NTrain = Annotated[int | None, Option(help="The training size to judge at.")]
 Scoring = Annotated[
     list[str] | None,
