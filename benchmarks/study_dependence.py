@@ -2,7 +2,7 @@
 
     python benchmarks/study_dependence.py [DATA_SETS] [WORD ...]
 
-It prints the tables of docs/dependence.md, from 200 data sets a case by default, for the cases
+It prints the tables of docs/dependence.md, from 100 data sets a case by default, for the cases
 whose names hold one of the words. The search, the splits and the rule are the audit's own. The
 models are the two small ones of study_verdicts.py.
 """
@@ -55,12 +55,12 @@ def windows(rng, shift, is_shuffled=False, n=300):
     return mixed_up(rng, X, y) if is_shuffled else {"data": (X, y)}
 
 
-def smote(rng, shift, decimals=15):
+def smote(rng, shift):
     X, y = shifted(rng.normal(size=(200, 4)), 1 * (np.arange(200) < 40), shift)
     first = rng.integers(40, size=120)
     second = cdist(X[:40], X[:40]).argsort()[first, rng.integers(1, 6, 120)]
     new = X[first] + rng.random((120, 1)) * (X[second] - X[first])
-    return {"data": (np.r_[X, new].round(decimals), np.r_[y, np.ones(120, int)])}
+    return {"data": (np.r_[X, new].round(3), np.r_[y, np.ones(120, int)])}
 
 
 def near_copies(rng, shift, copies=3, jitter=0.05, width=4, n=100):
@@ -124,13 +124,11 @@ def clusters(rng, shift, count, is_sorted=False):
 DEPENDENT = {
     "features that drift (0.95), labels in runs": partial(drifting, memory=0.95),
     "features that drift (0.8), labels in runs": partial(drifting, memory=0.8),
-    "features that drift (0.95), 1,000 rows": partial(drifting, memory=0.95, n=1000),
     "features that drift (0.95), all four shifted": partial(drifting, memory=0.95, columns=4),
     "windows of a random walk": windows,
     "windows, shuffled": partial(windows, is_shuffled=True),
     "patients' visits, listed by class": visits,
-    "oversampled by SMOTE": smote,
-    "SMOTE, rounded to three decimals": partial(smote, decimals=3),
+    "oversampled by SMOTE, to three decimals": smote,
     "three near-copies of each row": near_copies,
     "two near-copies, in two features": partial(near_copies, copies=2, jitter=0.02, width=2),
     "15 near-copies of each of 40 rows": partial(near_copies, copies=15, n=40),
@@ -148,7 +146,6 @@ GIVEN = {
 }
 INDEPENDENT = {
     "sorted by class": by_class,
-    "sorted by class, one feature": partial(by_class, width=1),
     "sorted by class, two features": partial(by_class, width=2),
     "in 5 tight clusters": partial(clusters, count=5),
     "in 5 tight clusters, one after another": partial(clusters, count=5, is_sorted=True),
@@ -181,13 +178,15 @@ def rate(case, shift, n_data_sets, **options):
         study = Study.of(Neighbour, seed=seed, **arguments)
         for k, model in enumerate((Neighbour, Centroid)):
             tests = fitted(study.arm(model=Builder(partial(Flat, model))))
-            finding = study.doubted(judge_learning(tests, study.design.n_train), tests)
-            found[k] += finding.answer == "yes"
-    return " / ".join(f"{each:.1f}" for each in 100 * found / n_data_sets)
+            # A "yes" needs this too, and it saves most of the shuffling.
+            if tests.scores.interval().low > tests.scores.chance:
+                finding = study.doubted(judge_learning(tests, study.design.n_train), tests)
+                found[k] += finding.answer == "yes"
+    return " / ".join(f"{each:.0f}" for each in 100 * found / n_data_sets)
 
 
 if __name__ == "__main__":
-    n = int(sys.argv[1]) if sys.argv[1:] else 200
+    n = int(sys.argv[1]) if sys.argv[1:] else 100
 
     def chosen(named):
         return [(k, v) for k, v in named.items() if any(w in k for w in sys.argv[2:] or [""])]

@@ -14,14 +14,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 _MOST_ROWS, _MOST_COLUMNS, _MOST_WAVES = 1000, 64, 40
 # A search is over the sums of two sets of frequencies, each of about this size.
 _SET_SIZE = 250
-_MOST_CYCLES = 64
+_MOST_CYCLES, _PATIENCE = 64, 3
 
 
 class FourierFeatures(TransformerMixin, BaseEstimator):
     """The columns, followed by a sine and a cosine for each frequency that was found.
 
     Each step takes the highest peak in the periodogram of what a linear fit still gets wrong, and
-    then refines all the frequencies. It stops when a peak is no higher than noise would give.
+    then refines all the frequencies. It keeps the waves that explain more than noise would.
 
     Args:
         mixes_columns: Whether a wave may run along several columns at once.
@@ -64,23 +64,26 @@ def _search(turns: np.ndarray, y: np.ndarray, mixes_columns: bool) -> np.ndarray
         (first, second, _waves(turns, first).T, _waves(turns, second))
         for first, second in _frequency_sets(width, n_rows, mixes_columns)
     ]
-    # Among so many tries, noise alone explains about this many rows' worth of variance.
-    by_luck = 2 * np.log(sum(len(first) * len(second) for first, second, *_ in sets))
-    found = np.empty((0, width))
-    left = _least_squares(turns, found, y)[1]
-    while len(found) < min(_MOST_WAVES, n_rows // 8) and left.var(0).sum() > 1e-12:
-        worst = left.var(0).argmax()
+    # What a wave costs: among so many tries, noise alone would add about this to the fit's merit.
+    costs = [2 * np.log(len(first) * len(second)) + 5 for first, second, *_ in sets]
+    best = found = np.empty((0, width))
+    left, merit, best_merit = _least_squares(turns, found, y)[1], 0.0, 0.0
+    # In a dense series, the first waves pay only once a few more have been found.
+    while len(found) < min(_MOST_WAVES, n_rows // 8, len(best) + _PATIENCE):
+        if (variance := left[:, (worst := left.var(0).argmax())].var()) < 1e-12:
+            break
         weights, peaks = left[:, worst].astype(np.float32), []
-        for first, second, rows, columns in sets:
+        for (first, second, rows, columns), cost in zip(sets, costs, strict=True):
             power = np.abs((rows * weights) @ columns)
             i, j = np.unravel_index(power.argmax(), power.shape)
-            peaks.append((power[i, j], first[i] + second[j]))
-        tried, now = _refined(turns, np.vstack([found, max(peaks, key=lambda p: p[0])[1]]), y)
-        # A dense series has many small peaks, so the bar is lower than noise's highest.
-        if now[:, worst].var() > left[:, worst].var() * np.exp(-0.9 * by_luck / n_rows):
-            break
-        found, left = tried, now
-    return found
+            gain = 2 * power[i, j] ** 2 / (n_rows * variance)
+            peaks.append((gain - cost, cost, first[i] + second[j]))
+        _, cost, frequency = max(peaks, key=lambda peak: peak[0])
+        found, left = _refined(turns, np.vstack([found, frequency]), y)
+        merit += n_rows * np.log(variance / max(left[:, worst].var(), 1e-30)) - cost
+        if merit > best_merit:
+            best, best_merit = found, merit
+    return best
 
 
 def _frequency_sets(
