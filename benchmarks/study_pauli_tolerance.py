@@ -144,5 +144,5 @@ if __name__ == "__main__":
     print("The largest errors, as shares of what the tolerance allows:")
     for by in "weights", "inputs", "is_wide", np.full(len(table), "all"):
         print(table.groupby(by).agg(columns).rename(columns={"seed": "circuits"}).round(2), "\n")
-    print(table.nlargest(5, "value").round(2), "\n")
+    print(table.nlargest(5, "value").round(2).to_string(), "\n")
     refusal_seconds()

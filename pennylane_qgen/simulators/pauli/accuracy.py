@@ -1,7 +1,7 @@
 """Choosing the terms: enough to keep a tolerance, or only the largest few.
 
 The error of a value is the sum of the dropped terms, each times an expectation of at most 1. It is
-estimated twice, and both estimates must be within the tolerance, in every row:
+estimated twice, and both estimates must be well within the tolerance, in every row:
 
 1. The root of the dropped terms' summed squares, which holds unless their signs conspire.
 2. The change from a plan that drops at least twice as much. It sees the signs, and the inputs.
@@ -20,6 +20,8 @@ from .runs import Plan, Rows, Run
 # From one level to the next, the smallest term that is kept shrinks by this factor.
 _LEVEL = 2.5
 _FIRST_LEVEL = -4
+# The share of the tolerance that an estimate may reach.
+_SAFE = 0.5
 # A derivative counts this much against a value, so it may be ten times as far off.
 SLOPE = 0.1
 # While weights train, a plan is tried again until one of its angles has moved this far.
@@ -73,17 +75,17 @@ class Tolerance:
         self, rows: Rows, keep: bool, plans: dict[int, Plan]
     ) -> tuple[Run, tuple[int, ...]] | None:
         """The run of the last plan if it keeps the tolerance, and the levels that show it."""
-        *coarser, level = plans
-        if plans[level].lost > self.tolerance**2:
+        (*coarser, level), safe = plans, _SAFE * self.tolerance
+        if plans[level].lost > safe**2:
             return None
-        if (run := rows.run(plans[level], keep)).spread > self.tolerance:
+        if (run := rows.run(plans[level], keep)).spread > safe:
             return None
         # By Cauchy and Schwarz, this bounds the error whatever the signs.
         if run.spread * run.plan.n_dropped**0.5 <= self.tolerance:
             return run, (level,)
         for other in reversed(coarser) if level >= 0 else ():
             if (coarse := rows.run(plans[other], False)).spread >= 2 * run.spread:
-                is_settled = np.abs(coarse.values - run.values).max() <= self.tolerance
+                is_settled = np.abs(coarse.values - run.values).max() <= safe
                 return (run, (other, level)) if is_settled else None
         return None
 
