@@ -15,6 +15,7 @@ from ..devices.noise.chip import chip_noise
 from ..models import PhaseQCNN
 from ..sweeps import save_results
 from ..training import LBFGS, Adam, Classifier, save
+from .grid_digits import GRID_DIGITS, train_grid_digits
 from .images import train_images
 
 _TRAIN_SEED, _TEST_SEED = 1, 2
@@ -30,8 +31,10 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
     Returns:
         The fitted classifier, with its card.
     """
-    check_choice("name", name, [*PHASE_RECIPES, *IMAGE_RECIPES])
-    if name in PHASE_RECIPES:
+    check_choice("name", name, [*PHASE_RECIPES, *IMAGE_RECIPES, GRID_DIGITS])
+    if name == GRID_DIGITS:
+        clf, facts = train_grid_digits()
+    elif name in PHASE_RECIPES:
         clf, facts = _phase_model(*PHASE_RECIPES[name]())
     else:
         data_set, options = IMAGE_RECIPES[name]

@@ -13,7 +13,7 @@ from .._files import PathLike
 from ..devices.hardware.ledger import MAX_CIRCUITS, within_budget
 from ..losses import Loss, named_loss
 from ..models import CircuitModel, Model
-from ..simulators.mps.leeway import Leeway, granting
+from ..simulators.leeway import Leeway, granting
 from .estimate import Estimate, binomial_errors, mean_and_error
 from .estimator import Estimator
 from .fit import Fit, prepared

@@ -13,7 +13,7 @@ from ..devices.scope import current, scoped
 from ..devices.tracing.policy import tracing
 from ..models import Model
 from ..models.tensors import fill
-from ..simulators.mps.leeway import Leeway, granting
+from ..simulators.leeway import Leeway, granting
 from .checkpoint import Checkpoint
 from .objective import Candidate, Objective, misclassified
 from .optimizer import Optimizer, Step

@@ -7,16 +7,20 @@ from support import image_root
 
 import pennylane_qgen as qg
 from pennylane_qgen.experiments import zoo_recipes
+from pennylane_qgen.experiments.grid_digits import split_digits
 from pennylane_qgen.zoo.catalog import FOLDER
 
 
 def test_every_recipe_is_shipped_in_under_2_mb():
-    assert qg.zoo.list_models() == sorted([*zoo_recipes.PHASE_RECIPES, *zoo_recipes.IMAGE_RECIPES])
+    recipes = [*zoo_recipes.PHASE_RECIPES, *zoo_recipes.IMAGE_RECIPES, zoo_recipes.GRID_DIGITS]
+    assert qg.zoo.list_models() == sorted(recipes)
     assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 2e6
 
 
 def evaluation_data(clf, most):
     source = clf.card["evaluation"]
+    if "digits" in source:
+        return [each[:most] for each in split_digits()[1]]
     if "data_set" in source:
         data = qg.datasets.load_images(source["data_set"], "test", image_root(source["data_set"]))
         return [each[:most] for each in data]
@@ -27,7 +31,7 @@ def evaluation_data(clf, most):
 @pytest.mark.parametrize("name", qg.zoo.list_models())
 def test_a_cards_accuracy_fits_a_sample_of_its_data(name):
     clf = qg.zoo.load(name)
-    inputs, labels = evaluation_data(clf, 20 if name.endswith(("16q", "32q")) else 1000)
+    inputs, labels = evaluation_data(clf, 20 if name.endswith(("16q", "32q", "64q")) else 1000)
     n_right = int(np.sum(clf.predict(inputs) == labels))
     assert binomtest(n_right, len(labels), clf.card["accuracy"]).pvalue > 0.01
     assert len(clf.card["class_names"]) == len(clf.classes_)

@@ -13,9 +13,9 @@ from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
 
 from ..._checks import Seed, check_count, check_positive, to_numpy
+from ...simulators.leeway import current_leeway
 from ...simulators.mps.accuracy import LOOSEST, BondLimitError, Solver
 from ...simulators.mps.gates import FAINTEST
-from ...simulators.mps.leeway import current_leeway
 from ...simulators.mps.measuring import Measurements
 from ...simulators.mps.plan import make_plan
 from ...simulators.mps.schedule import MOST_STAGES, schedule, unsupported

@@ -7,13 +7,14 @@ estimated twice, and both estimates must be well within the tolerance, in every 
 2. The change from a plan that drops at least twice as much. It sees the signs, and the inputs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..._checks import TooLargeError
+from ..leeway import current_leeway
 from .discovery import COS, SIN, Cutoffs
 from .runs import Plan, Rows, Run
 
@@ -26,6 +27,8 @@ _SAFE = 0.5
 SLOPE = 0.1
 # While weights train, a plan is tried again until one of its angles has moved this far.
 _NEAR = 0.5
+# A caller's slack takes the tolerance no further than this.
+_LOOSEST = 0.05
 _ANY = 2**62
 
 
@@ -43,6 +46,14 @@ class Choice(NamedTuple):
 class Tolerance:
     tolerance: float
     max_terms: int
+
+    def in_force(self) -> Self:
+        """Early in a fit, the caller allows a looser tolerance."""
+        leeway = current_leeway()
+        if (loosened := min(leeway.slack * self.tolerance, _LOOSEST)) <= self.tolerance:
+            return self
+        leeway.slack_was_used = True
+        return replace(self, tolerance=loosened)
 
     def choose(self, rows: Rows, keep: bool, last: Choice | None) -> Choice:
         """Without a gradient, the result does not depend on `last`, which only saves time."""
@@ -107,6 +118,9 @@ class Largest:
     """The terms above the lowest cutoff that never leaves an observable more than `n_terms`."""
 
     n_terms: int
+
+    def in_force(self) -> Self:
+        return self
 
     def choose(self, rows: Rows, keep: bool, last: Choice | None) -> Choice:
         if last and np.array_equal(last.moments, rows.moments):

@@ -93,7 +93,8 @@ class PauliCore:
 
     def _call(self, tables: Sequence[Array], keep: bool) -> _Call:
         """A call that comes again gets the same terms, as its backward pass and its trace must."""
-        earlier = recall((self._key, keep))
+        accuracy = self._accuracy.in_force()
+        earlier = recall(key := (self._key, keep, accuracy))
         for call in earlier:
             if call.core is self and all(map(np.array_equal, tables, call.tables)):
                 return call
@@ -101,7 +102,7 @@ class PauliCore:
             raise ValueError("angles and amplitudes must be finite, but got NaN or infinity.")
         rows = Rows(self.circuit, self._start, tables, SLOPE * keep)
         choice = next((call.choice for call in earlier if rows.equals(call.rows)), None)
-        choice = choice or self._accuracy.choose(rows, keep, earlier[0].choice if earlier else None)
+        choice = choice or accuracy.choose(rows, keep, earlier[0].choice if earlier else None)
         call = _Call(self, [np.array(table) for table in tables], rows, choice)
-        remember((self._key, keep), [call, *(c for c in earlier if c.choice is not choice)])
+        remember(key, [call, *(c for c in earlier if c.choice is not choice)])
         return call

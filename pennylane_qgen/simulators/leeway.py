@@ -1,4 +1,4 @@
-"""How a caller lets the simulator stop short of its tolerance."""
+"""How a caller lets an approximate simulator stop short of its tolerance."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
