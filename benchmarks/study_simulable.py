@@ -24,10 +24,17 @@ def of_zoo():
         kind, n = clf.card["evaluation"].get("task", "ClusterPhases"), clf.model.n_qubits
         task = getattr(qg.datasets, kind)(n)
         # The model is frozen, so the training states are only there to be passed.
-        data, test = task.sample(24, seed=4), task.sample(N_STATES[f"{n}q"], seed=3)
+        size = N_STATES[f"{n}q"]
+        data, test = task.sample(size // 3, seed=4), task.sample(size, seed=3)
         options = {"repeats": 1, "executor": "serial", "progress": False}
         audit = qg.audit(FrozenEstimator(clf), data, test=test, questions=["simulable"], **options)
-        print(name, audit.findings["simulable"].sentence, audit.tables["pauli_terms"], sep="\n")
+        print(
+            name,
+            audit.findings["simulable"].sentence,
+            audit.tables["pauli_terms"],
+            sep="\n",
+            flush=True,
+        )
 
 
 def of_audit():
@@ -45,7 +52,7 @@ def of_audit():
     start = time.process_time()
     audit = qg.audit(clf, split_digits()[1], executor="serial", progress=False)
     total = time.process_time() - start
-    print(audit, audit.tables["pauli_terms"], sep="\n")
+    print(audit, audit.tables["pauli_terms"], sep="\n", flush=True)
     print(f"{total:.0f} s, to which the replays add {sum(spent) / (total - sum(spent)):.0%}")
 
 

@@ -8,6 +8,7 @@ from .noise.depolarizing import depolarizing_noise as depolarizing_noise
 from .plugins.mixed import MixedDevice as MixedDevice
 from .plugins.mps import BondLimitError as BondLimitError
 from .plugins.mps import MPSDevice as MPSDevice
+from .plugins.pauli import PauliDevice as PauliDevice
 from .plugins.statevector import StatevectorDevice as StatevectorDevice
 from .running import accelerated as accelerated
 from .running import budget as budget
