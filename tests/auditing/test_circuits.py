@@ -97,6 +97,12 @@ def test_fixed_gates_before_the_measurement_only_choose_what_is_read():
     assert is_exact and all(map(np.allclose, values, DEVICE.execute(circuit)))
 
 
+def test_a_deep_circuit_in_single_precision_stays_a_state():
+    weights = RNG.normal(size=(40, 4, 3)).astype(np.float32)
+    deep = tape([qml.StronglyEntanglingLayers(weights, range(4))], qml.probs([0, 1]))
+    assert np.allclose(replayed(deep)[0].sum(1), 1, atol=1e-5)
+
+
 def test_input_states_keep_each_qubits_own_state():
     vectors, singles = random_vectors(3, 4), tape([]).measurements
     expected = DEVICE.execute(qml.tape.QuantumScript([qml.StatePrep(vectors, range(4))], singles))

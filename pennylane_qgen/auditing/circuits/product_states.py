@@ -120,7 +120,9 @@ class ProductState:
         if correlation > _UNCORRELATED:
             past |= {next(self._numbers)}
         for wire, qubit in zip(wires, qubits, strict=True):
-            self.qubits[wire], self._pasts[wire] = qubit, past
+            # A product multiplies the traces, so their rounding errors would double at every gate.
+            self.qubits[wire] = qubit / np.trace(qubit, axis1=1, axis2=2)[:, None, None]
+            self._pasts[wire] = past
 
     def _joint_past(self, wires: Sequence[Hashable]) -> frozenset[int]:
         """The wires are about to be used together, which is exact if their pasts don't meet."""

@@ -91,10 +91,13 @@ def is_traced(values: Any) -> bool:
 
 
 def like(results: Any, parameters: list[Any]) -> Any:
-    """Tensors if the circuit got any, as its own results would be."""
+    """Tensors if the circuit got any, in their precision, as its own results would be."""
     if isinstance(results, tuple):
         return tuple(map(partial(like, parameters=parameters), results))
-    tensor = next((each for each in parameters if isinstance(each, torch.Tensor)), None)
-    if tensor is None or not isinstance(results, np.ndarray | np.generic):
+    tensors = [each for each in parameters if isinstance(each, torch.Tensor)]
+    if not tensors or not isinstance(results, np.ndarray | np.generic):
         return results
-    return torch.as_tensor(results, device=tensor.device)
+    found = torch.as_tensor(results, device=tensors[0].device)
+    if all(each.dtype == torch.float32 for each in tensors) and results.dtype.kind in "fc":
+        return found.to(torch.complex64 if found.is_complex() else torch.float32)
+    return found
