@@ -17,13 +17,22 @@ LONGEST_SIDE = 64
 
 @dataclass(frozen=True)
 class QuanvSpec:
-    """One quanvolution layer. `scale` starts its trainable encoding scales, if it has any."""
+    """One quanvolution layer. The first six fields are arguments of :class:`Quanv2d`.
+
+    Each position has scales of its own, unless the layer `shares_scales`. Blocks of `pool` outputs
+    are then averaged into one. With a `spread`, each channel is brought to a mean of 0 and that
+    standard deviation, as by a ``BatchNorm2d`` without weights.
+    """
 
     channels: int
     kernel_size: Pair
     stride: Pair
     padding: Pair = 0
     scale: float | None = None
+    channels_per_circuit: int | None = None
+    shares_scales: bool = False
+    pool: Pair = 1
+    spread: float | None = None
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,9 @@ class Layout:
 
     `head_scale` starts the head's encoding scales, and `sharpness` is the factor in its default
     softmax loss. Before the first layer, blocks of `shrink` pixels are averaged into one. With
-    `head_parts`, each classifier circuit reads one of that many bands of the last layer's rows.
+    `head_parts`, each classifier circuit reads one of that many parts of the last layer's
+    positions, taken row by row. `block` and `mirrored_head` are options of the circuits'
+    ``DataReuploading``, and `learning_rate` is the peak of the default recipe's.
     """
 
     layers: tuple[QuanvSpec, ...]
@@ -41,6 +52,9 @@ class Layout:
     sharpness: float = 40
     shrink: Pair = 1
     head_parts: int = 1
+    block: str = "u3"
+    mirrored_head: bool = False
+    learning_rate: float = 0.012
 
 
 def _fitted(
@@ -72,16 +86,54 @@ def _fitted(
     return Layout(layers, head_circuits * n_bands, scales[2], sharpness, shrink, n_bands)
 
 
-def _along_one_side(side: int) -> tuple[int, ...]:
-    shrink = math.ceil(side / LONGEST_SIDE)
+def _first_layer(side: int, longest: int) -> tuple[int, ...]:
+    shrink = math.ceil(side / longest)
     side = math.ceil(side / shrink)
     stride = math.ceil(side / _MOST_PATCHES)
     kernel, padding = min(side, max(2, stride)), math.ceil(-side % stride / 2)
-    patches = (side + 2 * padding - kernel) // stride + 1
+    return shrink, kernel, stride, padding, (side + 2 * padding - kernel) // stride + 1
+
+
+def _along_one_side(side: int) -> tuple[int, ...]:
+    shrink, kernel, stride, padding, patches = _first_layer(side, LONGEST_SIDE)
     second_stride = 2 if patches > 5 else 1
     positions = min(3, max(1, patches - 1))
     second_kernel = patches - second_stride * (positions - 1)
     return shrink, kernel, stride, padding, second_kernel, second_stride, positions
+
+
+def _for_hardware(input_shape: tuple[int, ...]) -> Layout:
+    """One layer of patches of up to 4×4 pixels, and a classifier circuit for each patch.
+
+    Two circuits give 30 channels, so no second layer is needed, and every circuit is short. The
+    mean of n circuits varies 1/√n as much as one does, so the sharpness grows with √n.
+    """
+    colours, *sides = input_shape
+    along = (_first_layer(side, longest=4 * _MOST_PATCHES) for side in sides)
+    shrink, kernel, stride, padding, patches = zip(*along, strict=True)
+    scale, n = 4 / math.sqrt(colours * math.prod(kernel)), math.prod(patches)
+    layer = QuanvSpec(30, kernel, stride, padding, scale, 15, spread=0.25)
+    return Layout((layer,), n, 0.55, 20 * math.sqrt(n), shrink, n, "rot", learning_rate=0.04)
+
+
+def _pooled(input_shape: tuple[int, ...]) -> Layout:
+    """One layer of overlapping patches, and three classifier circuits for each pooled row."""
+    colours, *sides = input_shape
+    shrink, kernel, stride, pool, (rows, columns) = zip(*map(_overlapping, sides), strict=True)
+    scale, n = 5 / math.sqrt(colours * math.prod(kernel)), 3 * rows
+    layer = QuanvSpec(30, kernel, stride, 1, scale, 15, shares_scales=True, pool=pool, spread=0.125)
+    head = n, 5 / math.sqrt(10 * columns), 80 * math.sqrt(n), shrink, n
+    return Layout((layer,), *head, mirrored_head=True, learning_rate=0.05)
+
+
+def _overlapping(side: int) -> tuple[int, ...]:
+    shrink = math.ceil(side / (4 * _MOST_PATCHES))
+    side = math.ceil(side / shrink)
+    stride = math.ceil(side / (2 * _MOST_PATCHES))
+    kernel = stride + 2
+    patches = (side + 2 - kernel) // stride + 1
+    pool = min(2, patches)
+    return shrink, kernel, stride, pool, math.ceil(patches / pool)
 
 
 LAYOUTS: dict[str, Callable[[tuple[int, ...]], Layout]] = {
@@ -101,6 +153,8 @@ LAYOUTS: dict[str, Callable[[tuple[int, ...]], Layout]] = {
         is_banded=False,
         sharpness=40,
     ),
+    "hardware": _for_hardware,
+    "pooled": _pooled,
     "paper": lambda _: Layout((QuanvSpec(3, 4, 3), QuanvSpec(3, 4, 3))),
 }
 

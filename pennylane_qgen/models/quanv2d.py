@@ -10,7 +10,7 @@ from .._checks import Seed, check_count, to_numpy
 from ..datasets.images.pixels import check_not_black, check_pixels, has_whole_image, white_level
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
-from ..templates.outcomes import z_expectations
+from ..templates.outcomes import z_products
 from .circuit_bank import CircuitBank, initialize_banks, share_out
 from .layouts import Pair
 
@@ -19,7 +19,7 @@ _LARGEST_ANGLE = 100
 
 
 class Quanv2d(torch.nn.Module):
-    """A ``Conv2d`` whose filter is a re-uploading circuit. An output channel is ⟨Z⟩ of one wire.
+    """A ``Conv2d`` whose filter is a re-uploading circuit. An output channel is ⟨Z⟩ of a wire.
 
     The first six arguments are ``Conv2d``'s, and so are the shapes. Float inputs are angles in
     radians, so keep them of order 1. Bools and integers are pixels, which are scaled to [0, 1] as
@@ -27,6 +27,8 @@ class Quanv2d(torch.nn.Module):
 
     Args:
         n_wires: The wires of a circuit. More channels than wires take more circuits.
+        channels_per_circuit: By default `n_wires`. Up to 2^n_wires − 1 channels come from the same
+            shots: after ⟨Z⟩ of each wire, ⟨ZZ⟩ of each pair, then of each triple, and so on.
         scale: The starting value of a trainable scale, beside a bias, on each input of a patch.
             None encodes the inputs as they are.
         image_size: If given, each position of the patch gets a scale and a bias of its own, and
@@ -54,6 +56,7 @@ class Quanv2d(torch.nn.Module):
         dilation: Pair = 1,
         *,
         n_wires: int = 4,
+        channels_per_circuit: int | None = None,
         scale: float | None = None,
         image_size: Pair | None = None,
         white: int | None = None,
@@ -83,7 +86,8 @@ class Quanv2d(torch.nn.Module):
         n_features = in_channels * self.kernel_size[0] * self.kernel_size[1]
         if not isinstance(qdevice, Backend):
             qdevice = Backend(qdevice, shots, noise, diff_method)
-        self._n_measured = share_out(out_channels, check_count("n_wires", n_wires))
+        self._n_channels = share_out(out_channels, _each_circuit(channels_per_circuit, n_wires))
+        self._n_measured = [min(count, n_wires) for count in self._n_channels]
         self.circuits = CircuitBank(
             qdevice, len(self._n_measured), n_wires, (*positions, n_features), scale, **options
         )
@@ -118,10 +122,10 @@ class Quanv2d(torch.nn.Module):
         self.output_size(shape[-2:])
         if images.numel() and images.grad_fn is None:
             _check_values(images, self.white)
-        return self.convolve(as_fractions(images, self.circuits.weights, self.white))
+        return self.convolve(as_fractions(images, self.circuits.weights, self.white)).contiguous()
 
     def convolve(self, images: torch.Tensor) -> torch.Tensor:
-        """The output for floats that have been checked already."""
+        """The output for floats that have been checked already. Its channels are last in memory."""
         if any(map(any, self._margins)):
             images = torch.nn.functional.pad(images, (*self._margins[1], *self._margins[0]))
         if images.is_cpu:
@@ -133,7 +137,7 @@ class Quanv2d(torch.nn.Module):
         else:
             patches = self._patches(images)
         probs = self.circuits(patches, self._n_measured)
-        return torch.cat([z_expectations(each) for each in probs], -1).movedim(-1, -3).contiguous()
+        return torch.cat(list(map(z_products, probs, self._n_channels)), -1).movedim(-1, -3)
 
     def check_training_images(self, images: torch.Tensor) -> None:
         """Refuse a whole training set that would be read as black."""
@@ -165,6 +169,15 @@ class Quanv2d(torch.nn.Module):
             f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
             f"stride={self.stride}, padding={self.padding}"
         )
+
+
+def _each_circuit(channels: int | None, n_wires: int) -> int:
+    most = 2 ** check_count("n_wires", n_wires) - 1
+    if channels is not None and check_count("channels_per_circuit", channels) > most:
+        raise ValueError(
+            f"channels_per_circuit is at most {most} with {n_wires} wires, but got {channels}."
+        )
+    return channels or n_wires
 
 
 def as_fractions(pixels: torch.Tensor, like: torch.Tensor, white: int | None) -> torch.Tensor:

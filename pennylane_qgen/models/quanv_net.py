@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pennylane as qml
@@ -24,6 +24,7 @@ from .classifier_circuits import ClassifierCircuits
 from .layouts import Layout, find_layout
 from .model import CircuitModel, Recipe
 from .quanv2d import Quanv2d, as_fractions, as_pair
+from .standardizing import Standardize
 from .tensors import real_tensor
 
 # How many pixels to work on at once.
@@ -45,13 +46,14 @@ class QuanvNet(CircuitModel):
     Args:
         input_shape: (C, H, W).
         n_classes: Up to 64. The head gets as many wires as they need.
-        layout: ``"default"``, the quicker ``"small"``, ``"paper"`` (Yun et al.), or a
-            :class:`Layout`. The first two adapt to `input_shape`.
+        layout: ``"default"``, the quicker ``"small"``, ``"pooled"`` (mostly circuit weights),
+            ``"hardware"`` (short circuits), ``"paper"`` (Yun et al.), or a :class:`Layout`. The
+            first four adapt to `input_shape`.
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         head: ``"pvm"`` or ``"pauli-z"``.
         beta: The temperature of a Pauli-Z head.
         shift: In training, images move at random by up to this many pixels along each side.
-            The default is a sixteenth of the shorter side, or 0 for any layout but the default.
+            It is a sixteenth of the shorter side for ``"default"`` and ``"pooled"``, and else 0.
         flip: In training, half of the images are mirrored from left to right.
         white: The value of white in integer images. The default is 65,535 for ``uint16``, and 255
             for any other type.
@@ -99,7 +101,7 @@ class QuanvNet(CircuitModel):
         self.layout = find_layout(layout, self.input_shape)
         self.backend = Backend(qdevice, shots, noise, diff_method)
         if shift is None:
-            shift = min(self.input_shape[1:]) // 16 if layout == "default" else 0
+            shift = min(self.input_shape[1:]) // 16 if layout in ("default", "pooled") else 0
         # The layout is spelled out, so a saved model outlives a change to the named ones.
         self.config = {
             "input_shape": self.input_shape,
@@ -124,11 +126,23 @@ class QuanvNet(CircuitModel):
             geometry = spec.channels, spec.kernel_size, spec.stride, spec.padding
             # Any seed keeps it from drawing on torch's generator. The weights are redrawn below.
             layer = Quanv2d(
-                channels, *geometry, scale=spec.scale, image_size=size, qdevice=self.backend, seed=0
+                channels,
+                *geometry,
+                channels_per_circuit=spec.channels_per_circuit,
+                scale=spec.scale,
+                image_size=None if spec.shares_scales else size,
+                qdevice=self.backend,
+                seed=0,
+                block=self.layout.block,
             )
             self.layers.append(layer)
             channels, size = spec.channels, layer.output_size(size)
             self._most_patches = max(self._most_patches, math.prod(size))
+            if (pool := as_pair("pool", spec.pool)) != (1, 1):
+                self.layers.append(torch.nn.AvgPool2d(pool, ceil_mode=True))
+                size = math.ceil(size[0] / pool[0]), math.ceil(size[1] / pool[1])
+            if spec.spread is not None:
+                self.layers.append(Standardize(channels, spec.spread))
         self.classifier = ClassifierCircuits(
             self.backend,
             channels * math.prod(size),
@@ -140,6 +154,8 @@ class QuanvNet(CircuitModel):
             sharpness=self.layout.sharpness,
             beta=beta,
             n_parts=self.layout.head_parts,
+            block=self.layout.block,
+            mirrored=self.layout.mirrored_head,
         )
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.register_buffer("background", torch.zeros(()))
@@ -149,6 +165,9 @@ class QuanvNet(CircuitModel):
 
     def reset_parameters(self, seed: Seed = 0) -> None:
         initialize_banks(self, seed)
+        for layer in self.layers:
+            if isinstance(layer, Standardize):
+                layer.reset_running_stats()
 
     def adapt(self, batch: torch.Tensor) -> None:
         self._share_moved = min(1.0, _MOST_MOVED / len(batch))
@@ -163,6 +182,9 @@ class QuanvNet(CircuitModel):
             contrast = float((pixels - self.background).square().mean().sqrt())
             self.gain.fill_(_CONTRAST / contrast if contrast else 1)
 
+    def splits_batches(self) -> bool:
+        return not any(isinstance(layer, Standardize) and layer.training for layer in self.layers)
+
     def augment(self, batch: torch.Tensor) -> torch.Tensor:
         shift, flip = self.config["shift"], self.config["flip"]
         if not (shift or flip):
@@ -173,8 +195,8 @@ class QuanvNet(CircuitModel):
         # Smaller data sets get more epochs, to make enough steps.
         n_batches = -(-n_samples // 128)
         epochs = max(20, min(50, 3000 // n_batches), 300 // n_batches)
-        settings = {"learning_rate": 0.012, "batch_size": 128, "schedule": "one-cycle"}
-        return Recipe("adam", {"epochs": epochs, **settings})
+        settings = {"epochs": epochs, "batch_size": 128, "schedule": "one-cycle"}
+        return Recipe("adam", {"learning_rate": self.layout.learning_rate, **settings})
 
     def count_parameters(self) -> dict[str, int]:
         """The circuits' weights and the classical scales and biases, counted apart."""
@@ -211,6 +233,6 @@ class QuanvNet(CircuitModel):
         if self._shrink != (1, 1):
             images = torch.nn.functional.avg_pool2d(images, self._shrink, ceil_mode=True)
         for layer in self.layers.children():
-            images = cast(Quanv2d, layer).convolve(images)
+            images = layer.convolve(images) if isinstance(layer, Quanv2d) else layer(images)
         is_banded = self.layout.head_parts > 1
         return self.classifier((images.movedim(1, -1) if is_banded else images).flatten(1))

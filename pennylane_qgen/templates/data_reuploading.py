@@ -31,6 +31,9 @@ class DataReuploading(Template):
         block: ``"u3"`` (``U3`` on every wire, then a ring of controlled ``U3``), ``"rot"``
             (``Rot`` on every wire, then a ring of CNOTs) or a :class:`Block` on all the wires.
         repeats: How many times the whole input is uploaded.
+        mirrored: Start with a Hadamard on each wire, and put each chunk between its block and that
+            block's inverse. Inputs of 0 then make all outcomes equally likely, and a block steers
+            only its own chunk. That makes long inputs easier to learn, at twice the gates.
 
     >>> DataReuploading = qg.templates.DataReuploading
     >>> weights = np.zeros(DataReuploading.shape(n_features=3, n_wires=2, block="rot"))
@@ -52,6 +55,7 @@ class DataReuploading(Template):
         rotation: str = "Y",
         block: str | Block = "u3",
         repeats: int = 1,
+        mirrored: bool = False,
     ) -> None:
         inputs, wires = as_parameter(inputs), Wires(wires)
         if len(inputs_shape := tuple(qml.math.shape(inputs))) not in (1, 2):
@@ -61,7 +65,7 @@ class DataReuploading(Template):
         options: dict[str, Any] = {"rotation": rotation, "block": block, "repeats": repeats}
         shape = self.shape(inputs_shape[-1], len(wires), **options)
         weights = check_weights("DataReuploading", weights, shape)
-        super().__init__(inputs, weights, wires=wires, **options)
+        super().__init__(inputs, weights, wires=wires, **options, mirrored=bool(mirrored))
 
     @staticmethod
     def shape(
@@ -71,6 +75,7 @@ class DataReuploading(Template):
         rotation: str = "Y",
         block: str | Block = "u3",
         repeats: int = 1,
+        mirrored: bool = False,
     ) -> tuple[int, int]:
         """The shape of the weights: (blocks, weights a block)."""
         check_choice("rotation", rotation, _ROTATIONS)
@@ -89,14 +94,19 @@ class DataReuploading(Template):
         rotation: str,
         block: str | Block,
         repeats: int,
+        mirrored: bool = False,
     ) -> list[Operator]:
         n_features, gate = qml.math.shape(inputs)[-1], _find_block(block, len(wires))
 
         def circuit() -> None:
+            for wire in wires if mirrored else ():
+                qml.Hadamard(wire)
             for row, start in enumerate([*range(0, n_features, len(wires))] * repeats):
+                if mirrored:
+                    gate(weights[..., row, :], wires)
                 for feature, wire in zip(range(start, n_features), wires, strict=False):
                     _ROTATIONS[rotation](inputs[..., feature], wire)
-                gate(weights[..., row, :], wires)
+                (qml.adjoint(gate) if mirrored else gate)(weights[..., row, :], wires)
 
         return recorded(circuit)
 

@@ -32,6 +32,13 @@ def z_expectations(probs: TensorLike) -> TensorLike:
     return probs @ constant_like(1.0 - 2 * bits, probs)
 
 
+def z_products(probs: TensorLike, count: int) -> TensorLike:
+    """The first `count` of: ⟨Z⟩ of a wire, ⟨ZZ⟩ of a pair, ⟨ZZZ⟩ of a triple, and so on."""
+    size = qml.math.shape(probs)[-1]
+    strings = sorted(range(1, size), key=lambda string: (string.bit_count(), -string))
+    return probs @ constant_like(z_string_signs(size.bit_length() - 1)[:, strings[:count]], probs)
+
+
 def safe_log(probs: TensorLike) -> TensorLike:
     """The logarithm, finite at 0 and at values that rounding has pushed just below it."""
     return qml.math.log(probs * (probs > -_FLOOR / 2) + _FLOOR)

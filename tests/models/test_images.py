@@ -77,6 +77,31 @@ def test_quanv2d_reads_the_same_patches_as_conv2d(geometry):
     torch.testing.assert_close(layer(images[0]), output[0])
 
 
+def test_further_channels_are_products_of_z_from_the_same_circuit():
+    layer = Quanv2d(1, 7, 2, n_wires=3, channels_per_circuit=7).double()
+    image = torch.tensor(IMAGES[0, :, :2, :2])
+
+    @qml.qnode(qml.device("default.qubit"))
+    def products():
+        qg.templates.DataReuploading(image.flatten(), layer.circuits.weights[0], range(3))
+        words = ["ZII", "IZI", "IIZ", "ZZI", "ZIZ", "IZZ", "ZZZ"]
+        return [qml.expval(qml.pauli.string_to_pauli_word(word)) for word in words]
+
+    torch.testing.assert_close(layer(image).flatten(), torch.stack(products()))
+
+
+def test_a_standardizing_model_predicts_each_image_alone_and_refits_afresh(tmp_path):
+    images, labels = np.random.default_rng(0).random((8, 1, 4, 4)), np.arange(8) % 2
+    layout = Layout((QuanvSpec(6, 2, 1, 0, 1.0, 6, True, pool=2, spread=0.25),), 2, 0.5)
+    clf = qg.Classifier(QuanvNet((1, 4, 4), 2, layout), qg.Adam(epochs=3), seed=0)
+    together = clf.fit(images, labels).outputs(images)
+    qg.save(clf, tmp_path / "model.safetensors")
+    alone = qg.load(tmp_path / "model.safetensors").outputs(images[:1])
+    again = clf.set_params(model=clf.model_).fit(images, labels).outputs(images)
+    np.testing.assert_allclose(alone, together[:1], atol=1e-6)
+    np.testing.assert_allclose(again, together, atol=1e-6)
+
+
 def test_quanv2d_passes_gradients_to_its_input():
     images = torch.tensor(RNG.random((1, 2, 3, 3)), requires_grad=True)
     assert torch.autograd.gradcheck(Quanv2d(2, 2, 2, scale=0.7).double(), images)
@@ -122,12 +147,13 @@ def test_each_type_of_pixel_is_read_rightly_or_refused(model):
             model(pixels)
 
 
-@settings(max_examples=12)
+@pytest.mark.parametrize("layout", ["default", "pooled", "hardware"])
+@settings(max_examples=5)
 @given(st.sampled_from([1, 3]), st.integers(4, 140), st.integers(4, 70))
 @example(1, 4, 4)
-@example(3, 32, 32)
-def test_the_default_layout_sees_every_pixel(channels, height, width):
-    model = QuanvNet((channels, height, width), 3)
+@example(3, 31, 26)
+def test_a_fitted_layout_sees_every_pixel(layout, channels, height, width):
+    model = QuanvNet((channels, height, width), 3, layout).eval()
     images = torch.tensor(RNG.random((1, channels, height, width)), requires_grad=True)
     assert torch.autograd.grad(model(images)[0, 0], images)[0].all()
 
@@ -148,9 +174,10 @@ def test_the_default_layout_stops_growing():
         (lambda m: QuanvNet((28, 28, 3), 10), "channels first"),
         (lambda m: QuanvNet((1, 8, 8), 10, "paper"), "at least 13×13"),
         (lambda m: QuanvNet((1, 28, 28), 65), "too many for the head"),
-        (lambda m: QuanvNet((1, 28, 28), 10, "big"), "'default', 'small', 'paper'"),
+        (lambda m: QuanvNet((1, 28, 28), 10, "big"), "'default', 'small', .*'paper'"),
         (lambda m: Quanv2d(1, 1, 3)(torch.zeros(1, 1, 2, 5)), "smaller than the 3×3 kernel"),
         (lambda m: Quanv2d(1, 1, 3, n_wires=7), "at most 6 wires"),
+        (lambda m: Quanv2d(1, 1, 3, channels_per_circuit=16), "at most 15"),
         (lambda m: ReuploadingNet(2, 2)([[1e4, 0]]), "Standardize"),
     ],
 )

@@ -152,6 +152,24 @@ def test_data_reuploading_gate_by_gate():
     assert np.allclose(qml.matrix(template), qml.matrix(by_hand, wire_order=range(3))())
 
 
+@pytest.mark.parametrize("block", ["u3", "rot"])
+def test_mirrored_reuploading_turns_each_chunk_in_the_frame_of_its_block(block):
+    rng = np.random.default_rng(0)
+    inputs, weights = rng.normal(size=5), rng.normal(size=DataReuploading.shape(5, 3, block=block))
+    state = np.full(8, 8**-0.5)
+    for row, chunk in zip(weights, [inputs[:3], inputs[3:]], strict=True):
+        frame = qml.matrix(DataReuploading([0.0], row[None], range(3), block=block))
+        turn = qml.matrix(qml.AngleEmbedding(chunk, range(3), rotation="Y"), range(3))
+        state = frame.conj().T @ turn @ frame @ state
+
+    def circuit():
+        DataReuploading(inputs, weights, range(3), block=block, mirrored=True)
+        return qml.state()
+
+    for device in ("default.qubit", "qgen.statevector"):
+        assert np.allclose(qml.QNode(circuit, qml.device(device, wires=3))(), state)
+
+
 @pytest.mark.parametrize("device", ["default.qubit", "qgen.statevector", "lightning.qubit"])
 @pytest.mark.parametrize("boundary", ["open", "periodic"])
 def test_cluster_ground_state(boundary, device):
