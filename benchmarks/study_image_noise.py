@@ -1,6 +1,6 @@
-"""The accuracy of the zoo's Fashion-MNIST model under gate noise, which it was not trained for.
+"""The accuracy of one of the zoo's Fashion-MNIST models, as gate noise grows.
 
-Usage: python benchmarks/study_image_noise.py [IMAGES]
+Usage: python benchmarks/study_image_noise.py NAME [IMAGES]
 
 The images are the first of the test set. Every error rate gets the same ones.
 """
@@ -15,10 +15,10 @@ ERRORS = (0, 0.001, 0.003, 0.01, 0.03)
 SHOTS = (None, 1000)
 
 
-def main():
-    n_images = int(sys.argv[1]) if sys.argv[1:] else 1000
-    images, labels = (each[:n_images] for each in qg.datasets.load_images("fashion-mnist", "test"))
-    clf = qg.zoo.load("quanv-fashion-mnist")
+def main(name, n_images="1000"):
+    test = qg.datasets.load_images("fashion-mnist", "test")
+    images, labels = (each[: int(n_images)] for each in test)
+    clf = qg.zoo.load(name)
     print("error of a CNOT   shots   accuracy (95% interval)")
     for error in ERRORS:
         noise = qg.devices.depolarizing_noise(error) if error else None
@@ -31,4 +31,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

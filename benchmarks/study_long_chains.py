@@ -1,6 +1,6 @@
 """Scoring and a default fit at 32 qubits, and training at 1,024, on one thread.
 
-Name some of score, fit and longest to run only those. The first two also run on release 0.1.0.
+Name some of score, fit and longest to run only those.
 """
 
 import sys
@@ -17,7 +17,8 @@ def score():
     clf, task = qg.zoo.load("qcnn-cluster-32q"), ClusterPhases(32)
     clf.score(*task.sample(1, seed=0))
     test, start = task.sample(200, seed=2), time.process_time()
-    print(f"32 qubits: {clf.score(*test):.1%} of 200 states in {time.process_time() - start:.1f} s")
+    clf.predict(test[0])
+    print(f"32 qubits: 200 states in {time.process_time() - start:.1f} s")
 
 
 def timed_fit(title, clf, train):

@@ -37,7 +37,8 @@ def train(
     root: Root = None,
     epochs: Annotated[int | None, Option(help="By default, the recipe's.")] = None,
     layout: Annotated[
-        str, Option(help="default, small, or paper for the paper's recipe.")
+        str,
+        Option(help="default, small, pooled (mostly circuit), hardware (short circuits) or paper."),
     ] = "default",
     seed: Seed = 0,
     size: Size = None,
@@ -56,10 +57,20 @@ def train(
         int | None,
         Option(help="Train against the noise of this many shots.", min=1),
     ] = None,
+    noise: Annotated[
+        float | None,
+        Option(
+            help="Train for this depolarizing error of a CNOT, such as 0.01, and for 1,000 shots "
+            "or --train-shots. It suits --layout hardware.",
+            min=0,
+            max=1,
+        ),
+    ] = None,
     torch_device: Annotated[str, Option(help="cuda trains on a GPU.")] = "cpu",
 ) -> None:
     """Train a quanvolution network on images, and save it with its figures."""
     options: dict[str, Any] = {"root": root, "layout": layout, "epochs": epochs, "seed": seed}
+    options |= {"noise": noise}
     options |= {"flip": flip, "train_shots": train_shots, "torch_device": torch_device}
     options |= {"size": sides(size, "--size"), "shape": sides(shape, "--shape"), "label": label}
     options |= {"white": white, "header": header, "decimal": decimal, "sheet": sheet}
@@ -68,6 +79,7 @@ def train(
         run = partial(qg.experiments.train_images, data, **options)
         out, (clf, accuracy) = in_folder(out, Path(data).resolve().stem, run)
     split = clf.card["evaluation"]["split"]
-    print(
-        f"{split.capitalize()} accuracy: {accuracy:.2%}\nWrote the model and its figures to {out}"
-    )
+    print(f"{split.capitalize()} accuracy: {accuracy:.2%}")
+    if noisy := clf.card.get("under_noise"):
+        print(f"Under that noise, with {noisy['shots']:,} shots: {noisy['accuracy']:.2%}")
+    print(f"Wrote the model and its figures to {out}")

@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits
 
 from ..models import GridNet
 from ..training import Adam, Classifier
+from .cards import circuit_facts, noise_facts
 
 GRID_DIGITS = "grid-digits-64q"
 _N_TEST, _SEED = 500, 0
@@ -36,4 +37,7 @@ def train_grid_digits() -> tuple[Classifier, dict[str, Any]]:
         "class_names": [str(digit) for digit in range(10)],
         "accuracy": clf.score(*test),
         "evaluation": {"digits": "the other images", "n_images": _N_TEST},
+        **circuit_facts(clf, test[0]),
+        # The simulator of so many qubits takes no shots.
+        **noise_facts(clf, *test, shots=None),
     }

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import ConfusionMatrixDisplay
 
+from .._checks import check_count, check_fraction
 from .._digest import digest
 from .._files import PathLike
 from ..generalization.figures import COLOURS, new_figure, plain
@@ -18,7 +19,9 @@ from ..models import QuanvNet
 from ..sweeps import check_folder, save_results
 from ..training import Adam, Classifier, save
 from ..zoo.catalog import Card
+from .cards import USUAL_SHOTS, circuit_facts, noise_facts
 from .image_data import ImageData, image_data
+from .noise_tuning import MOST_NOISY_IMAGES, equivalent_shots, tuned_under_noise
 
 PAPER_OPTIMIZER = Adam(epochs=10, learning_rate=8e-3, batch_size=1024, schedule="constant")
 VALIDATION_FRACTION = 1 / 12
@@ -36,6 +39,7 @@ def train_images(
     seed: int = 0,
     flip: bool = False,
     train_shots: int | None = None,
+    noise: float | None = None,
     torch_device: str = "cpu",
     **reading: Any,
 ) -> tuple[Classifier, float]:
@@ -55,29 +59,45 @@ def train_images(
         seed: Decides the initial weights, the batches and any images that are held out.
         flip: Also train on mirror images.
         train_shots: Train against the noise of this many shots in every circuit.
+        noise: The depolarizing error of a CNOT to train for, with `train_shots` or else 1,000
+            shots. Training ends with about 50 steps under that noise, and the
+            card gives the test accuracy under it. It suits the layout ``"hardware"``.
         torch_device: Such as ``"cuda"``, to train on a GPU.
         **reading: The options of ``read_images``. Without a ``size``, larger
             images shrink until their longer side has 64 pixels.
 
     Returns:
-        The fitted classifier, which has a ``card``, and its accuracy on the test images.
+        The fitted classifier, which has a ``card``, and its test accuracy without noise.
     """
     place = _torch_device(torch_device)
+    shots = USUAL_SHOTS if train_shots is None else check_count("train_shots", train_shots)
+    if noise is not None:
+        check_fraction("noise", noise)
     data = image_data(name, root, seed, **reading)
     (images, labels), (test_images, test_labels) = data.train, data.test
     command: dict[str, Any] = {"name": "train", "dataset": Path(name).name}
     command["data"] = digest((data.train, data.test))
     command |= {"layout": layout, "epochs": epochs, "seed": seed}
-    command |= {"flip": flip, "train_shots": train_shots}
+    command |= {"flip": flip, "train_shots": train_shots} | ({"noise": noise} if noise else {})
     check_folder(folder := Path(out), command)
     model = QuanvNet(images.shape[1:], len(data.class_names), layout, flip=flip)
     clf = _classifier(model.to(place), len(images), layout == "paper", epochs)
     checkpoint = folder / "checkpoint.safetensors"
+    if noise:
+        train_shots = equivalent_shots(model, images, noise, shots)
     clf.set_params(seed=seed, train_shots=train_shots, checkpoint=checkpoint)
     clf.fit(images, labels).set_params(checkpoint=None)
+    if noise:
+        clf.model_ = tuned_under_noise(clf, images, labels, noise, shots)
     predicted = clf.predict(test_images)
     accuracy = float(np.mean(predicted == test_labels))
     clf.card = _card(clf, model, layout, data, accuracy)
+    if noise:
+        clf.card["data"] += (
+            f", then {min(len(images), MOST_NOISY_IMAGES):,} of them with an error of {noise:g} "
+            f"on each CNOT and {shots:,} shots"
+        )
+        clf.card |= noise_facts(clf, *data.test, noise, shots)
     files = {
         "model.safetensors": partial(save, clf),
         "history.csv": clf.history_,
@@ -117,6 +137,7 @@ def _card(clf: Classifier, model: QuanvNet, layout: str, data: ImageData, accura
         class_names=[data.class_names[label] for label in clf.classes_.tolist()],
         accuracy=accuracy,
         evaluation=data.evaluation,
+        **circuit_facts(clf, data.test[0]),
         **({"reading": data.reading} if data.reading else {}),
     )
 

@@ -10,15 +10,18 @@ import pennylane as qml
 from .. import zoo
 from .._checks import check_choice, import_extra
 from .._files import PathLike
-from ..datasets import ANNNIPhases, ClusterPhases, PhaseTask, SPTPhases
+from ..datasets import ANNNIPhases, ClusterPhases, PhaseTask, SPTPhases, load_images
 from ..devices.noise.chip import chip_noise
 from ..models import PhaseQCNN
 from ..sweeps import save_results
 from ..training import LBFGS, Adam, Classifier, save
+from .cards import circuit_facts, noise_facts
 from .grid_digits import GRID_DIGITS, train_grid_digits
 from .images import train_images
 
 _TRAIN_SEED, _TEST_SEED = 1, 2
+# Noise is slow to simulate on images and on long chains, so a card's figure uses the first few.
+_NOISY_IMAGES, _NOISY_STATES = 1000, 100
 # The line of FakeGuadalupeV2 that Qiskit's compiler picks for a chain of eight.
 CHIP_QUBITS = (14, 13, 12, 10, 7, 4, 1, 0)
 
@@ -40,6 +43,9 @@ def retrain(name: str, out: PathLike, *, root: PathLike | None = None) -> Classi
         data_set, options = IMAGE_RECIPES[name]
         clf, _ = train_images(data_set, Path(out) / name, root=root, **options)
         facts = clf.card
+        if "under_noise" not in facts:
+            images, labels = load_images(data_set, "test", root)
+            facts |= noise_facts(clf, images[:_NOISY_IMAGES], labels[:_NOISY_IMAGES])
     clf.card = zoo.Card(name=name, **facts, command=f"qgen zoo {name} --retrain")
     settings = {"command": {"name": "zoo", "model": name}, "model": clf}
     save_results(out, {f"{name}.safetensors": partial(save, clf)}, settings, f"{name}.json")
@@ -57,14 +63,18 @@ def _phase_model(
     if model.backend.noise:
         start = f", then again under the noise of FakeGuadalupeV2's qubits {CHIP_QUBITS}"
     clf = clf.fit(*task.sample(n_train, seed=_TRAIN_SEED)).on_device()
+    states, labels = whole.sample(n_test, seed=_TEST_SEED)
+    n_noisy = n_test if model.n_qubits <= 8 else _NOISY_STATES
     options = "".join(f", {name}={value!r}" for name, value in model.options.items())
     return clf, {
         "architecture": f"PhaseQCNN({model.n_qubits}{options}), {len(model.weights)} weights",
         "data": f"{task!r}.sample({n_train}, seed={_TRAIN_SEED}){start}",
         "preprocessing": "None. It takes normalized ground states of the open chain.",
         "class_names": list(task.class_names),
-        "accuracy": clf.score(*whole.sample(n_test, seed=_TEST_SEED)),
+        "accuracy": clf.score(states, labels),
         "evaluation": {"task": type(task).__name__, "n_states": n_test, "seed": _TEST_SEED},
+        **circuit_facts(clf, states),
+        **noise_facts(clf, states[:n_noisy], labels[:n_noisy]),
     }
 
 

@@ -18,12 +18,14 @@ class Card(dict[str, Any]):
     """What a model is, as a dict that prints well.
 
     Its keys are ``name``, ``architecture``, ``data``, ``preprocessing``, ``class_names``,
-    ``command`` (which retrains it), ``accuracy`` and ``evaluation`` (the data behind the accuracy).
+    ``command`` (which retrains it), ``accuracy`` (without noise), ``evaluation`` (the data behind
+    the accuracy), ``largest_circuit``, ``circuits_per_input`` and ``under_noise`` (the accuracy on
+    the first ``n_samples`` of that data, with an error on each CNOT and with shots).
     """
 
     def __str__(self) -> str:
-        rows = (f"{key + ':':<15}{value}" for key, value in self.items())
-        return "\n".join(textwrap.fill(row, 92, subsequent_indent=" " * 15) for row in rows)
+        rows = (f"{key + ':':<20}{value}" for key, value in self.items())
+        return "\n".join(textwrap.fill(row, 92, subsequent_indent=" " * 20) for row in rows)
 
 
 def list_models() -> list[str]:

@@ -46,6 +46,17 @@ def test_train_on_a_folder_then_predict_on_photos_of_another_size():
     assert [Path(name).stem for name in table["image"]] == ["0", "2", "1", "3"]
 
 
+def test_training_for_noise_reports_what_the_saved_model_scores_under_it():
+    pixels, labels = bars(40, (2, 4))
+    np.savez("bars.npz", x_train=pixels[:24], y_train=labels[:24], x_test=pixels, y_test=labels)
+    printed = qgen("train bars.npz --layout hardware --epochs 25 --noise 0.05 --out out")
+    clf = qg.load("out/model.safetensors", shots=1000, noise=qg.devices.depolarizing_noise(0.05))
+    assert "with 1,000 shots: 100.00%" in printed and clf.score(pixels, labels) == 1
+    # 30 values, four at a time, with a ring of four CNOTs in between.
+    assert clf.card["largest_circuit"]["two_qubit_gates"] == 8 * 4
+    assert clf.card["under_noise"]["n_samples"] == 40
+
+
 def test_a_test_folder_is_tested_on_and_never_trained_on():
     write_folder("bars/train", 30, size=(4, 130))
     write_folder("bars/test", 2, size=(4, 130))
@@ -102,6 +113,7 @@ def test_audit_hands_images_to_the_users_model():
         ("train bars", "no image of the class 'other' to train on"),
         ("train bars/train --size 4by4", "32x48"),
         ("train bars/train --torch-device abacus", "abacus"),
+        ("train bars/train --noise 2", "--noise"),
         ("train bars/train --layout paper", "--size 13"),
         ("train bars/train --shape 6x8", "give size instead"),
         ("audit bars/train --label first", "column of a table"),

@@ -7,6 +7,7 @@ from support import image_root
 
 import pennylane_qgen as qg
 from pennylane_qgen.experiments import zoo_recipes
+from pennylane_qgen.experiments.cards import circuit_facts
 from pennylane_qgen.experiments.grid_digits import split_digits
 from pennylane_qgen.zoo.catalog import FOLDER
 
@@ -35,6 +36,7 @@ def test_a_cards_accuracy_fits_a_sample_of_its_data(name):
     n_right = int(np.sum(clf.predict(inputs) == labels))
     assert binomtest(n_right, len(labels), clf.card["accuracy"]).pvalue > 0.01
     assert len(clf.card["class_names"]) == len(clf.classes_)
+    assert circuit_facts(clf, inputs).items() <= clf.card.items()
 
 
 @pytest.mark.whole_zoo
@@ -46,6 +48,26 @@ def test_a_cards_accuracy_is_what_the_model_scores(name):
     slack = max(1.5 / len(labels), 5e-4)
     assert clf.score(inputs, labels) == pytest.approx(clf.card["accuracy"], abs=slack)
     assert clf.card["accuracy"] >= 0.92 or "data_set" in clf.card["evaluation"]
+
+
+def noisy_test(name, most):
+    """How likely a result so far from the card's would be, with other shots."""
+    stated = qg.zoo.card(name)["under_noise"]
+    noise = qg.devices.depolarizing_noise(stated["cnot_error"])
+    clf = qg.zoo.load(name, shots=stated["shots"], noise=noise, seed=1)
+    inputs, labels = (
+        each[: min(most, stated["n_samples"])] for each in evaluation_data(clf, 10**6)
+    )
+    n_right = int(np.sum(clf.predict(inputs) == labels))
+    # Half a sample from the ends, since a card's 100% doesn't rule out a miss.
+    edge = 0.5 / stated["n_samples"]
+    return binomtest(n_right, len(labels), np.clip(stated["accuracy"], edge, 1 - edge)).pvalue
+
+
+@pytest.mark.whole_zoo
+@pytest.mark.parametrize("name", qg.zoo.list_models())
+def test_a_cards_accuracy_under_noise_is_what_the_model_scores(name):
+    assert noisy_test(name, 10**6) > 0.01
 
 
 def test_the_spt_model_finds_the_published_transition():

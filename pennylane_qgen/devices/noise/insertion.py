@@ -19,7 +19,7 @@ from .readout_errors import with_readout_errors
 # A condition on a gate, and the quantum function that adds its noise.
 Term = tuple[Callable[[Operator], bool], Callable[..., Any]]
 
-_PREPARATIONS = PrepareStates, ClusterGroundState, qml.StatePrep, qml.MPSPrep
+PREPARATIONS = PrepareStates, ClusterGroundState, qml.StatePrep, qml.MPSPrep
 
 
 def with_noise(
@@ -62,7 +62,7 @@ def _noisy(
     op: Operator, terms: list[Term], metadata: dict[str, Any], spares_states: bool
 ) -> list[Operator] | None:
     """`op` with its channels, or None if it gets none."""
-    if op.name == "GlobalPhase" or (spares_states and isinstance(op, _PREPARATIONS)):
+    if op.name == "GlobalPhase" or (spares_states and isinstance(op, PREPARATIONS)):
         return None
     matches = [not _is_template(op) and condition(op) for condition, _ in terms]
     gates = None
