@@ -183,8 +183,11 @@ def _mapped(function: Callable[[Any], Any], rows: Any, plain: QuantumScript) -> 
                 return None
             gates += parts
     tape = QuantumScript(gates, tape.measurements)
-    postselects = any(getattr(op, "postselect", None) is not None for op in gates)
-    if postselects or tape.batch_size != len(rows) or _holds_a_row(tape, values):
+    if (
+        any(map(_needs_own_run, gates))
+        or tape.batch_size != len(rows)
+        or _holds_a_row(tape, values)
+    ):
         return None
     return Circuit(tape, returned)
 
@@ -201,6 +204,12 @@ def _are_alike(recorded: QuantumScript, data: list[tuple], plain: QuantumScript)
     found = (p.example if isinstance(p, Node) else p for each in data for p in each)
     expected = (p for op in plain.operations for p in op.data)
     return outline(recorded) == outline(plain) and np.allclose(flat(found), flat(expected))
+
+
+def _needs_own_run(op: Operator) -> bool:
+    """No device postselects a batch, and a device draws random layers once for a whole one."""
+    draws = isinstance(op, qml.RandomLayers) and not isinstance(op.hyperparameters["seed"], int)
+    return draws or getattr(op, "postselect", None) is not None
 
 
 def _is_batched(op: Operator, n_rows: int) -> bool:

@@ -48,13 +48,14 @@ def check_output(model: Model, raw: Raw, batch: Any, output: str | None) -> None
                 )
             return
         is_single = values.shape[1] == 1
-        is_suspect = _has_one_sign if is_single else _is_distribution
+        is_suspect = _has_one_sign if is_single else _are_probabilities
         if _for_any_weights(is_suspect, model, lambda: raw(model, batch), values):
             fault = (
                 "a logit, but its output never changes sign, as after a sigmoid, so it would "
                 "always predict one class"
                 if is_single
-                else "logits, but its outputs always sum to 1, as after a softmax or qml.probs"
+                else "logits, but its outputs always lie between 0 and 1, as after a softmax, a "
+                "sigmoid or qml.probs"
             )
             raise ValueError(f"the module must give {fault}. {_WAY_OUT}")
 
@@ -82,6 +83,5 @@ def _has_one_sign(values: torch.Tensor) -> bool:
     return bool((values > _ROUNDING).any() != (values < -_ROUNDING).any())
 
 
-def _is_distribution(values: torch.Tensor) -> bool:
-    # Half precision rounds a softmax by up to about a hundredth.
-    return bool((values > -_ROUNDING).all() and ((values.sum(1) - 1).abs() < 0.01).all())
+def _are_probabilities(values: torch.Tensor) -> bool:
+    return bool(((values > -_ROUNDING) & (values < 1 + _ROUNDING)).all())

@@ -269,8 +269,13 @@ def _built(feature_map: Callable, rows: TensorLike, indices: np.ndarray) -> tupl
 def _one_by_one(feature_map: Callable, rows: TensorLike, indices: np.ndarray) -> list[list]:
     distinct, places = np.unique(indices, return_inverse=True)
     copies, build = rows[distinct], qml.tape.make_qscript(feature_map)
-    circuits = [build(copies[k]).operations for k in range(len(distinct))]
-    return [circuits[place] for place in places]
+    tapes = [build(copies[k]) for k in range(len(distinct))]
+    if (size := max(tape.batch_size or 1 for tape in tapes)) > 1:
+        raise ValueError(
+            f"feature_map must make one state of a row, but made {size} of a row of shape "
+            f"{tuple(rows.shape[1:])}. Give each gate one angle, as in x[0], and X a row a sample."
+        )
+    return [tapes[place].operations for place in places]
 
 
 def _there_and_back(there: Any, back: Any = ()) -> list[Operator]:

@@ -10,6 +10,7 @@ import pennylane as qml
 import torch
 from torch.nn.parameter import is_lazy
 
+from .._checks import to_numpy
 from ..datasets.images.pixels import TrainingRange
 from ..templates import Head, LeastLikelyHead, PauliZHead, PVMHead
 from .grid_net import GridNet
@@ -51,6 +52,7 @@ def describe(model: Model) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             if type(head) in _HEADS.values()
         },
         "build_seed": model.build_seed if isinstance(model, TorchModel) else None,
+        "constants": _constants(model) if holds_own_code(model) else {},
         "layers": _layer_names(model),
         "feature_names": model.feature_names,
         "training_range": asdict(known) if (known := vars(model).get("training_range")) else None,
@@ -76,6 +78,12 @@ def restore(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model 
         raise ValueError(f"only one of the two has {', '.join(sorted(odd))}")
     if like is not None and (layers := details.get("layers")) not in (None, _layer_names(model)):
         raise ValueError(f"its layers are {layers}, and not {_layer_names(model)}")
+    for name, now in _constants(model).items():
+        if not np.isclose(now, details.get("constants", {}).get(name, now), 1e-4, equal_nan=True):
+            raise ValueError(
+                f"{name} has other values than when it was saved. A file holds only parameters and "
+                "buffers: draw it with the same seed, or keep it with register_buffer"
+            )
     for name, array in stored.items():
         _assign(name, tensors[name], array)
     for name, parameter in model.named_parameters():
@@ -98,6 +106,18 @@ def _assign(name: str, tensor: Any, array: np.ndarray) -> None:
     if tensor.dtype in (torch.float32, torch.float64):
         tensor.data = tensor.data.to(getattr(torch, array.dtype.name))
     fill(tensor, array)
+
+
+def _constants(model: Model) -> dict[str, float]:
+    """A number for each array that a layer holds as a plain attribute, and so is not saved."""
+    arrays = {
+        f"{owner}.{name}": np.real(to_numpy(value)).ravel()
+        for owner, layer in model.named_modules()
+        for name, value in vars(layer).items()
+        if isinstance(value, torch.Tensor | np.ndarray) and not getattr(value, "grad_fn", None)
+    }
+    numeric = {name: flat for name, flat in arrays.items() if flat.dtype.kind in "biuf"}
+    return {name: float(flat @ np.cos(np.arange(len(flat)))) for name, flat in numeric.items()}
 
 
 def _layer_names(model: Model) -> list[str]:

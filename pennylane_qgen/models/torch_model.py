@@ -13,6 +13,7 @@ from torch.nn.parameter import is_lazy
 
 from .._checks import Seed, check_choice, check_count
 from ..devices.hardware.ledger import dry_run
+from ..devices.running.backward import keep_scope_in_backward
 from ..devices.running.seeding import seeded
 from ..sweeps import fingerprint
 from ..templates.outcomes import safe_log
@@ -173,7 +174,9 @@ class TorchModel(Model):
     def _output(self, batch: torch.Tensor) -> Any:
         with self.routing(), self._layers_broadcasting():
             # A copy, since the module may change its input in place.
-            return self.module(batch.to(self.like.device, copy=True))
+            output = self.module(batch.to(self.like.device, copy=True))
+            keep_scope_in_backward(output, batch)
+        return output
 
     def default_loss(
         self, batch: Any, targets: np.ndarray, sharpen: float = 1.0

@@ -73,6 +73,30 @@ def test_noise_cost_and_rewrites_reach_it(name):
         assert np.isclose(STARTS[name](0.3), 1) and rewrite.n_circuits
 
 
+class ShiftRule(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, angle):
+        ctx.angle = angle.detach()
+        return by_qnode(angle)
+
+    @staticmethod
+    def backward(ctx, slope):
+        return slope * (by_qnode(ctx.angle + np.pi / 2) - by_qnode(ctx.angle - np.pi / 2)) / 2
+
+
+def test_noise_reaches_the_circuits_of_a_backward_pass():
+    model = qg.models.TorchModel(Net(ShiftRule.apply), 2).on_device(noise=NOISE)
+    model(X)[:, 1].logit().sum().backward()
+    assert np.isclose(model.module.shift.grad, -0.75 * np.sin(X).sum(), atol=1e-5)
+
+
+def test_what_jax_compiles_neither_misses_a_models_noise_nor_keeps_it():
+    fast = jax.jit(lambda angle: by_qnode(angle))
+    model = qg.models.TorchModel(Net(lambda a: torch.tensor(fast(a.numpy(force=True)).tolist())), 2)
+    for each, factor in [(model.on_device(noise=NOISE), 0.75), (model, 1)] * 2:
+        assert np.allclose(each(X)[:, 1].logit(), factor * np.cos(X[:, 0]), atol=1e-5)
+
+
 def on_a_thread(angle):
     results = []
     thread = Thread(target=lambda: results.append(by_qnode(angle)))
@@ -153,7 +177,10 @@ def test_acceleration_changes_no_result(name):
 
     with qg.devices.accelerated() as tally:
         found = results()
-    assert tally.n_circuits == 4 and np.allclose(found, results(), atol=1e-5)
+    with qg.devices.accelerated():
+        dtype = qnode(torch.ones(2)).dtype
+    assert tally.n_circuits == (4 if name == "default.qubit" else 3)
+    assert np.allclose(found, results(), atol=1e-5) and dtype == qnode(torch.ones(2)).dtype
 
 
 def test_acceleration_takes_named_and_sampled_devices_literally():

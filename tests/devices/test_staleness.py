@@ -134,6 +134,7 @@ HOLDERS = [
     attribute(lambda: type("Slotted", (), {"__slots__": ["field"]})()),
     attribute(lambda: types.ModuleType("settings")),
     attribute(lambda: enum.Enum("Mode", "A").A),
+    attribute(lambda: nn.Parameter(torch.ones(1))),
     entry(dict, "key"),
     entry(collections.ChainMap, 3),
     entry(collections.UserDict, (1, 2)),
@@ -179,6 +180,11 @@ def hooked():
     return lambda: layer(0.5), lambda new: layer.register_forward_hook(lambda *_: new)
 
 
+def resized():
+    owner = nn.Parameter(torch.ones(2))
+    return lambda: len(owner), lambda new: setattr(owner, "data", torch.ones(3))
+
+
 def environment():
     os.environ["QGEN_TEST_ANGLE"] = "0.5"
     return (
@@ -216,7 +222,7 @@ SOURCES = [
     *map(indexed, [lambda: np.ones(2), lambda: torch.ones(2), lambda: np.ones(300_000)]),
     *map(indexed, [lambda: pd.Series([1.0]), lambda: array.array("d", [1.0])]),
     indexed(lambda: scipy.sparse.csr_array([[1.0]]), (0, 0)),
-    *(layers, renamed, moved, members, hooked, environment),
+    *(layers, renamed, moved, members, hooked, resized, environment),
     *map(file, [lambda path: float(Path(path).read_text()), lambda path: float(np.loadtxt(path))]),
     drawing(lambda: [0], counted),
     drawing(itertools.count, lambda count: next(count) // 4),
@@ -273,7 +279,7 @@ def jitted(read):
     return qg.jit(qml.QNode(circuit, qml.device("qgen.statevector")))
 
 
-@pytest.mark.parametrize("hold", [h for h in HOLDERS if h is not weak and h is not HOLDERS[12]])
+@pytest.mark.parametrize("hold", [h for h in HOLDERS if h is not weak and h is not HOLDERS[13]])
 def test_ordinary_holders_are_traced_and_watched(hold):
     calls, (read, write) = [], hold(0.5)
     qnode = jitted(lambda: calls.append(None) or read())
@@ -283,6 +289,20 @@ def test_ordinary_holders_are_traced_and_watched(hold):
     assert np.isclose(qnode(1.0), np.sin(0.5)) and not calls
     write(0.25)
     assert np.isclose(qnode(1.0), np.sin(0.25))
+
+
+def test_an_argument_may_be_an_object_of_settings(recwarn):
+    def circuit(x, options):
+        qml.RY(x * options.scale, 0)
+        return qml.expval(qml.X(0))
+
+    qnode, options = (
+        qg.jit(qml.QNode(circuit, qml.device("qgen.statevector"))),
+        argparse.Namespace(),
+    )
+    for options.scale in 1.0, 1.0, 2.0:
+        assert np.isclose(qnode(torch.tensor(0.3), options), np.sin(0.3 * options.scale))
+    assert not recwarn
 
 
 def test_a_generator_without_a_seed_is_not_frozen():

@@ -152,6 +152,11 @@ def test_each_row_gets_its_own_draw(draw):
     assert len(model(np.zeros((5, 1))).unique()) == 5
 
 
+def test_a_row_that_makes_several_states_is_refused():
+    with pytest.raises(ValueError, match="one state of a row"):
+        qg.models.QuantumKernel(lambda x: qml.RY(x, 0), 1)(ROWS)
+
+
 def test_arguments_without_telling_names_are_asked_for():
     def circuit(theta, phi):
         qml.RY(theta[0] + 2 * phi, 0)

@@ -98,3 +98,16 @@ def test_own_code_is_never_lost_in_silence(tmp_path):
     with pytest.raises(ValueError, match="your own code"):
         qg.save(clf.fit(STATES, LABELS), tmp_path / "model")
     assert (tmp_path / "model").read_bytes() == before
+
+
+def test_a_module_with_another_unsaved_constant_is_refused():
+    def model(scale):
+        layer = torch.nn.Linear(2, 2)
+        layer.projection = scale * np.eye(2)
+        return qg.models.TorchModel(layer, 2)
+
+    clf = qg.Classifier(model(1), qg.Adam(epochs=1), seed=0).fit(np.eye(2), [0, 1])
+    qg.save(clf, "file", weights_only=True)
+    assert np.allclose(qg.load("file", model=model(1)).outputs(np.eye(2)), clf.outputs(np.eye(2)))
+    with pytest.raises(ValueError, match="projection has other values"):
+        qg.load("file", model=model(2))

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import pennylane as qml
@@ -56,7 +56,13 @@ def imposed(noise: qml.NoiseModel | None, shots: int | None) -> AbstractContextM
 @contextmanager
 def placed(backend: Placement) -> Iterator[Tally]:
     """Run every circuit where `backend` says."""
-    with (_counting if backend.is_default else _reaching_all)(backend=backend) as tally:
+    if backend.is_default:
+        with _counting(backend=backend) as tally:
+            yield tally
+        return
+    # A model is called too often to compile anew each time, so JAX runs its Python instead.
+    jax = sys.modules.get("jax")
+    with jax.disable_jit() if jax else nullcontext(), _reaching_all(backend=backend) as tally:
         yield tally
 
 

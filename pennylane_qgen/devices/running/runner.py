@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 import torch
-from pennylane.devices import Device, preprocess
+from pennylane.devices import DefaultQubit, Device, preprocess
 from pennylane.measurements import Shots, StateMP
 from pennylane.tape import QuantumScript
 
@@ -82,13 +82,22 @@ def _ask(function: Callable[[QuantumScript, Run], Any], usual: Run, tape: Quantu
 
 
 def _run_in_place(request: Request, scope: Scope, tapes: Sequence[QuantumScript]) -> tuple:
-    request = on_our_kernels(request, tapes, scope.accelerated)
+    # Under torch, lightning's results are rounded to single precision, which code may rely on.
+    is_default = type(request.device) is DefaultQubit
+    if scope.accelerated and (is_default or not _holds_tensors(tapes, request)):
+        request = on_our_kernels(request, tapes, scope.accelerated)
+    device: Any = request.device
     has_shots = any(tape.shots for tape in tapes)
-    stop_recording_on(request.device, has_shots)
-    profiles.check_exactness(request.device, has_shots)
+    stop_recording_on(device, has_shots)
+    profiles.check_exactness(device, has_shots)
     if has_shots and scope.rng is not None:
-        reseed_device(request.device, scope.rng)
+        reseed_device(device, scope.rng)
     return execution.as_requested(tapes, request)
+
+
+def _holds_tensors(tapes: Sequence[QuantumScript], request: Request) -> bool:
+    parameters = (p for tape in tapes for p in tape.get_parameters(trainable_only=False))
+    return request.interface == "torch" or any(isinstance(p, torch.Tensor) for p in parameters)
 
 
 def _run_placed(

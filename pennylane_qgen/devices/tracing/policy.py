@@ -23,7 +23,7 @@ from ..interception import plain_call
 from ..plugins.placement import Placement
 from ..plugins.profiles import device_name, profile_of
 from ..scope import OUTSIDE, current, note_strays, scoped
-from .traces import Traces
+from .traces import Identity, Traces
 
 _fits_traces: ContextVar[Traces | None] = ContextVar("traces", default=None)
 
@@ -81,7 +81,7 @@ def run_qnode(
     if transforms and (transforms[-1].is_final_transform or transforms[-1].classical_cotransform):
         return call(*args, **kwargs)
     own = qnode.func, qnode.device, qnode.diff_method, qnode.interface
-    name = name, *own, *map(_Identity, transforms)
+    name = name, *own, *map(Identity, transforms)
     roots = [qnode.func, qnode.execute_kwargs, vars(qnode.device), *transforms]
     return _traced(traces, scope.backend, run, (args, kwargs), name, roots, patience)
 
@@ -146,23 +146,10 @@ def _traced(
         return traces.call(function, arguments, name, roots, patience)
     noise, shots = scope.imposed or (None, None)
     noise = noise or (backend and backend.noise)
-    where = backend and (backend.qdevice, _Identity(noise), shots), scope.accelerated is None
+    where = backend and (backend.qdevice, Identity(noise), shots), scope.accelerated is None
     name = name, where, scope.train_shots, *scope.rewrites
     counts = [tally.n_circuits for tally in scope.tallies]
     result = traces.call(function, arguments, name, [*roots, noise, *scope.rewrites], patience)
     for tally, before in zip(scope.tallies, counts, strict=True):
         tally.n_circuits = before + 1
     return result
-
-
-class _Identity:
-    """Stands in a key for something that has no hash, and keeps its id from being reused."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: Any) -> bool:
-        return isinstance(other, _Identity) and self.value is other.value

@@ -20,6 +20,7 @@ class Snapshot:
         self._spaces: list[dict] = []
         self._names: list[str] = []
         self._arrays: list[tuple[np.ndarray, tuple]] = []
+        self._tensors: list[tuple[Any, tuple]] = []
         # What the holders referred to, the dicts' keys, and what the names were bound to.
         self._kept: tuple[list, list, list] = [], [], []
         #: The cost of a comparison, in references.
@@ -44,6 +45,10 @@ class Snapshot:
         if self.size <= most_size:
             self._arrays.append((array, _contents(array)))
 
+    def add_tensor(self, tensor: Any) -> None:
+        """Its values are left out, since a replay reads them as they are then."""
+        self._tensors.append((tensor, _layout(tensor)))
+
     def is_current(self) -> bool:
         held, keys, bound = self._kept
         return (
@@ -51,11 +56,16 @@ class Snapshot:
             and _are_same(list(chain.from_iterable(map(dict.keys, self._dicts))), keys)
             and _are_same(list(map(dict.get, self._spaces, self._names)), bound)
             and all(_contents(array) == kept for array, kept in self._arrays)
+            and all(_layout(tensor) == kept for tensor, kept in self._tensors)
         )
 
 
 def _contents(array: np.ndarray) -> tuple:
     return array.shape, array.dtype, np.ndarray.tobytes(array)
+
+
+def _layout(tensor: Any) -> tuple:
+    return tensor.shape, tensor.dtype, tensor.requires_grad, tensor.device
 
 
 def _are_same(now: list, kept: list) -> bool:

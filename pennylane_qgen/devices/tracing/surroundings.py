@@ -145,6 +145,9 @@ class Surroundings:
         if isinstance(value, _GENERATORS) or is_instance(value, "torch", "Generator"):
             self._generators.append((value, _state_of(value)))
             return ()
+        if is_instance(value, "torch", "Tensor"):
+            self._snapshot.add_tensor(value)
+            return [kind, vars(value)]
         if _is_inert(value):
             return ()
         if all(each in _OPEN or is_python_class(each) for each in kind.__mro__):
@@ -225,8 +228,7 @@ def _is_pythons_note(name: str, value: Any) -> bool:
 
 
 def _is_inert(value: Any) -> bool:
-    # A replay reads each tensor as it is then, and no recording lets a tensor's value into Python.
-    is_torchs = any(is_instance(value, "torch", n) for n in ("Tensor", "Size", "dtype", "device"))
+    is_torchs = any(is_instance(value, "torch", n) for n in ("Size", "dtype", "device"))
     is_ours = type(value).__module__.startswith(_OUR_MACHINERY)
     return is_torchs or is_ours or isinstance(value, _INERT)
 

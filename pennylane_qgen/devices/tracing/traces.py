@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pennylane as qml
 from autograd import make_vjp
 from autograd.tracer import Box, getval
 
@@ -44,6 +43,19 @@ class _Entry:
         return self.n_calls >= _FIRST_CHECK and self.n_calls.bit_count() == 1
 
 
+class Identity:
+    """Stands in a key for something that has no hash, and keeps its id from being reused."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, Identity) and self.value is other.value
+
+
 class Traces:
     """The traces of some functions. Whatever can't be traced is called as it is.
 
@@ -76,6 +88,8 @@ class Traces:
         if is_recording():
             return function(*arguments)
         entry, inputs = self._look_up(name, arguments)
+        # Where each call brings a new object, only one that comes twice is worth a trace.
+        patience = max(patience, len(self._entries) >= _MOST_TRACES)
         if entry.is_refused or (entry.replay is None and entry.n_calls <= patience):
             return function(*arguments)
         if not entry.is_current():
@@ -106,10 +120,11 @@ class Traces:
         try:
             entry = self._entries.get(key) or self._new_entry(key)
         except TypeError as error:
-            entry = _Entry()
-            is_jax = qml.math.get_interface(*leaves(arguments)) == "jax"
-            reason = "JAX has a jit of its own" if is_jax else f"an argument is of {error}"
-            self._refuse(entry, reason)
+            is_jax = any(type(each).__module__.startswith("jax") for each in leaves(arguments))
+            self._refuse(
+                entry := _Entry(),
+                "JAX has a jit of its own" if is_jax else f"an argument is of {error}",
+            )
         entry.n_calls += 1
         return entry, inputs
 
@@ -241,7 +256,8 @@ def _key_of(tree: Any, inputs: list[Any]) -> Any:
     if kind is dict:
         return dict, *[(name, _key_of(each, inputs)) for name, each in tree.items()]
     if kind is int or kind is str or (assumed := _kind_of(tree)) is None:
-        return kind, tree
+        is_jax = kind.__module__.startswith("jax")
+        return kind, tree if kind.__hash__ or is_jax else Identity(tree)
     inputs.append(np.asarray(tree) if isinstance(tree, np.ndarray) else tree)
     return assumed
 
