@@ -359,7 +359,9 @@ if __name__ == "__main__":
         print(f"\n{part}: {' / '.join(model.__name__ for model in models)}")
         for truth, named in truths.items():
             for name, case in named.items():
-                found = rates(rule, case, models, n_data_sets)
+                # Power needs less precision than a rate near 5%, and every "yes" costs shuffles.
+                n = max(1, n_data_sets // 4) if truth == "Signal" else n_data_sets
+                found = rates(rule, case, models, n)
                 cells = [
                     f"{claim} {' / '.join(f'{each[claim]:.1%}' for each in found)}"
                     for claim in found[0]
