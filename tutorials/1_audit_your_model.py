@@ -3,8 +3,9 @@ Audit a model that you already have
 ===================================
 
 You have trained a quantum classifier, and its test accuracy looks good. Before that goes into a
-paper, a referee will ask four things. Does it learn? Could it simply memorize? Does it beat
-classical models? Does its entanglement matter? One call answers all four.
+paper, a referee will ask several things. Does it learn? Could it simply memorize? Does it beat
+classical models? Does its entanglement matter? Could a classical computer imitate it? One call
+answers them all.
 """
 
 # %%
@@ -49,7 +50,7 @@ print(f"Test accuracy: {clf.fit(X[:200], y[:200]).score(X[200:], y[200:]):.0%}")
 # %%
 # The audit
 # ---------
-# It trains on the real labels and on shuffled ones. It also trains three classical models, and a
+# It trains on the real labels and on shuffled ones. It also trains several classical models, and a
 # *twin*: your network without its two-qubit gates. All are tested on the same unseen rows.
 
 audit = qg.audit(clf, (X, y))

@@ -244,3 +244,15 @@ def test_the_command_takes_numbers_times_and_a_test_file():
     assert "Took this for regression" in Path("fixed/report.html").read_text()
     assert "TableRegressor" in printed and "Does it learn? Yes." in printed
     assert pd.read_csv("fixed/predictions.csv")["true"].tolist() == pytest.approx(AMOUNTS[100:])
+
+
+def test_the_command_tests_images_on_their_own_test_part():
+    labels = np.arange(40) % 2
+    images = (RNG.integers(100, size=(40, 4, 4)) + 100 * labels[:, None, None]).astype(np.uint8)
+    parts = {"x_train": images[:28], "y_train": labels[:28]}
+    np.savez("set.npz", **parts, x_test=images[28:], y_test=labels[28:])
+    Path("mine.py").write_text("from sklearn.dummy import DummyClassifier as D\nguess = D()")
+    command = "compare set.npz --model mine.py:guess --no-baselines --workers 1 --repeats 1"
+    for option, n_tested in {"--out own": 12, "--test none --out folds": 40}.items():
+        qgen(f"{command} {option}")
+        assert len(pd.read_csv(f"{option.split()[-1]}/predictions.csv")) == n_tested
