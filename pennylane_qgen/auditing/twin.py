@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -106,14 +105,11 @@ def _local_gates(step: Step) -> list[Operator]:
     if not isinstance(step, Block):
         return [step]
     kept = []
-    for is_run_of_joint, run in groupby(step.gates, is_joint):
-        gates = list(run)
-        if is_run_of_joint:
-            is_whole = _never_entangles(gates)
-            kept += [gate for gate in gates if is_whole or _never_entangles([gate])]
-        # Gates on every wire are a layer of the model. On fewer, they spell a larger gate.
-        elif len({wire for gate in gates for wire in gate.wires}) == len(step.wires):
-            kept += gates
+    for run in step.runs():
+        if step.is_layer(run) or (is_joint(run[0]) and _never_entangles(run)):
+            kept += run
+        elif is_joint(run[0]):
+            kept += [gate for gate in run if _never_entangles([gate])]
     # Between swaps or product gates, one-qubit gates are just that.
     return step.gates if sum(map(is_joint, kept)) == sum(map(is_joint, step.gates)) else kept
 

@@ -33,12 +33,14 @@ class NumbersHead(Head):
 class MappedModel(Model):
     """A linear map of the values of `inner`, which gives targets less `centre`, over `spread`."""
 
+    #: A row for each target, whose last entry is the offset. `warm` and `fresh` make it.
+    map: torch.nn.Parameter
+
     def __init__(self, inner: Model, centre: np.ndarray, spread: np.ndarray) -> None:
         super().__init__()
         self.inner, self.centre, self.spread = inner, centre, spread
         self.head, self.backend, self.chunk_size = NumbersHead(), inner.backend, inner.chunk_size
         self.feature_names = inner.feature_names
-        #: A row for each target, whose last entry is the offset. `warm` and `fresh` make it.
         self.register_parameter("map", None)
 
     def prepare(self, inputs: Any) -> Any:
@@ -86,8 +88,7 @@ class MappedModel(Model):
                 f"y has {n_targets} targets, but the model gives only {n_values} "
                 f"value{'s' if n_values > 1 else ''} for each input. Measure at least {n_targets}."
             )
-        if np.shape(inner.target_map) == (n_targets, n_values + 1):
-            rows = np.array(inner.target_map)
+        if (rows := np.array(inner.target_map)).shape == (n_targets, n_values + 1):
             rows[:, -1] -= self.centre
             rows /= self.spread[:, None]
         else:

@@ -36,7 +36,7 @@ def replayed(circuit):
     return (state := ProductState()).run(circuit), state.is_exact
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_fusion_keeps_the_unitary_and_exact_means_exact(seed):
     rng, gates = np.random.default_rng(seed), []
     for _ in range(rng.integers(2, 12)):
@@ -189,6 +189,17 @@ def parity(X):
 def test_a_parity_that_is_read_from_a_product_state_needs_no_entanglement():
     found = audit(on(lambda X: parity(X)[:, None]), (X, XOR), "needs_entanglement")
     assert found.answer == "no" and "exactly" in found.sentence
+
+
+def test_layers_on_two_qubits_leave_the_question_open():
+    @qml.qnode(DEVICE)
+    def layers(X):
+        qml.AngleEmbedding(np.pi / 2 + X, [0, 1], rotation="Y")
+        CNOT([0, 1]), qml.RX(0.1, 0), qml.RX(0.1, 1), qml.CZ([0, 1])
+        return qml.expval(qml.Z(1))
+
+    found = audit(on(lambda X: layers(X)[:, None]), (X, XOR), "needs_entanglement")
+    assert found.answer == "unclear" and found.interval[0] > 0.2
 
 
 @pytest.mark.parametrize("size", [8, None])

@@ -30,7 +30,7 @@ def cut_off(model: Any, inputs: Any) -> Iterator[None]:
         results, kind = run(tape), _kind(tape)
         if not _is_sampled(tape):
             leaves, trees[kind] = qml.pytrees.flatten(results)
-            calls[kind].append(seen := [])
+            calls[kind].append(seen := list[list[np.ndarray]]())
             store = partial(_store, seen, bool(tape.batch_size))
             if is_traced(leaves):
                 store = partial(sys.modules["jax"].debug.callback, store)

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from typing import TypeAlias
 
 import pennylane as qml
 from pennylane.operation import Channel, Operator, StatePrepBase
@@ -33,8 +35,16 @@ class Block:
     wires: list[Hashable]
     gates: list[Operator]
 
+    def runs(self) -> list[list[Operator]]:
+        """Its gates, in runs that are in turn on several qubits and on one."""
+        return [list(run) for _, run in groupby(self.gates, is_joint)]
 
-Step = Operator | Block
+    def is_layer(self, run: list[Operator]) -> bool:
+        """One-qubit gates on every wire are a layer of the model. On fewer, they spell a gate."""
+        return not is_joint(run[0]) and len({gate.wires[0] for gate in run}) == len(self.wires)
+
+
+Step: TypeAlias = Operator | Block
 
 
 def fused(operations: Iterable[Operator]) -> list[Step]:

@@ -110,7 +110,7 @@ def _by_row(circuits_of: Any, inputs: tuple) -> np.ndarray:
     table = []
     for rows in inputs:
         for position in range(count_rows(rows)):
-            cells, counts = {}, Counter[tuple]()
+            cells, counts = dict[tuple, float](), Counter[tuple]()
             for circuit in circuits_of(rows, np.array([position])):
                 for gate, numbers in zip(*circuit, strict=True):
                     counts[gate] += 1

@@ -32,11 +32,12 @@ class ProductState:
 
     Attributes:
         is_exact: Whether nothing so far has depended on a correlation that was dropped.
+        hides_layers: Whether layers of the model were fused, and so kept their correlations.
     """
 
     def __init__(self) -> None:
         self.qubits: dict[Hashable, np.ndarray] = defaultdict(lambda: _ZERO)
-        self.is_exact = True
+        self.is_exact, self.hides_layers = True, False
         # For each wire, the steps whose dropped correlations reach it.
         self._pasts: dict[Hashable, frozenset[int]] = defaultdict(frozenset)
         self._numbers = count()
@@ -74,6 +75,7 @@ class ProductState:
             for each in fused(part for gate in gates for part in gate.decomposition()):
                 self._apply(each)
         elif isinstance(step, Block):
+            self.hides_layers |= any(map(step.is_layer, step.runs()))
             matrices = [qml.matrix(gate, wire_order=step.wires) for gate in step.gates]
             self._evolve(step.wires, [reduce(lambda first, then: then @ first, matrices)])
         else:

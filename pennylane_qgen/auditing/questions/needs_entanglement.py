@@ -35,6 +35,14 @@ _REPLAYED = (
     "qubits counted as one."
 )
 _OWN_TWIN = "pass a model without entangling gates as twin=."
+_BLIND = (
+    "But its entangling layers fuse into single gates, as any circuit on two qubits does, and each "
+    "qubit's own state then gives its results exactly."
+)
+_UNTRAINED = (
+    "But the twin ran no circuit in training, so it may have learned from results that were "
+    f"computed with the gates. To be sure, {_OWN_TWIN}"
+)
 _UNREACHED = (
     "Not tested: no PennyLane circuit ran when the model predicted, so no gates could be removed. "
     f"Have its fit and predict call the QNodes, without a cache, or {_OWN_TWIN} To audit a Qiskit "
@@ -100,11 +108,12 @@ def trained_twin(model: Any, trained: Trained) -> Iterator[Replayed]:
 @contextmanager
 def without_correlations(trained: Trained) -> Iterator[Replayed]:
     check_reachable(trained)
-    replayed = Replayed(notes={"is_exact": True})
+    replayed = Replayed(notes={"is_exact": True, "hides_layers": False})
 
     def run(tape: QuantumScript) -> Any:
         results = (state := ProductState()).run(tape)
         replayed.notes["is_exact"] &= bool(state.is_exact)
+        replayed.notes["hides_layers"] |= state.hides_layers
         return results
 
     with answered(partial(on_numbers, run)):
@@ -116,6 +125,9 @@ def judge_entanglement(model: Results, rivals: list[Results]) -> Finding:
     twin, replay = rivals[0], rivals[-1]
     compared = {rival: gain for rival in rivals if (gain := model.gain_over(rival))}
     is_exact = not replay.failed and all(replay.noted("is_exact") or [False])
+    is_blind = is_exact and any(replay.noted("hides_layers"))
+    if is_blind:
+        compared, is_exact = {twin: compared[twin]}, False
     removed, has_states = twin.noted("removed_gates"), any(twin.noted("input_states"))
     if removed and not any(removed) and has_states and not is_exact:
         return Finding(
@@ -139,12 +151,9 @@ def judge_entanglement(model: Results, rivals: list[Results]) -> Finding:
             "The twin may also have fewer weights, and its measured qubits may see less of the "
             "input, so this does not show that no separable model could do as well."
         )
-        if 0 in twin.noted("circuits_in_fit"):
+        if is_blind or 0 in twin.noted("circuits_in_fit"):
             answer, opening = "unclear", "It has not been shown to need entanglement"
-            closing = (
-                "The twin ran no circuit in training, so it may have learned from results that "
-                f"were computed with the gates. To be sure, {_OWN_TWIN}"
-            )
+            closing = _BLIND if is_blind else _UNTRAINED
     elif (most := compared[clearest].interval(level).high) < margin:
         shown = clearest
         closing = "That does better." if most < 0 else f"Any gain is below {margin:.2g}."

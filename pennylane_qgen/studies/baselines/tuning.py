@@ -63,7 +63,7 @@ class Tuned(BaseEstimator):
         scores = []
         for attributes in trials:
             trial = copy.copy(self)
-            vars(trial).update(attributes)
+            trial.__dict__.update(attributes)
             scorer = get_scorer(self.scoring) if self.scoring else type(self)._usual_score
             scores.append(scorer(trial, X, y))
         return trials[int(np.nan_to_num(scores, nan=-np.inf).argmax())]
@@ -134,7 +134,7 @@ class TunedClassifier(ClassifierMixin, Tuned):
         best = self._best(trials, X, y)
         if self.scoring and len(self.classes_) == 2:
             best = self._best([best | {"shift_": s} for s in (0, 1, -1, 3, -3, 30, -30)], X, y)
-        vars(self).update({k: v for k, v in best.items() if k not in (*known, "_held_out")})
+        self.__dict__.update({k: v for k, v in best.items() if k not in (*known, "_held_out")})
 
     def _usual_score(self, X: Any, y: np.ndarray) -> float:
         is_right = self.predict(X) == y
