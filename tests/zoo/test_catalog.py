@@ -64,6 +64,11 @@ def noisy_test(name, most):
     return binomtest(n_right, len(labels), np.clip(stated["accuracy"], edge, 1 - edge)).pvalue
 
 
+def test_the_image_model_for_hardware_holds_up_under_noise():
+    assert qg.zoo.card("quanv-fashion-mnist-hardware")["under_noise"]["accuracy"] >= 0.84
+    assert noisy_test("quanv-fashion-mnist-hardware", 200) > 0.01
+
+
 @pytest.mark.whole_zoo
 @pytest.mark.parametrize("name", qg.zoo.list_models())
 def test_a_cards_accuracy_under_noise_is_what_the_model_scores(name):
