@@ -6,7 +6,7 @@ Every derivative is a slope of the number Σ d_out · Dᵏf(inputs)[v₁, …, v
 framework, with a function `apply` that evaluates one there.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
@@ -21,7 +21,7 @@ from .tangents import tangents_of
 Array = np.ndarray
 Indices = tuple[int, ...]
 # How some of the inputs move, by their index. The others stay.
-Direction = Mapping[int, Any]
+Direction = dict[int, Any]
 Apply = Callable[..., Sequence[Any]]
 
 
@@ -39,7 +39,7 @@ class Derivative:
     #: Those of the call's forward pass, if they are at hand. They only save time.
     residuals: Array | None = field(default=None, compare=False)
 
-    def split(self, args: Sequence[Any]) -> tuple[list[Any], list[dict[int, Any]], Any]:
+    def split(self, args: Sequence[Any]) -> tuple[list[Any], list[Direction], Any]:
         """The inputs, the directions and the cotangent. A None is left out of its direction."""
         n_inputs = 1 + len(self.call.batched)
         rest = iter(args[n_inputs:])
@@ -61,13 +61,13 @@ class Derivative:
         self, tables: Tables, directions: Sequence[Tables], d_out: Any, residuals: Array | None
     ) -> Sequence[Array]:
         """The one result, or the cotangents of the three tables."""
-        call, core = self.call, self.call.core
+        call, core, (shared, batched, initial) = self.call, self.call.core, tables
         if not call.n_samples:
             zeros = tables if self.wanted else [np.empty(call.shape, core.dtype)]
             return list(map(np.zeros_like, zeros))
         if not self.wanted:
             if not directions:
-                return [core.forward(*tables, False)[0].reshape(call.shape)]
+                return [core.forward(shared, batched, initial, False)[0].reshape(call.shape)]
             values = tangents_of(call, self.along).values(tables, directions)
             return [for_kernels(values, core.dtype).reshape(call.shape)]
         needed = call.needed([k in self.wanted for k in range(1 + len(call.batched))])
@@ -76,8 +76,8 @@ class Derivative:
             found = tangents_of(call, self.along).gradients(tables, directions, d_out, needed)
             return [for_kernels(each, core.dtype) for each in found]
         if residuals is None:
-            residuals = core.forward(*tables, True)[1]
-        return core.backward(*tables, residuals, d_out, needed)
+            residuals = core.forward(shared, batched, initial, True)[1]
+        return core.backward(shared, batched, initial, residuals, d_out, needed)
 
     def push(self, apply: Apply, args: Sequence[Any], tangents: Sequence[Any]) -> list[Any]:
         """Forward mode: the tangent of each result. A tangent of None is 0."""
@@ -103,8 +103,8 @@ class Derivative:
             directions.append({k: each for k, each in pairs if each is not None})
         else:
             (d_out,) = cotangents
-        are_needed, found = iter(needed), []
-        groups = [(range(len(inputs)), directions)]
+        found: list[Any] = []
+        are_needed, groups = iter(needed), [(tuple(range(len(inputs))), directions)]
         groups += [(each, _replaced(directions, j, [])) for j, each in enumerate(self.along)]
         for indices, others in groups:
             wanted = tuple(k for k in indices if next(are_needed))

@@ -225,7 +225,7 @@ class _ConesTangents:
             )
             for part, own in zip(self._parts, self._core._columns, strict=True)
         ]
-        return [sum(each) for each in zip(*found, strict=True)]
+        return [np.sum(each, axis=0) for each in zip(*found, strict=True)]
 
 
 def _core_of(cone: _Cone, factors: Sequence[Factor], options: Cones) -> DenseCore:

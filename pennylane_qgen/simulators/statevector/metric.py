@@ -180,7 +180,7 @@ def _plan(routine: Routine, trained: Flags, spans: tuple[Span, ...], approx: str
                 factor = replace(factor, entry=n_fixed + len(phases) - 1)
             factors.append(factor)
     fixed_sizes = [size for size, flag in zip(routine.sizes, trained, strict=True) if not flag]
-    groups = {None: np.zeros(len(layers)), "block-diag": layers, "diag": range(len(layers))}[approx]
+    groups = np.arange(len(layers)) if approx == "diag" else np.array(layers) * (approx is not None)
     return _Plan(
         Routine(tuple(factors), (*fixed_sizes, len(phases)), routine.make_core),
         sources=np.array([~phase.entry for phase in phases], int),

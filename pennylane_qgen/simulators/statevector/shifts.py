@@ -135,7 +135,8 @@ class SampledCore:
 
     def _sampled(self, core: Core, shared: Array, batched: Array, initial: Array) -> Array:
         # Indexing by columns can leave a table in an order that the kernels would recompile for.
-        probs = core.forward(*map(np.ascontiguousarray, (shared, batched, initial)), False)[0]
+        shared, batched, initial = map(np.ascontiguousarray, (shared, batched, initial))
+        probs = core.forward(shared, batched, initial, False)[0]
         return sampled(probs, self._routine.shots, self._routine.rng)
 
 
