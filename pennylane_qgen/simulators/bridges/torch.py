@@ -158,7 +158,8 @@ def _apply(derivative: Derivative, *args: Any) -> Sequence[torch.Tensor]:
         level = torch._C._vmapmode_increment_nesting() - 1
         torch._C._vmapmode_decrement_nesting()
         return _vectorized(level, derivative, *args)
-    if torch.is_grad_enabled() or _is_transformed():
+    is_trained = torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in args)
+    if is_trained or _is_transformed():
         return _Derived.apply(derivative, *args)
     return _Derived.forward(derivative, *args)
 
