@@ -23,12 +23,17 @@ def find_interpolated(features: np.ndarray, strata: np.ndarray) -> np.ndarray:
     for stratum in np.unique(strata):
         rows = np.flatnonzero(strata == stratum)
         rows = rows[np.unique(features[rows], axis=0, return_index=True)[1]]
-        limit = 0.0
+        limit = rounding = 0.0
         # Once the rows that were found are gone, the ends of longer lines are among the neighbours.
         while len(rows) > 2 * _FEWEST_FOUND:
-            bends, ends, is_flat = _straightest(features[rows])
-            limit = limit or _widest_unnatural(bends, _FLAT_BENDS if is_flat else _BENDS)
-            if not (is_between := bends < limit).any():
+            bends, ends, is_flat = _straightest(points := features[rows])
+            # Rounding bends a line most at a row that is close to one of its ends.
+            offsets = bends * np.linalg.norm(points[ends] - points, axis=2).min(0)
+            if not limit and (
+                limit := _widest_unnatural(bends, _FLAT_BENDS if is_flat else _BENDS)
+            ):
+                rounding = 2 * np.quantile(offsets[bends < limit], 0.95)
+            if not (is_between := (bends < limit) | (offsets < rounding)).any():
                 break
             found.append(np.vstack([rows, rows[ends]])[:, is_between])
             rows = rows[~is_between]
@@ -45,7 +50,7 @@ def _straightest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     bends, ends = np.empty(len(rows)), np.empty((2, len(rows)), int)
     for part in np.array_split(np.arange(len(rows)), -(-len(rows) // _CHUNK)):
         arrows = features[rows[part]] - features[part, None]
-        arrows /= np.linalg.norm(arrows, axis=2, keepdims=True)
+        arrows /= np.maximum(np.linalg.norm(arrows, axis=2, keepdims=True), 1e-300)
         cosines, each = arrows @ arrows.swapaxes(1, 2), np.arange(len(part))
         first, second = np.divmod(cosines.reshape(len(part), -1).argmin(1), k)
         bend = np.linalg.norm(arrows[each, first] + arrows[each, second], axis=1)
