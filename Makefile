@@ -45,7 +45,7 @@ newest-check:
 
 benchmarks: $(VENV)/.dev
 	$(PIP) --editable ".[benchmarks]"
-	for name in surface circuits kernel small_qcnn noise long_chains images audit_time sweep gpu; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in surface circuits kernel small_qcnn noise long_chains pauli images audit_time sweep gpu; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

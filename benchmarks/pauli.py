@@ -2,10 +2,11 @@
 
 Times are of the CPU, with one thread each. The race is between the engines: monoprop is given a
 cutoff and estimates no error, so ours is given one too. The lines after it time the whole device,
-which also finds its cutoff and checks every result.
+which also finds its cutoff and checks every result. Give "device" to run only those.
 """
 
 import os
+import sys
 import time
 
 os.environ["monoprop_NUM_THREADS"] = "1"  # noqa: SIM112
@@ -40,12 +41,12 @@ def gates_of(rows, columns, reuploads=False):
     return gates
 
 
-def qnode_of(gates, n_wires, tolerance):
-    kinds = {"X": qml.RX, "Y": qml.RY, "ZZ": qml.IsingZZ}
+def qnode_of(columns, tolerance):
+    n_wires, kinds = 8 * columns, {"X": qml.RX, "Y": qml.RY, "ZZ": qml.IsingZZ}
 
     @qml.qnode(qml.device("qgen.pauli", tolerance=tolerance))
     def circuit(x, weights):
-        for word, wires, entry in gates:
+        for word, wires, entry in gates_of(8, columns):
             kinds[word](weights[entry] if entry >= 0 else x[..., ~entry], wires)
         return qml.expval(qml.sum(*(qml.Z(wire) / n_wires for wire in range(n_wires))))
 
@@ -57,10 +58,10 @@ def digits():
     return X[:500] * np.pi / 16, 2.0 * (y[:500] % 2) - 1
 
 
-def trained(gates):
+def trained():
     X, signs = map(torch.tensor, digits())
     weights = torch.tensor(np.random.default_rng(0).normal(0, 0.1, 720), requires_grad=True)
-    circuit, optimizer = qnode_of(gates, 64, 0.1), torch.optim.Adam([weights], 0.02)
+    circuit, optimizer = qnode_of(8, 0.1), torch.optim.Adam([weights], 0.02)
     start = time.process_time()
     for _ in range(120):
         optimizer.zero_grad()
@@ -172,33 +173,36 @@ def race(gates, weights, cutoffs):
         print_race("Replay with a gradient, 500 inputs", times)
 
 
-def device_step(gates, n_wires, weights, X, tolerance):
-    """The mean time of a step in which the weights move a little, and of a value at new ones."""
-    circuit, X, rng = qnode_of(gates, n_wires, tolerance), torch.tensor(X), np.random.default_rng(0)
+def device_step(columns, weights, X, tolerance):
+    """The least time of a step in which the weights move a little, and of a value at new ones."""
+    circuit, X, rng = qnode_of(columns, tolerance), torch.tensor(X), np.random.default_rng(0)
 
     def step(is_trained):
         moved = torch.tensor(weights + rng.normal(0, 1e-3, len(weights)), requires_grad=is_trained)
         values = circuit(X, moved)
         return is_trained and values.sum().backward()
 
-    return cpu_race({"gradient": lambda: step(True), "value": lambda: step(False)}, 6)
+    return cpu_race({"gradient": lambda: step(True)}, 3) | cpu_race(
+        {"value": lambda: step(False)}, 3
+    )
 
 
 if __name__ == "__main__":
     use_one_thread()
     print_machine()
     gates, X = gates_of(8, 8), digits()[0]
-    weights = trained(gates)
-    race(gates, weights, [1e-4, 1e-5])
-    print("With the pixels uploaded before every layer\n")
-    race(gates_of(8, 8, reuploads=True), weights, [1e-4])
+    weights = trained()
+    if "device" not in sys.argv:
+        race(gates, weights, [1e-4, 1e-5])
+        print("With the pixels uploaded before every layer\n")
+        race(gates_of(8, 8, reuploads=True), weights, [1e-4])
     for tolerance in 1e-2, 1e-3:
-        times = device_step(gates, 64, weights, X, tolerance)
+        times = device_step(8, weights, X, tolerance)
         print(f"The device on 500 inputs, tolerance {tolerance:g}:", end="")
         print(*(f" {name} {1000 * t:,.0f} ms" for name, t in times.items()), sep=",")
     print("\nTen times the qubits, with weights of deviation 0.2, 100 inputs and tolerance 0.01")
     for columns in 8, 80:
         gates, rng = gates_of(8, columns), np.random.default_rng(0)
         weights = rng.normal(0, 0.2, 1 + max(entry for *_, entry in gates))
-        times = device_step(gates, 8 * columns, weights, np.tile(X[:100], columns // 8), 1e-2)
+        times = device_step(columns, weights, np.tile(X[:100], columns // 8), 1e-2)
         print(f"  {8 * columns} qubits:", *(f"{k} {1000 * t:,.0f} ms" for k, t in times.items()))

@@ -1,5 +1,6 @@
 """Can a classical computer imitate the trained model, with a few Pauli terms?"""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
@@ -94,9 +95,13 @@ def _why_not(
     if obstacle:
         return f"{obstacle}."
     if not whole:
-        error = replays[N_TERMS[0]].first_error
-        return f"its circuits can't be replayed with Pauli terms ({error})."
+        return f"it can't be replayed with Pauli terms: {_reason(replays[N_TERMS[0]])}"
     return ""
+
+
+def _reason(replay: Results) -> str:
+    """Why it failed, without the name of the error's class."""
+    return re.sub(r"^\w+Error: ", "", replay.first_error) + "."
 
 
 def _curve(
@@ -145,8 +150,10 @@ def _finding(
                 f"The test rows are too few to show that the loss is below {margin:.2g}."
             )
         if row["n_terms"] < N_TERMS[-1]:
-            error = model.replay(_name(N_TERMS[-1])).first_error
-            sentences.append(f"More terms were not tried ({error}).")
+            following = N_TERMS[N_TERMS.index(row["n_terms"]) + 1]
+            sentences.append(
+                f"More terms were not tried: {_reason(model.replay(_name(following)))}"
+            )
         sentences.append("More terms or another method may succeed, so this shows no advantage.")
     if n_qubits <= _FEW_QUBITS:
         sentences.append(

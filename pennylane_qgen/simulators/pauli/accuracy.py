@@ -23,8 +23,9 @@ _LEVEL = 2.5
 _FIRST_LEVEL = -4
 # The share of the tolerance that an estimate may reach.
 _SAFE = 0.5
-# A derivative counts this much against a value, so it may be ten times as far off.
-SLOPE = 0.1
+# A derivative counts this much against a value. It may be ten times as far off, which leaves room
+# for its having only the first estimate.
+SLOPE = 0.2
 # While weights train, a plan is tried again until one of its angles has moved this far.
 _NEAR = 0.5
 # A caller's slack takes the tolerance no further than this.
