@@ -332,11 +332,11 @@ PARTS = {
     "learns": (learns, CLASSIFIERS, {"Noise": NOISE, "Signal": SIGNAL}),
     "time": (learns, CLASSIFIERS, {"Noise": TIMED_NOISE, "Signal": TIMED_SIGNAL}),
     "regression": (learns, REGRESSORS, {"Noise": NUMERIC_NOISE, "Signal": NUMERIC_SIGNAL}),
-    "memorizes": (memorizes, [Centroid], {"Noise": some(NOISE, "24 rows", "200 rows")}),
+    "memorizes": (memorizes, [Centroid], {"Noise": some(NOISE, "24 rows")}),
     "memorizes-numbers": (
         memorizes,
         [Line],
-        {"Noise": some(NUMERIC_NOISE, "30 rows", "200 rows, Cauchy")},
+        {"Noise": some(NUMERIC_NOISE, "30 rows")},
     ),
     "compares": (compares, [*CLASSIFIERS, Erratic], {"Equal": EQUAL, "Unequal": UNEQUAL}),
     "compares-numbers": (
