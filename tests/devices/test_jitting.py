@@ -416,3 +416,22 @@ def test_a_fit_traces_by_itself_and_ends_as_a_plain_one(style):
     (n_traced, ours), (n_plain, theirs) = fit("qgen.statevector"), fit("default.qubit")
     assert n_traced < n_plain - 20
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_a_traced_pauli_circuit_passes_its_later_checks_under_autograd():
+    """Its results with and without a gradient agree only within its tolerance."""
+
+    @qg.jit
+    @qml.qnode(qml.device("qgen.pauli"))
+    def chain(weights, x):
+        qml.AngleEmbedding(x, range(8), "Y")
+        for couplings, angles in weights:
+            for wire in range(7):
+                qml.IsingZZ(couplings[wire], [wire, wire + 1])
+            qml.AngleEmbedding(angles, range(8))
+        return qml.expval(qml.Z(4))
+
+    rng = np.random.default_rng(0)
+    weights, x = qml.numpy.array(rng.uniform(0, 6, (3, 2, 8))), rng.uniform(0, 2, (32, 8))
+    first, *_, last = (qml.grad(lambda w: chain(w, x).sum())(weights) for _ in range(20))
+    assert np.allclose(first, last, atol=0.03)
