@@ -1,7 +1,7 @@
 """Training for a noisy chip, with as little simulation of its noise as will do."""
 
 import math
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def tuned_under_noise(
     """The fitted model after about 50 more steps, with gate noise and shots."""
     rows = np.random.default_rng(clf.seed_).permutation(len(labels))[:MOST_NOISY_IMAGES]
     noisy = clf.model_.on_device(noise=depolarizing_noise(error))
-    settings = {"classes": clf.classes_, "warm_start": True, "train_shots": shots}
+    settings: dict[str, Any] = {"classes": clf.classes_, "warm_start": True, "train_shots": shots}
     epochs = _STEPS // math.ceil(len(rows) / _BATCH_SIZE)
     adam = Adam(epochs=epochs, learning_rate=0.003, batch_size=_BATCH_SIZE, schedule="one-cycle")
     tuner = Classifier(noisy, adam, clf.loss, clf.seed_, **settings)
