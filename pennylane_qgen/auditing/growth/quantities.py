@@ -34,7 +34,7 @@ def measure(trained: Trained) -> dict[str, float | None]:
     """A count that is above its limit is −1, since JSON has no infinity."""
     assert trained.test is not None
     inputs = take_rows(trained.test.inputs, np.arange(min(N_TEST_ROWS, len(trained.test))))
-    model, rng, outputs = trained.model, np.random.default_rng(trained.seed), []
+    model, rng, outputs = trained.model, np.random.default_rng(trained.seed), list[Any]()
     with answered(partial(_watched, outputs)):
         exact = np.asarray(model.predict(inputs))
     kernel, owner = kernel_spread(trained, N_TEST_ROWS), kernel_owner(model)

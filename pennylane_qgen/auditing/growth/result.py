@@ -53,7 +53,10 @@ class Scaling:
             for rows, style in (self.fits, "_"), (table, "o-"):
                 shown = rows[np.isfinite(rows[key]) & (rows[key] > 0)]
                 ax.plot(shown["qubits"], shown[key], style, color=colour)
-            ax.set_yscale("log" if len(shown) else "linear")
+            if len(shown):
+                ax.set_yscale("log")
+            else:
+                ax.set_yticks([])
             ax.set_title(f"{quantity.label}: {_TITLES.get(answer, answer)}", fontsize=10)
             ax.set_xticks(table["qubits"])
             ax.spines[["top", "right"]].set_visible(False)

@@ -58,7 +58,7 @@ class Tolerance:
 
     def choose(self, rows: Rows, keep: bool, last: Choice | None) -> Choice:
         """Without a gradient, the result does not depend on `last`, which only saves time."""
-        first, plans = _FIRST_LEVEL, {}
+        first, plans = _FIRST_LEVEL, dict[int, Plan]()
         if last and keep and _distance(last.moments, rows.moments) < _NEAR:
             if found := self._tried(rows, keep, {k: last.plans[k] for k in last.levels}):
                 return last._replace(run=found[0])

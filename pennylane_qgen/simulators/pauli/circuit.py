@@ -68,7 +68,8 @@ class Angles:
     def pull_batched(self, d_angles: np.ndarray, d_batched: np.ndarray) -> None:
         """Both are blocks of lanes."""
         steps, columns, scales = self._batched
-        np.add.at(d_batched, (slice(None), columns), d_angles[:, steps] * scales[:, None])
+        parts = d_angles[:, steps] * scales[:, None]
+        np.add.at(d_batched.swapaxes(0, 1), columns, parts.swapaxes(0, 1))
 
 
 class _Columns(NamedTuple):

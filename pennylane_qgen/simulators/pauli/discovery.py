@@ -115,7 +115,7 @@ def _popcount(_: Any, bits: Any) -> Any:
 
 
 @inline
-def bit_key(bit: int) -> int:
+def _bit_key(bit: int) -> Any:
     """SplitMix64. A string's hash is the XOR of its bits' keys."""
     key = np.uint64(bit + 1) * np.uint64(0x9E3779B97F4A7C15)
     key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -139,7 +139,7 @@ def _spell(strings: Array, slot: int, starts: Array, bits: Array, string: int) -
     key = 0
     for k in range(starts[string], starts[string + 1]):
         strings[slot, bits[k] >> 6] |= 1 << (bits[k] & 63)
-        key ^= bit_key(bits[k])
+        key ^= _bit_key(bits[k])
     return key
 
 
@@ -240,7 +240,7 @@ def _discover(
                     continue
                 wanted = hashes[i] ^ key
                 place = wanted & wrap
-                j = np.int64(table[place])
+                j: Any = np.int64(table[place])
                 while j:
                     if hashes[j] == wanted:
                         differs = 0

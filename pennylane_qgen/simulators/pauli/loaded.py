@@ -3,6 +3,7 @@
 An `initial` table holds a state a row: its amplitudes, or its tensors padded to one bond size.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +30,7 @@ def chain_table(states: States) -> Array:
     chains = [chain.tensors for chain in states.chains]
     bond = max(len(tensor) for tensors in chains for tensor in tensors)
     shape = len(chains), states.n_qubits, bond, 2, bond
-    check_memory(f"{states!r} at one bond size", 16 * np.prod(shape), "Use a smaller batch.")
+    check_memory(f"{states!r} at one bond size", 16 * math.prod(shape), "Use a smaller batch.")
     table = np.zeros(shape, np.result_type(*{t.dtype for tensors in chains for t in tensors}))
     for row, tensors in enumerate(chains):
         for site, tensor in enumerate(tensors):
@@ -107,7 +108,7 @@ class LoadedStates:
         if (known := strings.known) is None or known[0] != self._digest:
             shape = len(strings.slots), len(self._states)
             what = "{:,} Pauli terms in {:,} states".format(*shape)
-            check_memory(what, 8 * np.prod(shape), "Use a smaller batch, or raise the tolerance.")
+            check_memory(what, 8 * math.prod(shape), "Use a smaller batch, or raise the tolerance.")
             table = np.empty(shape)
             (_in_chains if self._kind.is_chain else _in_vectors)(
                 strings.letters, self._states, table
@@ -136,7 +137,7 @@ def _in_chains(letters: Array, table: Array, out: Array) -> None:
     n_states, n_sites = len(table), letters.shape[1]
     bond = round((table.shape[1] / n_sites / 2) ** 0.5)
     padded = table.reshape(n_states, n_sites, bond, 2, bond)
-    sizes = [1, *(bond - padded.any((0, 2, 3))[:, ::-1].argmax(1))]
+    sizes = [1, *(bond - np.flip(padded.any((0, 2, 3)), 1).argmax(1))]
     tensors = [padded[:, k, : sizes[k], :, : sizes[k + 1]].copy() for k in range(n_sites)]
     bras = [t.reshape(n_states, -1, t.shape[3]).conj().swapaxes(1, 2) for t in tensors]
     rights = [np.ones((n_states, 1, 1))]

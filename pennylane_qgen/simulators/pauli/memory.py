@@ -20,7 +20,8 @@ def _terms_of(calls: Sequence[Any]) -> int:
     return min(_MOST_TERMS, sum(plans.values()) + _MOST_TERMS // _MOST_CIRCUITS)
 
 
-_calls = ContextVar("pauli_calls", default=cachetools.LRUCache(_MOST_TERMS, _terms_of))  # noqa: B039
+_OUTSIDE: cachetools.LRUCache = cachetools.LRUCache(_MOST_TERMS, _terms_of)
+_calls = ContextVar("pauli_calls", default=_OUTSIDE)
 _lock = Lock()
 
 

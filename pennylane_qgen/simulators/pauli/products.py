@@ -5,7 +5,7 @@ Strings that begin alike share that part of the product, as the nodes of a tree.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -35,7 +35,7 @@ class Products:
 
     def __init__(self, leading: Sequence[Rotation | Damping], n_wires: int) -> None:
         sources: list[Rotation | float] = []
-        steps, pairs, singles = [], [], []
+        steps, pairs, singles = list[tuple](), list[list](), list[int]()
         for piece in leading:
             first = 3 * piece.wires[0]
             if isinstance(piece, Rotation):
@@ -142,7 +142,7 @@ def _grow(strings: Array, slots: Array, is_possible: Array, nodes: Array, table:
                     if not is_entering:
                         continue
                     place = (node * 0x2545F491 + component * 0x9E3779B1) >> 7 & wrap
-                    child = np.int64(table[place])
+                    child: Any = np.int64(table[place])
                     while child and (nodes[child, 0] != node or nodes[child, 1] != component):
                         place = (place + 1) & wrap
                         child = np.int64(table[place])

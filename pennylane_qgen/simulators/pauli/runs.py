@@ -99,7 +99,8 @@ class Rows:
             sizes.append(found.size if found else most + 1)
             if found is None:
                 return None
-            return PartPlan(part, found._replace(strings=None), self.start.ending(part, found))
+            ending = self.start.ending(part, found)
+            return PartPlan(part, found._replace(strings=np.empty(0)), ending)
 
         plans = _map(of_part, parts, guess)
         return Plan(plans, len(self.circuit.offsets)) if sum(sizes) <= most else None

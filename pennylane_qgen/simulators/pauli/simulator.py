@@ -87,7 +87,7 @@ def _prepared(
 
     operands = [parameter for gate in gates for parameter in gate.parameters]
     batched = tuple(flag for gate in gates for flag in gate.batched)
-    sizes = {len(x) for x, flag in zip(operands, batched, strict=True) if flag}
+    sizes: set[Any] = {len(x) for x, flag in zip(operands, batched, strict=True) if flag}
     if len(sizes := {*sizes, batch_size} - {None}) > 1:
         raise ValueError(f"batch sizes must match, but got {sorted(sizes)}.")
     observables = tuple(each for own, _ in readings for each in own)
