@@ -17,7 +17,8 @@ def keep_scope_in_backward(output: Any, inputs: torch.Tensor) -> None:
     """
     if not (scope := current()).changes_circuits:
         return
-    pending, seen = [getattr(output, "grad_fn", None)], {None, inputs.grad_fn}
+    pending: list[Any] = [getattr(output, "grad_fn", None)]
+    seen = {None, inputs.grad_fn}
     while pending:
         if (step := pending.pop()) not in seen:
             seen.add(step)

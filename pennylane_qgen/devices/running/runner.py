@@ -130,7 +130,7 @@ def _place(tape: QuantumScript, request: Request, scope: Scope, backend: Placeme
     if noise or not stays:
         tape = rewriting.without_mid_measurements(tape)
         wires += [wire for wire in tape.wires if wire not in set(wires)]
-    device = own if stays else backend.device_for(len(wires), tape, request.is_single)
+    device: Any = own if stays else backend.device_for(len(wires), tape, request.is_single)
     tapes, join = _noisy(tape, noise, device, scope)
     if not stays and (targets := list((device.wires or wires)[: len(wires)])) != wires:
         tapes, _ = qml.map_wires(tapes, dict(zip(wires, targets, strict=True)))

@@ -257,7 +257,7 @@ def _key_of(tree: Any, inputs: list[Any]) -> Any:
         return dict, *[(name, _key_of(each, inputs)) for name, each in tree.items()]
     if kind is int or kind is str or (assumed := _kind_of(tree)) is None:
         is_jax = kind.__module__.startswith("jax")
-        return kind, tree if kind.__hash__ or is_jax else Identity(tree)
+        return kind, tree if isinstance(tree, Hashable) or is_jax else Identity(tree)
     inputs.append(np.asarray(tree) if isinstance(tree, np.ndarray) else tree)
     return assumed
 
