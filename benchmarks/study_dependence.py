@@ -142,7 +142,6 @@ GIVEN = {
         in_own_folds, case=partial(drifting, memory=0.9)
     ),
     "near-copies, in the user's folds": partial(in_own_folds, case=near_copies),
-    "SMOTE, in the user's folds": partial(in_own_folds, case=smote),
 }
 INDEPENDENT = {
     "sorted by class": by_class,
