@@ -23,8 +23,8 @@ def remove_entanglement(tape: QuantumScript) -> tuple[list[QuantumScript], Calla
     """Remove every gate that acts on several qubits, from a QNode, a quantum function or a tape.
 
     Templates are opened, and keep their one-qubit gates. CNOT, RZ, CNOT counts as the one gate that
-    it spells, and a controlled rotation leaves half of its angle on its target. The preparation of
-    an input state stays, and so do swaps, products of one-qubit gates, noise and the measurements.
+    it spells. The preparation of an input state stays, and so do swaps, products of one-qubit
+    gates, noise and the measurements.
 
     >>> @qml.qnode(qml.device("default.qubit"))
     ... def circuit(weights):

@@ -14,7 +14,7 @@ from support import random_vectors
 import pennylane_qgen as qg
 from pennylane_qgen.auditing import remove_entanglement
 from pennylane_qgen.auditing.circuits.cutting_off import cut_off
-from pennylane_qgen.auditing.circuits.fusion import Block, fused
+from pennylane_qgen.auditing.circuits.fusion import Block, fused, respelled
 from pennylane_qgen.auditing.circuits.inputs import circuit_inputs
 from pennylane_qgen.auditing.circuits.product_states import ProductState
 
@@ -66,7 +66,9 @@ def test_two_spellings_have_one_twin_and_one_replay(pair):
     tapes = [tape([CNOT([2, 3]), *gates, CNOT([0, 3]), qml.CY([1, 2]), *LAST]) for gates in pair]
     assert np.allclose(*(DEVICE.execute(each) for each in tapes))
     assert np.allclose(*(replayed(each)[0] for each in tapes))
-    assert np.allclose(*(DEVICE.execute(remove_entanglement(each)[0][0]) for each in tapes))
+    assert np.allclose(
+        *(DEVICE.execute(remove_entanglement(respelled(each))[0][0]) for each in tapes)
+    )
 
 
 def test_every_measurement_of_a_product_state():

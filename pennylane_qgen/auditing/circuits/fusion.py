@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import pennylane as qml
 from pennylane.operation import Channel, Operator, StatePrepBase
+from pennylane.tape import QuantumScript
 
 from ...templates import ClusterGroundState, ControlledU3, PrepareStates
 
@@ -59,6 +60,14 @@ def fused(operations: Iterable[Operator]) -> list[Step]:
             history[wire].append(len(steps))
         steps.append(Block(list(gate.wires), [gate]) if is_joint(gate) else gate)
     return [step for step in steps if step is not None]
+
+
+def respelled(tape: QuantumScript) -> QuantumScript:
+    """With controlled rotations as CNOTs and rotations, so that a twin keeps their local part."""
+    with qml.QueuingManager.stop_recording():
+        gates = [gate for op in tape.operations for gate in _opened(op)]
+        parts = (g.decomposition() if isinstance(g, _PARTLY_LOCAL) else [g] for g in gates)
+        return tape.copy(operations=[part for each in parts for part in each])
 
 
 def is_joint(gate: Operator) -> bool:
@@ -123,8 +132,6 @@ def _opened(op: Operator) -> Iterator[Operator]:
 
 
 def _is_one_gate(op: Operator) -> bool:
-    if isinstance(op, _PARTLY_LOCAL):
-        return False
     if isinstance(op, qml.PauliRot):
         return len(op.hyperparameters["pauli_word"].replace("I", "")) > 1
     is_elementary = type(op).__module__.startswith("pennylane.ops.qubit")

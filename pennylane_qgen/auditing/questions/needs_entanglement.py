@@ -10,13 +10,14 @@ import numpy as np
 from pennylane.tape import QuantumScript
 
 from ...datasets.rows import take_rows
-from ...devices.running import answered
+from ...devices.running import answered, transformed
 from ...studies.arms import TWIN, Arm
 from ...studies.replays import Replayed, Trained
 from ...studies.results import Results
 from ...studies.study import Study
 from ...studies.uncertainty import LEVEL
 from ...studies.verdicts import Answer, Finding
+from ..circuits.fusion import respelled
 from ..circuits.product_states import ProductState
 from ..circuits.watching import NONE_SEEN, check_reachable, obstacle, on_numbers
 from ..twin import WithoutEntanglement
@@ -99,9 +100,10 @@ class NeedsEntanglement:
 def trained_twin(model: Any, trained: Trained) -> Iterator[Replayed]:
     check_reachable(trained)
     inputs = take_rows(trained.train.inputs, np.arange(len(trained.train)))
-    twin = WithoutEntanglement(model, trained.seed).fit(inputs, trained.train.labels.copy())
-    replayed = Replayed(twin, {"circuits_in_fit": twin.circuit_counts_["circuits"]})
-    yield replayed
+    with transformed(respelled):
+        twin = WithoutEntanglement(model, trained.seed).fit(inputs, trained.train.labels.copy())
+        replayed = Replayed(twin, {"circuits_in_fit": twin.circuit_counts_["circuits"]})
+        yield replayed
     replayed.notes |= twin.circuit_counts_
 
 
