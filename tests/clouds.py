@@ -22,12 +22,12 @@ class Killed(BaseException):
 class Cloud:
     def __init__(self, monkeypatch):
         self.monkeypatch, self.jobs, self.sizes, self.cancelled = monkeypatch, {}, [], []
-        self.fault = None
+        self.fault, self.tagged = None, {}
 
     def has_fault(self, step, number):
         return self.fault == (step, number)
 
-    def accept(self, size, run):
+    def accept(self, size, run, tags=()):
         """A new job, whose results are `run(is_spoiled)`."""
         number = len(self.jobs)
         if self.has_fault("refused", number):
@@ -39,6 +39,9 @@ class Cloud:
         results = run(self.has_fault("bad reply", number))
         has_failed = self.has_fault("failed", number)
         self.jobs[job] = SimpleNamespace(number=number, results=results, has_failed=has_failed)
+        self.tagged |= dict.fromkeys(tags, job)
+        if self.has_fault("killed before the answer", number):
+            self.kill()
         if self.has_fault("answer lost", number):
             raise requests.ReadTimeout("no answer")
         return job
@@ -90,7 +93,7 @@ class IBM(Cloud):
             self.monkeypatch.setattr(ibm.IBM, "limits", ibm.JobLimits(job_size))
         options |= {"backend": backend or AerSimulator(), "optimization_level": 0}
         device = qml.device("qiskit.remote", wires=wires, **options)
-        device._service = SimpleNamespace(job=self.handle)
+        device._service = SimpleNamespace(job=self.handle, jobs=self.search)
         return device
 
     def serving(self, real):
@@ -101,10 +104,16 @@ class IBM(Cloud):
                     found[0].data.evs[...] = np.nan
                 return found
 
-            return self.handle(self.accept(len(circuits), results))
+            tags = primitive.options.environment.job_tags or ()
+            return self.handle(self.accept(len(circuits), results, tags))
 
         run.real = real
         return run
+
+    def search(self, job_tags, limit):
+        if self.fault == "no search":
+            raise ConnectionError("lost")
+        return [self.handle(self.tagged[tag]) for tag in job_tags if tag in self.tagged]
 
     def handle(self, job):
         from qiskit_ibm_runtime.exceptions import RuntimeJobFailureError
@@ -166,7 +175,9 @@ class IonQ(Cloud):
         if self.poll(job).has_failed:
             return self.response({"status": "canceled"})
         where = {"url": f"/v0.4/jobs/{job}/results/probabilities"}
-        return self.response({"status": "completed", "results": {"probabilities": where}})
+        return self.response(
+            {"id": job, "status": "completed", "results": {"probabilities": where}}
+        )
 
     @staticmethod
     def response(content, status=200):
@@ -175,11 +186,19 @@ class IonQ(Cloud):
         return response
 
 
+class _Machine(SimpleNamespace):
+    def run(self, task, s3_destination_folder, shots, **options):
+        from braket.aws import AwsQuantumTask
+
+        folder = s3_destination_folder or ("bucket", "tasks")
+        return AwsQuantumTask.create(self._aws_session, "mock", task, folder, shots, **options)
+
+
 class Braket(Cloud):
     """It takes the place of the SDK's session, so boto is never reached."""
 
     def device(self, job_size=100, wires=2, total_shots=10**6, **options):
-        from braket.aws import AwsDeviceType, AwsQuantumTask
+        from braket.aws import AwsDeviceType
         from braket.default_simulator import StateVectorSimulator
         from braket.device_schema import DeviceActionType
         from braket.pennylane_plugin import braket_device
@@ -190,10 +209,7 @@ class Braket(Cloud):
             sets.maximumExecutables, sets.maximumTotalShots = job_size, total_shots
             properties.action[DeviceActionType.OPENQASM_PROGRAM_SET] = sets
 
-        def run(task, s3_destination_folder, shots, **options):
-            return AwsQuantumTask.create(self, "mock", task, ("bucket", "tasks"), shots, **options)
-
-        machine = SimpleNamespace(name="mock", arn="mock", type=AwsDeviceType.QPU, run=run)
+        machine = _Machine(name="mock", arn="mock", type=AwsDeviceType.QPU, _aws_session=self)
         machine.properties, machine.aws_session = properties, self
 
         def connect(*_, **__):
@@ -206,12 +222,15 @@ class Braket(Cloud):
     def add_braket_user_agent(self, _):
         pass
 
-    def create_quantum_task(self, action, shots, **_):
+    def create_quantum_task(self, action, shots, clientToken=None, **_):
         from braket.default_simulator import StateVectorSimulator
         from braket.schema_common import BraketSchemaBase
         from braket.task_result import ProgramSetExecutableFailure
         from braket.tasks import GateModelQuantumTaskResult
 
+        if clientToken in self.tagged:
+            return self.tagged[clientToken]
+        assert clientToken is None or len(clientToken) <= 64
         program = BraketSchemaBase.parse_raw_schema(action)
         size = len(getattr(program, "programs", [program]))
 
@@ -225,9 +244,9 @@ class Braket(Cloud):
                 found.programResults[0].executableResults[0] = failure
             elif is_spoiled:
                 found.measurements = None
-            return found.json()
+            return json.dumps(found.dict(), default=np.ndarray.tolist)
 
-        return self.accept(size, results)
+        return self.accept(size, results, [clientToken] if clientToken else [])
 
     def get_quantum_task(self, job):
         status = "CANCELLED" if self.poll(job).has_failed else "COMPLETED"
@@ -235,6 +254,7 @@ class Braket(Cloud):
         return {"status": status, "outputS3Bucket": "bucket", "outputS3Directory": job}
 
     def retrieve_s3_object_body(self, bucket, key):
-        return self.jobs[key.partition("/")[0]].results
+        job = self.jobs[key.partition("/")[0]]
+        return job.results[:50] if self.has_fault("cut download", job.number) else job.results
 
     cancel_quantum_task = Cloud.cancel

@@ -1,5 +1,6 @@
 """Sending a batch in as few jobs as its provider allows, and paying for none of them twice."""
 
+import secrets
 import time
 import warnings
 from collections import defaultdict
@@ -17,7 +18,7 @@ from ...sweeps import fingerprint
 from .journal import Journal, Record, Ticket
 from .ledger import charge, check_budget, current_ledger
 from .providers import provider_of
-from .providers.base import JobError, JobOverdue, Provider
+from .providers.base import Circuit, JobError, JobOverdue, Provider
 
 #: The seconds to wait before asking again about a job, after each error in a row.
 PAUSES = (1, 2, 4, 8, 15)
@@ -72,11 +73,16 @@ class _Batch:
 
     def resume(self) -> None:
         """Take what an earlier call paid for, and never used."""
+        unanswered: dict[str, dict[int, Record]] = defaultdict(dict)
         for row, record in enumerate(map(self.journal.take, self.keys)):
-            if record and record.ticket:
-                self.waiting[record.ticket.job][row] = record
-            elif record:
+            if record and (ticket := record.ticket):
+                (self.waiting if ticket.is_answered else unanswered)[ticket.job][row] = record
+            elif record and _is_usable(record.result):
                 self.results[row] = record.result
+            elif record:
+                self.journal.drop(record)
+        for token, records in unanswered.items():
+            self.recover(token, records)
         while self.waiting:
             with suppress(JobError):  # Its circuits are sent again with the rest.
                 self.collect_oldest()
@@ -87,25 +93,48 @@ class _Batch:
                 stacklevel=3,
             )
 
+    def recover(self, token: str, records: dict[int, Record]) -> None:
+        """Learn the job of a submission that had no answer, or else forget the submission."""
+        provider = self.provider
+        tickets = {row: record.ticket for row, record in records.items() if record.ticket}
+        rows = sorted(tickets, key=lambda row: tickets[row].position)
+        if job := provider.find(token):
+            self.note_answer(job, records)
+        elif provider.takes_a_token_once and len(rows) == tickets[rows[0]].size:
+            self.submit(provider.prepare([self.tapes[row] for row in rows]), token, records)
+        else:
+            for record in records.values():
+                self.journal.drop(record)
+
     def send_the_rest(self) -> None:
         provider = self.provider
         if not (rows := [row for row in range(len(self.tapes)) if row not in self.results]):
             return
-        prices = [provider.repeats(self.tapes[row]) for row in rows]
-        check_budget(sum(prices))
+        check_budget(sum(provider.repeats(self.tapes[row]) for row in rows))
         circuits = provider.prepare([self.tapes[row] for row in rows])
         # The whole list comes first, so that a circuit that fits no job stops all of them.
         for members in list(provider.split(circuits)):
             if len(self.waiting) >= provider.limits.side_by_side:
                 self.collect_oldest()
-            # A submission that raises may still have arrived, so it stays charged.
-            charge(sum(prices[k] for k in members))
-            job = provider.submit([circuits[k] for k in members])
-            for position, row in enumerate(rows[k] for k in members):
-                ticket = Ticket(job, position, len(members))
-                self.waiting[job][row] = self.journal.add(self.keys[row], ticket)
+            token = f"qgen-{secrets.token_hex(9)}"
+            records = {
+                row: self.journal.add(self.keys[row], Ticket(token, position, len(members), False))
+                for position, row in enumerate(rows[k] for k in members)
+            }
+            self.submit([circuits[k] for k in members], token, records)
         while self.waiting:
             self.collect_oldest()
+
+    def submit(self, circuits: Sequence[Circuit], token: str, records: dict[int, Record]) -> None:
+        # A submission that raises may still have arrived, so it stays charged.
+        charge(sum(self.provider.repeats(circuit.tape) for circuit in circuits))
+        self.note_answer(self.provider.submit(circuits, token), records)
+
+    def note_answer(self, job: str, records: dict[int, Record]) -> None:
+        for row, record in records.items():
+            assert record.ticket
+            ticket = record.ticket._replace(job=job, is_answered=True)
+            self.waiting[job][row] = self.journal.issue(record.path, ticket)
 
     def collect_oldest(self) -> None:
         """Keep each usable result of a job. The others lose their tickets, and raise."""
@@ -147,7 +176,7 @@ class _Batch:
 
     def read(self, replies: Sequence[Any], record: Record, tape: QuantumScript) -> Any:
         assert record.ticket
-        job, position, size = record.ticket
+        job, position, size, _ = record.ticket
         if len(replies) != size:
             raise JobError(f"job {job} has {len(replies):,} results for its {size:,} circuits.")
         try:

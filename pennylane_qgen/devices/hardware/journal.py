@@ -1,6 +1,7 @@
 """Keeping paid work on disk until the call that asked for it has succeeded.
 
-Each circuit that is sent gets a file: first a ticket that names its job, and then its result.
+Each circuit gets a file just before it is sent. That holds a ticket with the submission's token,
+then one with the job's id, and then the result.
 A call writes into a folder of its own, and deletes it at its end. The folder of a call that failed,
 or whose process died, stays. A later call takes each file from there once, so that a retry sends
 only what is missing, and a repeated experiment still gets new samples.
@@ -39,6 +40,8 @@ class Ticket(NamedTuple):
     job: str
     position: int
     size: int
+    #: If not, the submission has had no answer, and `job` is the token that we gave it.
+    is_answered: bool = True
 
 
 class Record(NamedTuple):
@@ -80,16 +83,21 @@ class Journal:
                 stored = json.loads(path.read_bytes())
                 if "ticket" in stored:
                     return Record(path, Ticket(*stored["ticket"]))
-                return Record(path, result=_decoded(stored["result"]))
+                if "result" in stored:
+                    return Record(path, result=_decoded(stored["result"]))
+                return Record(path, result=_decoded(stored))  # As release 0.2 wrote them.
         return None
 
     def add(self, key: str, ticket: Ticket) -> Record:
         name = f"{key}.{time.time_ns():020}-{next(_serial_numbers):012}-{os.getpid()}.json"
+        return self.issue(self._folder / name, ticket)
+
+    def issue(self, path: Path, ticket: Ticket) -> Record:
         with self._writing():
             self._folder.mkdir(parents=True, exist_ok=True)
             # No waiting for the disk, since a job of thousands of circuits is at risk meanwhile.
-            (self._folder / name).write_text(json.dumps({"ticket": ticket}), encoding="utf-8")
-        return Record(self._folder / name, ticket)
+            path.write_text(json.dumps({"ticket": ticket}), encoding="utf-8")
+        return Record(path, ticket)
 
     def keep(self, record: Record, result: Any) -> None:
         with self._writing(), atomic_path(record.path) as scratch:

@@ -181,14 +181,21 @@ def within_budget(
     limit = _limit(max_circuits)
     circuits, is_whole = (price(), True) if price else _rehearse(work, limit)
     if circuits > limit:
-        if max_circuits == limit:
+        tight = [each for each in open_allowances if each.spent + circuits > each.limit]
+        spent = max((each.spent for each in tight), default=0)
+        total, left = spent + circuits if is_whole else "...", f"the budget is {limit:,}"
+        if max_circuits == limit and not tight:
             way_out = f"max_circuits={circuits}" if is_whole else "max_circuits="
         else:
-            way_out = f"`with qg.devices.budget(max_circuits={circuits if is_whole else '...'}):`"
+            way_out = f"`with qg.devices.budget(max_circuits={total}):`"
+            way_out += " in place of the block that is open" if tight else ""
+        if spent:
+            left = f"the rest of the budget is {limit:,}, after {spent:,} that were sent"
         raise BudgetError(
             f"{what} could send {'' if is_whole else 'over '}{circuits:,} circuits to a paid "
-            f"device, and the budget is {limit:,}. Nothing was sent. Raise it with {way_out}, or "
-            "do the work on a simulator. For training, qg.SPSA sends the fewest circuits."
+            f"device, and {left}. Nothing {'more ' if spent else ''}was sent. Raise it with "
+            f"{way_out}, or do the work on a simulator. For training, qg.SPSA sends the fewest "
+            "circuits."
         )
     with Journal() as journal, accounting(Ledger(Mode.SPENDING, limit, journal=journal)):
         return work()

@@ -50,13 +50,15 @@ def _split(tape: QuantumScript) -> Split:
         paulis = ((qml.X, qml.Y, qml.Z)[basis] for basis in bases)
         pairs = zip(paulis, wires, strict=True)
         turns = [gate for pauli, wire in pairs for gate in pauli.compute_diagonalizing_gates(wire)]
-        return QuantumScript([*tape.operations, *turns], [qml.sample(wires=wires)], int(shots))
+        # Braket's plugin gives no samples of bits on a machine without program sets.
+        return QuantumScript([*tape.operations, *turns], [qml.counts(wires=wires)], int(shots))
 
     def join(results: Sequence[Any]) -> Any:
         bits = np.zeros_like(recipes)
         for k, found in enumerate(results):
-            # Some providers sort their samples, and a median of means needs them in no order.
-            samples = rng.permutation(np.reshape(found, (-1, len(wires))))
+            outcomes = [list(map(int, outcome)) for outcome in found]
+            # A median of means needs the samples in no order.
+            samples = rng.permutation(np.repeat(outcomes, list(found.values()), axis=0))
             # IonQ makes them from rounded probabilities, so there can be a few more or fewer.
             bits[which.ravel() == k] = np.resize(samples, (counts[k], len(wires)))
         if isinstance(shadow, ClassicalShadowMP):

@@ -44,7 +44,8 @@ def is_right(outputs, measure=lambda: qml.expval(qml.Z(0))):
 # What goes wrong with the second job, and how many of its circuits then have to run again.
 FAULTS = {
     "refused": "none",
-    "answer lost": "all",
+    "answer lost": "untraced",
+    "killed before the answer": "untraced",
     "one lost poll": "none",
     "outage": "none",
     "failed": "all",
@@ -67,10 +68,13 @@ def fail_and_retry(cloud, fault, job_size, **options):
                 cloud.restart()
             cloud.fault = None
             outputs = model_on(cloud.device(job_size, **options))(ANGLES)
-    again = {"none": 0, "one": 1, "all": job_size, "cancelled": sum(cloud.cancelled)}[FAULTS[fault]]
+    counts = {"none": 0, "one": 1, "all": job_size, "cancelled": sum(cloud.cancelled)}
+    again = (counts | {"untraced": job_size * isinstance(cloud, clouds.IonQ)})[FAULTS[fault]]
     assert is_right(outputs) and sum(cloud.sizes) == len(ANGLES) + again
     # A submission that raised is counted, since it may have arrived.
     unsure = job_size * (fault in ("refused", "killed while sending"))
+    # Braket doesn't say whether a token was new to it.
+    unsure += job_size * (FAULTS[fault] == "untraced" and isinstance(cloud, clouds.Braket))
     assert account.spent == sum(cloud.sizes) + unsure
     can_cancel = fault == "interrupted" and not isinstance(cloud, clouds.IonQ)
     assert cloud.cancelled == [job_size] * can_cancel
@@ -87,6 +91,74 @@ def test_a_retry_is_right_and_sends_nothing_that_finished(cloud, fault):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_so_too_with_a_braket_task_for_each_circuit(monkeypatch, fault):
     fail_and_retry(clouds.Braket(monkeypatch), fault, job_size=1, parallel=True, max_parallel=3)
+
+
+def lose_the_answer(cloud, model):
+    cloud.fault = "answer lost", 0
+    with pytest.raises(OSError, match="no answer"):
+        model(ANGLES)
+    cloud.fault = None
+
+
+def test_ibm_keeps_the_users_tags_and_a_failed_search_sends_nothing(monkeypatch):
+    cloud = clouds.IBM(monkeypatch)
+    model = model_on(cloud.device(environment={"job_tags": ["mine"]}))
+    lose_the_answer(cloud, model)
+    cloud.fault = "no search"
+    with pytest.raises(ConnectionError):
+        model(ANGLES)
+    cloud.fault = None
+    assert torch.allclose(
+        model(ANGLES[::-2].copy()), model_on(None)(ANGLES).flip(0)[::2], atol=0.12
+    )
+    assert cloud.sizes == [6] and len(cloud.tagged) == 2 and "mine" in cloud.tagged
+
+
+@pytest.mark.plugins
+@pytest.mark.parametrize("change", ["order", "fewer rows", "bucket"])
+def test_a_braket_token_is_repeated_only_with_the_same_request(monkeypatch, change):
+    cloud = clouds.Braket(monkeypatch)
+    lose_the_answer(cloud, model_on(cloud.device()))
+    rows = {"order": [5, 0, 3, 1, 2, 4], "fewer rows": [5, 0], "bucket": list(range(6))}[change]
+    folder = ("other", "tasks") if change == "bucket" else None
+    outputs = model_on(cloud.device(s3_destination_folder=folder))(ANGLES[rows])
+    assert torch.allclose(outputs, model_on(None)(ANGLES[rows]), atol=0.12)
+    assert cloud.sizes == ([6] if change == "order" else [6, len(rows)])
+
+
+@pytest.mark.plugins
+def test_a_braket_token_holds_where_the_sdk_orders_inputs_differently(monkeypatch):
+    from braket.circuits import Circuit
+
+    cloud = clouds.Braket(monkeypatch)
+    gates = [qml.RY(0.3, 0), qml.RX(0.2, 0), qml.RY(0.1, 1)]
+    tape = qml.tape.QuantumScript(gates, [qml.probs(0)], 100)
+    cloud.fault = "answer lost", 0
+    with qg.devices.budget(2):
+        with pytest.raises(OSError, match="no answer"):
+            qml.execute([tape], cloud.device())
+        backwards = property(lambda circuit: dict.fromkeys([*circuit._parameters][::-1]).keys())
+        monkeypatch.setattr(Circuit, "parameters", backwards)
+        qml.execute([tape], cloud.device())
+    assert cloud.sizes == [1]
+
+
+@pytest.mark.plugins
+def test_a_braket_result_that_we_could_not_parse_is_fetched_again(monkeypatch):
+    cloud = clouds.Braket(monkeypatch)
+    cloud.fault = "cut download", 0
+    with pytest.raises(ValueError, match="validation error"):
+        model_on(cloud.device())(ANGLES)
+    cloud.fault = None
+    assert is_right(model_on(cloud.device())(ANGLES)) and cloud.sizes == [6]
+
+
+def test_a_refusal_names_a_budget_that_would_do(monkeypatch):
+    model = model_on(clouds.IonQ(monkeypatch).device())
+    with qg.devices.budget(8):
+        model(ANGLES)
+        with pytest.raises(qg.devices.BudgetError, match=r"is 2, after 6 .*max_circuits=12\)"):
+            model(ANGLES)
 
 
 def test_a_fit_that_failed_halfway_pays_for_each_circuit_once(cloud):
@@ -121,8 +193,9 @@ def test_cost_counts_what_is_sent(cloud, measure):
     assert sum(cloud.sizes) == cost.circuits == tracker.totals["executions"]
 
 
-def test_a_shadow_is_counted_by_the_circuits_that_it_sends(cloud):
-    @qml.qnode(cloud.device(), shots=1500)
+@pytest.mark.parametrize("job_size", [1, 100])
+def test_a_shadow_is_counted_by_the_circuits_that_it_sends(cloud, job_size):
+    @qml.qnode(cloud.device(job_size), shots=1500)
     def circuit():
         qml.Hadamard(0), qml.S(0), qml.X(1)
         return qml.shadow_expval([qml.Y(0), qml.Z(1), qml.X(0)], k=3, seed=0)

@@ -36,6 +36,8 @@ class Provider(ABC):
     limits: JobLimits
     #: Whether the plugin's own ``execute`` makes a job of each circuit.
     plugin_sends_singly = False
+    #: Whether a submission that is repeated with its token gets the first one's job.
+    takes_a_token_once = False
 
     def __init__(self, device: Any, config: ExecutionConfig | None = None) -> None:
         self.device, self.config = device, config
@@ -49,11 +51,18 @@ class Provider(ABC):
 
     @abstractmethod
     def destination(self) -> list[Any]:
-        """What decides the device's results, apart from its circuits."""
+        """What decides the device's results, apart from its circuits.
+
+        Kept results are filed under this, so whatever changes it loses those of earlier releases.
+        """
 
     @abstractmethod
-    def submit(self, circuits: Sequence[Circuit]) -> str:
-        """Send one job, exactly once, and return its id."""
+    def submit(self, circuits: Sequence[Circuit], token: str) -> str:
+        """Send one job, exactly once, and return its id. `token` names it if the answer is lost."""
+
+    def find(self, token: str) -> str | None:
+        """The id of the job that was submitted with `token`, if the provider can tell."""
+        return None
 
     @abstractmethod
     def wait(self, job: str) -> Sequence[Any]:

@@ -91,11 +91,13 @@ class IBM(Provider):
         n_wires = self.device.num_wires
         return circuit_to_qiskit(tape, n_wires, diagonalize=is_sampled, measure=is_sampled)
 
-    def submit(self, circuits: Sequence[Circuit]) -> str:
+    def submit(self, circuits: Sequence[Circuit], token: str) -> str:
         is_estimated, shots = circuits[0].kind, circuits[0].tape.shots.total_shots
         kind = qiskit_ibm_runtime.EstimatorV2 if is_estimated else qiskit_ibm_runtime.SamplerV2
         primitive = kind(mode=self.device.session or self.device.backend)
         primitive.options.update(**self.device._kwargs)
+        environment = primitive.options.environment
+        environment.job_tags = [*(environment.job_tags or ()), token]
         if not is_estimated:
             job = primitive.run([circuit.native for circuit in circuits], shots=shots)
         else:
@@ -107,12 +109,18 @@ class IBM(Provider):
         _unread[job.job_id()] = job
         return job.job_id()
 
+    def find(self, token: str) -> str | None:
+        if self.device.service is None:
+            return None
+        jobs = self.device.service.jobs(job_tags=[token], limit=1)
+        return jobs[0].job_id() if jobs else None
+
     def _observables(self, circuit: Circuit) -> list[Any]:
         paulis = (mp_to_pauli(each, self.device.num_wires) for each in circuit.tape.measurements)
         return [each.apply_layout(circuit.native.layout) for each in paulis]
 
     def wait(self, job: str) -> Sequence[Any]:
-        handle = self._find(job)
+        handle = self._handle(job)
         try:
             replies = handle.result()
         except Exception as error:
@@ -123,7 +131,7 @@ class IBM(Provider):
         _unread.pop(job, None)
         return list(replies or ())
 
-    def _find(self, job: str) -> Any:
+    def _handle(self, job: str) -> Any:
         if job in _unread:
             return _unread[job]
         if self.device.service is None:
@@ -140,7 +148,7 @@ class IBM(Provider):
         return tuple(each.process_samples(bits, self.device.wires) for each in tape.measurements)
 
     def cancel(self, job: str) -> None:
-        if not ((handle := self._find(job)).done() or handle.running()):
+        if not ((handle := self._handle(job)).done() or handle.running()):
             handle.cancel()
 
 

@@ -21,8 +21,8 @@ from .limits import JobLimits
 
 _POLL_SECONDS = 0.5
 _SETTINGS = (
-    *("wires", "target", "gateset", "compilation"),
-    *("noise_model", "noise_seed", "error_mitigation", "sharpen"),
+    *("wires", "target", "gateset", "noise_model"),
+    *("compilation", "error_mitigation", "sharpen"),
 )
 
 
@@ -43,9 +43,10 @@ class IonQ(Provider):
             )
 
     def destination(self) -> list[Any]:
-        return [getattr(self.device, name) for name in _SETTINGS]
+        seed = self.device.noise_seed
+        return [*(getattr(self.device, name) for name in _SETTINGS), *([seed] if seed else [])]
 
-    def submit(self, circuits: Sequence[Circuit]) -> str:
+    def submit(self, circuits: Sequence[Circuit], token: str) -> str:
         def stop(plugin: IonQDevice) -> None:
             plugin.dry_run = True  # The job is written by now, and this makes the plugin return.
 

@@ -1,6 +1,5 @@
 """A provider's device whose way of running circuits the user has replaced."""
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -33,10 +32,10 @@ class Overridden(Provider):
     def routed_size(self, tape: QuantumScript) -> tuple[int, int, int] | None:
         return self._provider.routed_size(tape)
 
-    def submit(self, circuits: Sequence[Circuit]) -> str:
-        job, tapes = uuid.uuid4().hex, tuple(circuit.tape for circuit in circuits)
-        self._results[job] = self.device.execute(tapes, execution_config=self.config)
-        return job
+    def submit(self, circuits: Sequence[Circuit], token: str) -> str:
+        tapes = tuple(circuit.tape for circuit in circuits)
+        self._results[token] = self.device.execute(tapes, execution_config=self.config)
+        return token
 
     def wait(self, job: str) -> Sequence[Any]:
         if job not in self._results:

@@ -1,0 +1,50 @@
+"""The results that release 0.2.0 kept when `fit` lost its third job. Never write them again."""
+
+import shutil
+from pathlib import Path
+
+import clouds
+import numpy as np
+import pennylane as qml
+import pytest
+
+import pennylane_qgen as qg
+from pennylane_qgen._files import cache_folder
+
+FOLDER = Path(__file__).parent / "paid-results"
+ROWS, LABELS = np.array([[0.4], [1.1], [2.3]]), [0, 0, 1]
+CLOUDS = [clouds.IBM, clouds.IonQ, pytest.param(clouds.Braket, marks=pytest.mark.plugins)]
+
+
+def fit(device):
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(inputs, weights):
+        qml.RY(inputs[..., 0], 0)
+        qml.RX(weights[0], 1)
+        qml.CNOT([1, 0])
+        return qml.probs(0)
+
+    model = qg.models.QNodeModel(circuit, 1).on_device(device, 1000)
+    return qg.Classifier(model, qg.Adam(epochs=2), seed=0).fit(ROWS, LABELS)
+
+
+def restore(kind):
+    return shutil.copytree(FOLDER / kind.__name__.lower(), cache_folder("jobs") / "failed.0")
+
+
+@pytest.mark.parametrize("kind", CLOUDS)
+def test_the_same_fit_sends_only_the_rest(monkeypatch, kind):
+    cloud = kind(monkeypatch)
+    restore(kind)
+    with pytest.warns(UserWarning, match="already ran"):
+        fit(cloud.device())
+    assert cloud.sizes == [3, 6]
+    assert not list(cache_folder("jobs").rglob("*.json"))
+
+
+def test_the_empty_results_of_a_dry_run_are_not_used(monkeypatch):
+    cloud = clouds.IonQ(monkeypatch)
+    for path in restore(clouds.IonQ).iterdir():
+        path.write_text("[]")
+    fit(cloud.device())
+    assert cloud.sizes == [3, 6, 3, 6]
