@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import pennylane_qgen as qg
 
-from .options import White
+from .options import DecimalMark, Encoding, Header, Sheet, White
 from .running import plain_errors
 
 
@@ -20,6 +20,10 @@ def predict(
     ],
     invert: Annotated[bool, Option("--invert", help="Swap dark and light.")] = False,
     white: White = None,
+    header: Header = None,
+    decimal: DecimalMark = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
     qdevice: Annotated[str | None, Option(help="A PennyLane device's name.")] = None,
     shots: Annotated[int | None, Option(help="Samples a circuit. By default, exact.")] = None,
 ) -> None:
@@ -28,5 +32,6 @@ def predict(
 
     with plain_errors():
         options: dict[str, Any] = {"invert": invert, "qdevice": qdevice, "shots": shots}
+        options |= {"header": header, "decimal": decimal, "sheet": sheet, "encoding": encoding}
         table = qg.experiments.predict_images(model, files, white=white, **options)
     print(inert_table(table).to_csv(index=False, float_format="%.3f", lineterminator="\n"), end="")

@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import re
 import zipfile
@@ -85,7 +86,10 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
         if found and found.lower() not in ("ascii", "utf-8"):
             data = data.decode(found).encode()
         elif found and first:
-            data.decode(found)
+            # Only a check. In pieces it takes a fraction of the time.
+            text = io.TextIOWrapper(io.BytesIO(data), found, newline="")
+            while text.read(2**16):
+                pass
         if found is None or b"\0" in data:
             kind = detected["mime_type"]
             raise ValueError(
@@ -93,5 +97,6 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
                 "CSV, .xlsx or .parquet, with that suffix. If it is text, name its `encoding`."
             )
     except (UnicodeError, LookupError) as error:
-        raise ValueError(f"it is not in {found} ({error}). Name its `encoding`.") from None
+        cause = str(error).partition(" in position")[0]
+        raise ValueError(f"it is not in {found} ({cause}). Name its `encoding`.") from None
     return data.removeprefix(codecs.BOM_UTF8), found

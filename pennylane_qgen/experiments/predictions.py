@@ -21,6 +21,10 @@ def predict_images(
     *,
     invert: bool = False,
     white: int | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     **placement: Any,
 ) -> pd.DataFrame:
     """Classify images, after giving them the size and the channels that the model was trained on.
@@ -31,6 +35,7 @@ def predict_images(
         invert: Swap dark and light. The images of MNIST and Fashion-MNIST are light on black.
         white: The value of white in these files. Without it, a file that is far darker or brighter
             than the model's training images is refused.
+        header, decimal, sheet, encoding: As in ``read_table``, for a table of pixels.
         **placement: ``qdevice``, ``shots`` and ``noise`` of ``qg.load``.
 
     Returns:
@@ -50,6 +55,7 @@ def predict_images(
     card = getattr(clf, "card", {})
     reading, known = dict(card.get("reading", {})), net.training_range
     trained_white = reading.pop("white", net.white)
+    reading |= {"header": header, "decimal": decimal, "sheet": sheet, "encoding": encoding}
     scale = partial(StoredWhite, white, trained_white)
     read = [
         part

@@ -77,6 +77,11 @@ def test_a_table_is_read_for_prediction_as_it_was_for_training():
     answers = predicted("out/model.safetensors bars.csv dark.csv")
     assert answers["class"].tolist() == expected.argmax(1).tolist()
     assert np.allclose(answers["probability"], expected.max(1), atol=1e-3)
+    Path("new.csv").write_text(",".join(map(str, range(200, 248))) + "\n", "utf-16-le")
+    assert len(predicted("out new.csv --no-header --encoding utf-16-le")) == 1
+    assert "no rows of data" in qgen(
+        "predict out new.csv --header --encoding utf-16-le", exit_code=2
+    )
 
 
 def test_files_of_another_bit_depth_need_their_white():

@@ -33,6 +33,7 @@ _SUFFIXES |= {".heic", ".heif", ".avif", ".jp2", ".j2k", ".jpx", ".jxl", ".dcm",
 _SUFFIXES |= {".pcx", ".sgi", ".ras", ".dds", ".qoi", ".exr", ".psd", *_RAW_SUFFIXES}
 _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"}
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")
+_DAMAGE = OSError, RuntimeError, zipfile.BadZipFile, zlib.error
 _UTF8_FLAG = 0x800
 _GREY_MODES = {"1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F"}
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -151,7 +152,7 @@ def _is_bare_image(file: ImageFile) -> bool:
     """Whether it is a PNG or a JPEG without a suffix, as downloads often are."""
     if PurePosixPath(file.name).suffix:
         return False
-    with suppress(OSError, RuntimeError, zipfile.BadZipFile, zlib.error), file.open() as stream:
+    with suppress(*_DAMAGE), file.open() as stream:
         return stream.read(4).startswith(_SIGNATURES)
     return False
 
@@ -188,14 +189,7 @@ def _opened(file: ImageFile) -> Iterator[Image.Image]:
     except Image.UnidentifiedImageError:
         message = f"{file.name} is broken, or is not one of {', '.join(_FORMATS)}."
         raise ValueError(f"{message} Convert it or remove it.") from None
-    except (
-        OSError,
-        ValueError,
-        SyntaxError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except (*_DAMAGE, ValueError, SyntaxError) as error:
         raise ValueError(f"could not read {file.name}: {error}") from error
 
 

@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from ..names import SPLITS, label_column, named_like_labels, split_named
+from ..names import SPLITS, split_named
 from ..tables.reading import one_spelling, pop_column
 from .files import ImageFile, is_image
+from .stored import image_label
 
 
 def file_column(table: pd.DataFrame) -> str | None:
@@ -28,9 +29,9 @@ def listed_files(
             for name in {str(path), str(path.with_suffix(""))}:
                 found[name].append(file)
     names = pop_column(table, file_column(table) or table.columns[0], "file")
-    if label is None and table.shape[1] > 1 and len(named_like_labels(list(table))) != 1:
-        raise ValueError(f"any of {list(table)[:20]} could be the label. Choose one with `label`.")
-    column = label_column(list(table), label)
+    column = (
+        table.columns[0] if label is None and table.shape[1] == 1 else image_label(table, label)
+    )
     labels = one_spelling(pop_column(table.assign(**{"": names}), column, "label"), merge)
     splits, seen = defaultdict(list), set()
     for row, name, value in zip(names.index, names, labels, strict=True):

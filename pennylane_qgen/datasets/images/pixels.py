@@ -68,14 +68,16 @@ class StoredWhite:
     """The same rule for files, which may also hold floats beyond 1 if their white is given.
 
     Args:
-        given: The user's white, which holds for everything but bools.
+        given: The user's white, which holds for all numbers whose type can reach it.
         trained: The white of a model's training files. It holds for numbers that can reach it and
             don't pass it, unless they are fractions.
     """
 
     def __init__(self, given: int | None = None, trained: int | None = None) -> None:
         self.given = given if given is None else check_count("white", given)
-        self.trained, self.highest, self._peak = trained, 1, 0.0
+        self.trained = trained
+        #: Each white so far, with the brightest pixel that was divided by it.
+        self.peaks: dict[int, float] = {}
 
     def of(self, pixels: np.ndarray) -> int:
         """The value of white in one file or array."""
@@ -87,25 +89,30 @@ class StoredWhite:
             raise ValueError(f"image {row + 1} has a missing or infinite pixel.")
         reach = np.iinfo(pixels.dtype).max if kind in "iu" else np.inf
         level = white_level(pixels.dtype)
-        if self.given and kind != "b":
+        if self.given and self.given <= reach and kind != "b":
             level = self.given
         elif self.trained and high <= self.trained <= reach and (level > 1 or high > _ROUNDED_ONE):
             level = self.trained
-        if level > reach:
-            raise ValueError(f"its pixels are {pixels.dtype}, so white can't be {level:,}.")
         if low < 0 or high > level * _ROUNDED_ONE:
             way_out = "Store them with black at 0" if low < 0 else "Give their own as `white`"
             raise ValueError(
                 f"its pixels span {low:g} to {high:g}, and not 0 to {level:,}, which is taken as "
                 f"white. {way_out}."
             )
-        self.highest, self._peak = max(self.highest, level), max(self._peak, high)
+        self.peaks[level] = max(self.peaks.get(level, 0), high)
         return level
 
     def check_not_black(self) -> None:
         """Judge all the pixels so far, if their type alone gave their white."""
-        if not (self.given or self.trained):
-            check_not_black(self._peak, self.highest)
+        if self.given or self.trained:
+            return
+        for level, peak in self.peaks.items():
+            check_not_black(peak, level)
+            if 0 < _FAR * peak / level < max(other / its for its, other in self.peaks.items()):
+                raise ValueError(
+                    f"its images differ in bit depth, and those whose white is {level:,} reach "
+                    f"only {peak:g}, so they would be far darker. Give their own as `white`."
+                )
 
 
 @dataclass(frozen=True)

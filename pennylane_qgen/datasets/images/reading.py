@@ -22,7 +22,7 @@ from .files import ImageFile, common_shape, conform, decode, empty_images, image
 from .folders import labelled_files, without_masks, without_nested_copy
 from .listed import file_column, listed_files
 from .pixels import StoredWhite
-from .stored import Shape, as_images, pixel_label, pixel_rows, unlabelled_images, without_labels
+from .stored import Shape, as_images, image_label, pixel_rows, unlabelled_images, without_labels
 
 Size = int | tuple[int, int]
 
@@ -147,7 +147,7 @@ def read_image_set(
         scale.check_not_black()
         classes = label_array([each for inner in labels.values() for each in inner], len(images))
     classes = classes if classes.dtype.kind == "U" else classes.astype(np.int64)
-    reading = {"white": scale.highest, **reading}
+    reading = {"white": max(scale.peaks), **reading}
     return ImageSet(images, classes, _slices(labels), reading, origin, left_out)
 
 
@@ -157,6 +157,7 @@ def read_unlabelled(
     scale: StoredWhite,
     shape: Shape | None = None,
     label: str | None = None,
+    **table_options: Any,
 ) -> Iterator[tuple[str, np.ndarray, list[str]]]:
     """Each file at `path`, its images in the `input_shape` of a model, and a name for each."""
     if holds_files(source := _existing(path)):
@@ -165,7 +166,7 @@ def read_unlabelled(
                 yield file.name, image[None], [file.name]
     else:
         is_arrays = format_of(source) in ARRAY_FORMATS
-        table = None if is_arrays else open_table(source, Options()).columns
+        table = None if is_arrays else open_table(source, Options(**table_options)).columns
         with naming_errors(source):
             if table is None:
                 splits = unlabelled_images(load_image_arrays(source), input_shape, shape)
@@ -250,7 +251,7 @@ def _read_stored(
 ) -> tuple[dict[str, Any], str | None]:
     """The pixels and the labels of each split, and the name of a table's column of labels."""
     if table is not None:
-        column = pop_column(table, pixel_label(table, label), "label")
+        column = pop_column(table, image_label(table, label), "label")
         return {"train": (pixel_rows(table), one_spelling(column, merge))}, str(column.name)
     if label is not None:
         raise ValueError("label names a column of a table, but this is none. Leave it out.")

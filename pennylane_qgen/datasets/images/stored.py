@@ -10,8 +10,6 @@ import pandas as pd
 from ..arrays import Arrays, input_keys, label_keys
 from ..names import label_column, named_like_labels
 
-_MOST_CLASSES = 64
-
 Shape = tuple[int, ...]
 
 
@@ -46,26 +44,14 @@ def unlabelled_images(arrays: Arrays, input_shape: Shape, shape: Shape | None) -
     return splits
 
 
-def pixel_label(table: pd.DataFrame, label: str | None) -> Any:
-    """The column of labels in a table of pixels, where it may as well be the first as the last."""
-    if label is not None:
-        return label_column(list(table), label)
-    ends = [table.iloc[:, 0], table.iloc[:, -1]]
-    for candidates in (
-        named_like_labels(list(table)),
-        [end.name for end in ends if not pd.api.types.is_numeric_dtype(end)],
-        [
-            end.name
-            for end in ends
-            if end.dtype.kind in "iu" and 2 <= end.nunique() <= _MOST_CLASSES
-        ],
-    ):
-        if len(candidates) == 1:
-            return candidates[0]
-    raise ValueError(
-        "it is unclear which column holds the labels. Name it 'label' in a header, or "
-        "give the label as its name, 'first' or 'last'."
-    )
+def image_label(table: pd.DataFrame, label: str | None) -> Any:
+    """The column of labels for images, which may as well be the first as the last."""
+    if label is None and len(named_like_labels(list(table))) != 1:
+        raise ValueError(
+            f"it is unclear which of the columns {list(table)[:8]} holds the labels. Choose one "
+            "with `label`, by its name or as 'first' or 'last'."
+        )
+    return label_column(list(table), label)
 
 
 def without_labels(table: pd.DataFrame, label: str | None, shape: Shape | None) -> pd.DataFrame:

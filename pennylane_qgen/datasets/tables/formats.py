@@ -1,7 +1,6 @@
 """Each format of table, read by its library."""
 
 import io
-import json
 import re
 import zipfile
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..arrays import ARRAY_FORMATS, input_keys, label_keys, labelled_arrays, load_arrays
 from ..files import as_utf8, check_bytes, check_cells, unpack
@@ -18,10 +18,11 @@ from .text import read_text
 
 _PICKLES = ".pkl .pickle .p .pt .pth .joblib"
 _ARCHIVES = ".tar .tgz .rar .7z .zst .z .zip"
-_OTHERS = """.xls .xlsb .ods .numbers .json .xml .html .htm .yaml .yml .md .tex .ipynb .sql .h5
+_OTHERS = """.xls .xlsb .ods .numbers .xml .html .htm .yaml .yml .md .tex .ipynb .sql .h5
     .hdf5 .nc .feather .arrow .orc .avro .db .sqlite .sav .dta .sas7bdat .rds .rda .rdata
     .pdf .docx"""
 _REFUSALS = {
+    ".json": "are not read. If it has one object a line, give it the suffix .jsonl",
     **dict.fromkeys(_PICKLES.split(), "are pickles, which could run code. Save it as .npz or .csv"),
     **dict.fromkeys(_ARCHIVES.split(), "are not unpacked. Unpack it first"),
     **dict.fromkeys(_OTHERS.split(), "are not read. Save it as .csv, .xlsx or .parquet"),
@@ -45,7 +46,7 @@ def read_any(name: str | Path, stream: IO[bytes], options: Options) -> Table:
         return _read_arrays(suffix, data)
     data, encoding = as_utf8(data, options.encoding)
     if suffix in (".jsonl", ".ndjson"):
-        table = _read_json_lines(data, options)
+        table = _read_json_lines(data)
     elif suffix == ".arff" or _ARFF.match(data):
         table = _read_arff(data)
     elif suffix in (".libsvm", ".svm", ".svmlight") or _LIBSVM.match(data):
@@ -57,36 +58,36 @@ def read_any(name: str | Path, stream: IO[bytes], options: Options) -> Table:
     return replace(table, encoding=encoding)
 
 
-def _read_cells(cells: pd.DataFrame, options: Options, has_names: bool = False) -> Table:
-    """Cells of any type, which may be numbers that were stored as text."""
+def _read_workbook(data: bytes, options: Options) -> Table:
+    import openpyxl
 
-    def written(cell: Any) -> Any:
-        if not isinstance(cell, float) or cell != cell:
-            return cell
+    try:
+        check_bytes(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        # pandas would read an error such as #DIV/0! as a gap.
+        workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        raise ValueError(f"it is damaged, or is not an .xlsx workbook ({error}).") from error
+    if options.sheet not in (None, *(names := [sheet.title for sheet in workbook.worksheets])):
+        raise ValueError(f"it has no sheet {options.sheet!r}. Its sheets are {names}.")
+    sheets = {}
+    for name in names if options.sheet is None else [options.sheet]:
+        check_cells(workbook[name].max_row or 0, workbook[name].max_column or 0)
+        # Some programs record too small a size.
+        workbook[name].reset_dimensions()
+        sheets[name] = pd.DataFrame(workbook[name].values, dtype=object)
+    tables = [name for name, cells in sheets.items() if (cells.count(axis=1) > 1).sum() > 1]
+    if len(tables) > 1:
+        raise ValueError(f"it has a table on each of the sheets {tables}. Choose one with `sheet`.")
+
+    def written(cell: Any) -> str:
+        if not isinstance(cell, float):
+            return "" if cell is None else str(cell)
         # With a fourth digit, 1.234 can't be taken for a thousand.
         return re.sub(r"(\.[0-9]{3})$", r"\g<1>0", repr(cell)).replace(".", options.decimal or ".")
 
-    text = cells.astype(object).map(written).to_csv(sep="\t", index=False, header=has_names)
-    return read_text(text.encode(), options, "\t")
-
-
-def _read_workbook(data: bytes, options: Options) -> Table:
-    try:
-        check_bytes(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-        workbook = pd.ExcelFile(io.BytesIO(data), engine="openpyxl")
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
-        raise ValueError(f"it is damaged, or is not an .xlsx workbook ({error}).") from error
-    with workbook:
-        if options.sheet not in (None, *(names := workbook.sheet_names)):
-            raise ValueError(f"it has no sheet {options.sheet!r}. Its sheets are {names}.")
-        sheets = {}
-        for name in names if options.sheet is None else [options.sheet]:
-            check_cells(workbook.book[name].max_row or 0, workbook.book[name].max_column or 0)
-            sheets[name] = pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False)
-    tables = [name for name, cells in sheets.items() if ((cells != "").sum(axis=1) > 1).sum() > 1]
-    if len(tables) > 1:
-        raise ValueError(f"it has a table on each of the sheets {tables}. Choose one with `sheet`.")
-    table = _read_cells(sheets[name := (tables or list(sheets))[0]], options)
+    # A sheet may have titles and numbers that are stored as text, so it is read as a text is.
+    cells = sheets[name := (tables or list(sheets))[0]].map(written)
+    table = read_text(cells.to_csv(sep="\t", index=False, header=False).encode(), options, "\t")
     table.left_out += [f"every sheet but {name!r}"] if len(names) > 1 else []
     return table
 
@@ -97,19 +98,27 @@ def _read_parquet(data: bytes, options: Options) -> Table:
     metadata = pyarrow.parquet.read_metadata(io.BytesIO(data))
     check_cells(metadata.num_rows, metadata.num_columns)
     check_bytes(sum(metadata.row_group(k).total_byte_size for k in range(metadata.num_row_groups)))
-    columns = pd.read_parquet(io.BytesIO(data))
-    if options.label is not None and options.label in set(columns.index.names) - set(columns):
-        columns = columns.reset_index(options.label)
-    return Table(_numbered(_check_flat(columns)))
+    return _from_arrow(pyarrow.parquet.read_table(io.BytesIO(data)), options.label)
 
 
-def _read_json_lines(data: bytes, options: Options) -> Table:
+def _read_json_lines(data: bytes) -> Table:
+    import pyarrow.json
+
     try:
-        cells = pd.DataFrame([json.loads(line) for line in data.splitlines() if line.strip()])
-    except (ValueError, TypeError, AttributeError) as error:
-        raise ValueError(f"it is not JSON Lines, with one object a line ({error}).") from None
-    table = _read_cells(_check_flat(cells), replace(options, header=True), has_names=True)
-    return replace(table, columns=table.columns.set_axis(table.columns.index - 1))
+        one_block = pyarrow.json.ReadOptions(block_size=len(data) + 1)
+        stored = pyarrow.json.read_json(io.BytesIO(data), one_block)
+    except ValueError as error:
+        raise ValueError(f"expected an object a line, and one type a column. {error}") from None
+    return _from_arrow(stored)
+
+
+def _from_arrow(stored: pa.Table, label: Any = None) -> Table:
+    if nested := [field.name for field in stored.schema if pa.types.is_nested(field.type)]:
+        raise ValueError(f"the column {nested[0]!r} holds lists or objects. Flatten it first.")
+    check_cells(*stored.shape)
+    columns = stored.to_pandas()
+    is_index = label is not None and label in set(columns.index.names) - set(columns)
+    return Table(_numbered(columns.reset_index(label) if is_index else columns))
 
 
 def _read_arff(data: bytes) -> Table:
@@ -122,13 +131,10 @@ def _read_arff(data: bytes) -> Table:
         names, rows = [name for name, _ in stored["attributes"]], stored["data"]
         check_cells(data.count(b"\n") - len(names), len(names))
         columns = pd.DataFrame(list(rows), columns=names)
-    except arff.BadAttributeType as error:
-        raise ValueError(
-            f"ARFF is read with numbers and words. Dates and relations are not. {error}"
-        ) from None
     except arff.ArffException as error:
         raise ValueError(
-            f"it is not valid ARFF. {str(error).replace(', at line -1', '')}"
+            "expected ARFF whose attributes are numeric, nominal or strings. "
+            + str(error).replace(", at line -1", "")
         ) from None
     return Table(_numbered(columns.where(columns.notna(), np.nan)))
 
@@ -150,11 +156,10 @@ def _read_libsvm(data: bytes) -> Table:
 
 def _read_arrays(suffix: str, data: bytes) -> Table:
     arrays = load_arrays(suffix, io.BytesIO(data), check_bytes)
-    if len(shapes := {array.shape for array in arrays.values()}) == 1 < len(arrays):  # noqa: SIM102
-        if len(shapes.pop()) == 1:
-            return Table(_numbered(pd.DataFrame(arrays)))
     if len(arrays) == 1:
         return Table(_numbered(_matrix(*arrays.values())))
+    if len(shapes := {array.shape for array in arrays.values()}) == 1 == len(shapes.pop()):
+        return Table(_numbered(pd.DataFrame(arrays)))
     splits = labelled_arrays(arrays)
     if len({inputs.shape[1:] for inputs, _ in splits.values()}) > 1:
         raise ValueError("its splits have different numbers of columns.")
@@ -175,15 +180,6 @@ def _matrix(array: np.ndarray) -> pd.DataFrame:
             f"{array.shape}. Use read_images for images, and load states yourself for qg.audit."
         )
     return pd.DataFrame(array).rename(columns=lambda k: f"column_{k + 1}")
-
-
-def _check_flat(columns: pd.DataFrame) -> pd.DataFrame:
-    for name in columns.columns[columns.dtypes == np.dtype(object)]:
-        if any(isinstance(cell, list | dict | np.ndarray) for cell in columns[name]):
-            raise ValueError(
-                f"the column {name!r} holds lists or objects. Give each value a column."
-            )
-    return columns
 
 
 def _numbered(columns: pd.DataFrame) -> pd.DataFrame:

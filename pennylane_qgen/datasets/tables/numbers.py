@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 # What people and programs write for a value that is missing.
 GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?")
 # These also mean a gap among numbers, but may name a class among words.
 _NUMERIC_GAPS = {*GAPS, "none", "-", "--", "–", "—", ".", "n.a.", "missing"}
 # Codes and strings of bits, which as numbers would lose their zeros or be rounded together.
-is_code = re.compile("0[0-9]+|[0-9]{17,}").fullmatch
+is_code = re.compile("0[0-9]+|[0-9]{16,}").fullmatch
 
 # These start a reading beyond a limit, such as <0.1.
 LIMITS = "<>≤≥~≈= "
@@ -29,7 +29,7 @@ _NUMBERS = {
 }
 _PLAIN_SIGNS = {ord("−"): "-", **{wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}}
 _COMPLEX = re.compile(r"\(?[-+]?[0-9.][-+0-9.eE]* ?[-+] ?[0-9.][-+0-9.eE]*[ij]\)?")
-_CELLS_TO_SAMPLE = 2000
+_CELLS_TO_SAMPLE, _MOST_CLASSES = 2000, 100
 
 
 def as_it_looks(cell: Any) -> str:
@@ -59,7 +59,7 @@ def holds_numbers(cells: Iterable[str]) -> bool:
 def without_unit(cells: Sequence[str]) -> Sequence[str]:
     """Without a unit that follows the number in every cell, as in "12.5 kg"."""
     first = next((cell for cell in cells if not is_gap(cell)), "")
-    found = re.fullmatch(r"[-+−]?(?:[0-9.,' ]*[0-9])( ?[^0-9.,%]+)", first)
+    found = re.fullmatch(r"[-+−]?(?:[0-9.,' ]*[0-9])( ?[^-_0-9.,%][^0-9.,%]*)", first)
     if not found or not all(cell.endswith(found[1]) or is_gap(cell) for cell in cells):
         return cells
     return [cell if is_gap(cell) else cell.removesuffix(found[1]) for cell in cells]
@@ -71,59 +71,63 @@ def whole_as_integers(values: np.ndarray) -> np.ndarray:
     return values.astype(np.int64) if is_whole else values
 
 
-def typed_column(column: pd.Series, marks: str, usual: str | None, is_label: bool) -> Any:
+def typed_column(
+    name: str,
+    cells: pa.ChunkedArray,
+    rows: np.ndarray,
+    marks: str,
+    usual: str | None,
+    is_label: bool,
+) -> Any:
     """The numbers or the text in a column of cells, with NaN in its gaps.
 
-    Its own cells choose among the decimal `marks`, or else the `usual` one holds. A label stays
-    text if numbers would join two of its classes, such as 250.1 and 250.10.
+    Its own cells choose among the decimal `marks`, or else the `usual` one holds. Classes stay
+    text if numbers would join two of them, such as 250.1 and 250.10.
     """
-    written = [cell for cell in column.unique().tolist() if cell == cell]
-    bare = without_unit(cells := list(map(as_it_looks, written)))
-    position = {cell: code for code, cell in enumerate(written)}
-    spread = column.iloc[:: 1 + column.count() // _CELLS_TO_SAMPLE].dropna().tolist() or written
-    sample = [position[cell] for cell in spread]
-    texts = [np.nan if cell.lower() in GAPS else cell for cell in cells]
-    is_numeric = holds_numbers(bare[code] for code in sample)
-    if sum(bool(_COMPLEX.fullmatch(cells[k])) for k in sample[:50]) > len(sample[:50]) / 2:
+    if cells.type in (pa.int64(), pa.float64()):
+        return whole_as_integers(cells.to_numpy())
+    cells = cells.cast(pa.string())
+    column, written = cells.to_pandas().set_axis(rows), cells.unique().drop_null().to_pylist()
+    distinct = list(map(as_it_looks, written))
+    bare = dict(zip(written, without_unit(distinct), strict=True))
+    spread = column.iloc[:: 1 + (len(cells) - cells.null_count) // _CELLS_TO_SAMPLE]
+    sample = [bare[cell] for cell in spread.dropna().tolist() or written]
+    if sum(bool(_COMPLEX.fullmatch(cell)) for cell in sample[:50]) > len(sample[:50]) / 2:
         raise ValueError(
-            f"the column {column.name!r} holds complex numbers. Give their real and imaginary "
+            f"the column {name!r} holds complex numbers. Give their real and imaginary "
             "parts a column each, or load the array yourself and call qg.audit."
         )
-    if not is_numeric and texts == written and column.dtype != object:
-        return column.array
-    # The codes count the cells in the order of `written`.
-    codes, _ = pd.factorize(column)
-    if is_numeric:
-        filled = {code: cell for code, cell in enumerate(bare) if not is_gap(cell)}
-        mark = _decimal_mark(column, codes, filled, marks, usual)
-        numbers = np.full(len(cells) + 1, np.nan)
-        numbers[list(filled)] = [_parse(cell, mark) for cell in filled.values()]
+    if holds_numbers(sample):
+        firsts = column.drop_duplicates().dropna().items()
+        filled = {row: bare[cell] for row, cell in firsts if not is_gap(bare[cell])}
+        mark = _decimal_mark(name, filled, marks, usual)
+        numbers = {cell: _parse(text, mark) for cell, text in bare.items() if not is_gap(text)}
         are_codes = all(map(str.isdigit, filled.values())) and any(map(is_code, filled.values()))
         spellings = {re.sub("^[+]|[.,]0+$", "", cell) for cell in filled.values() if is_label}
-        if not are_codes and len(spellings) <= len(set(numbers[list(filled)])):
-            return whole_as_integers(numbers[codes])
-    return pd.Series(texts).array.take(codes, allow_fill=True)
+        if not are_codes and not len(set(numbers.values())) < len(spellings) <= _MOST_CLASSES:
+            return whole_as_integers(column.map(numbers).to_numpy(float))
+    texts = [np.nan if cell.lower() in GAPS else cell for cell in distinct]
+    return (
+        column if texts == written else column.map(dict(zip(written, texts, strict=True)))
+    ).array
 
 
-def _decimal_mark(
-    column: pd.Series, codes: np.ndarray, filled: dict[int, str], marks: str, usual: str | None
-) -> str:
-    def where(code: int) -> str:
-        return f"row {column.index[np.argmax(codes == code)]} has {filled[code]!r}"
-
-    fits = {code: marks_of(cell) for code, cell in filled.items()}
-    odd = {mark: [code for code in fits if mark not in fits[code]] for mark in marks}
+def _decimal_mark(name: str, cells: dict[int, str], marks: str, usual: str | None) -> str:
+    """`cells` has each distinct cell, by the first row that it is in."""
+    fits = {row: marks_of(cell) for row, cell in cells.items()}
+    odd = {mark: [row for row in fits if mark not in fits[row]] for mark in marks}
     if all(odd.values()):
+        row = min(odd.values(), key=len)[0]
         raise ValueError(
-            f"the column {column.name!r} holds numbers, but "
-            f"{where(min(odd.values(), key=len)[0])}. Write it like the others, or leave it empty."
+            f"the column {name!r} holds numbers, but row {row} has {cells[row]!r}. "
+            "Write it like the others, or leave it empty."
         )
     if len(possible := [mark for mark in marks if not odd[mark]]) == 1:
         return possible[0]
-    if not usual and (unsure := [code for code in filled if re.search("[.,]", filled[code])]):
+    if not usual and (unsure := [row for row in cells if re.search("[.,]", cells[row])]):
         raise ValueError(
-            f"in the column {column.name!r}, {where(unsure[0])}, which could have a decimal mark "
-            "or a thousands mark. Set `decimal` to '.' or ','."
+            f"in the column {name!r}, row {unsure[0]} has {cells[unsure[0]]!r}, which could have "
+            "a decimal mark or a thousands mark. Set `decimal` to '.' or ','."
         )
     return usual or "."
 

@@ -140,16 +140,16 @@ def test_a_table(position, options):
     table = pd.DataFrame(SQUARES.reshape(80, 9)).add_prefix("pixel")
     table.insert(position, "Label", CLASSES)
     table.to_csv("data.csv", **{"index": False, **options})
-    images, labels = read_images("data.csv")
+    label = ("last" if position else "first") if "header" in options else None
+    images, labels = read_images("data.csv", label=label)
     np.testing.assert_allclose(images, SQUARES[:, None] / 255, atol=1e-6)
     assert labels.tolist() == CLASSES.tolist()
 
 
 @pytest.mark.parametrize("stored", [COLOUR, COLOUR.transpose(2, 0, 1)], ids=["HWC", "CHW"])
 def test_a_table_in_colour_needs_its_shape(stored):
-    pd.DataFrame([[*stored.flat, name] for name in "ab"]).add_prefix("p").to_csv(
-        "data.csv", index=False
-    )
+    table = pd.DataFrame([stored.ravel()] * 2).add_prefix("p").assign(label=["a", "b"])
+    table.to_csv("data.csv", index=False)
     with pytest.raises(ValueError, match=r"72 pixels.*\(H, W, 3\)"):
         read_images("data.csv")
     images, _ = read_images("data.csv", shape=stored.shape)
@@ -157,8 +157,9 @@ def test_a_table_in_colour_needs_its_shape(stored):
 
 
 def test_an_unclear_label_column_is_asked_for():
-    np.savetxt("data.csv", np.c_[SQUARES.reshape(80, 9) % 17, CLASSES], "%d", ",")
-    with pytest.raises(ValueError, match="unclear which column"):
+    np.savetxt("data.csv", np.c_[SQUARES.reshape(80, 9) % 17, np.arange(80)], "%d", ",")
+    # The first pixel has fewer values than the labels have.
+    with pytest.raises(ValueError, match="unclear which of the columns"):
         read_images("data.csv")
     images, _ = read_images("data.csv", label="last", white=16)
     np.testing.assert_allclose(images[:, 0], SQUARES % 17 / 16)
@@ -327,7 +328,10 @@ def test_a_table_of_file_names(name):
         ("file,y\n1.png,0\n9.png,1\n", "'9.png', in row 3 .* is no image"),
         ("file,y\n1.png,0\n1.png,1\n", "listed twice"),
         ("file,y\n1.png,0\n2.png,1\n", "could be .*train/2.png|could be .*test/2.png"),
-        ("file,age,sex\n1.png,3,0\ntest/2.png,4,1\n", "could be the label"),
+        (
+            "file,age,sex\n1.png,3,0\ntest/2.png,4,1\n",
+            r"unclear which of the columns \['age', 'sex'\]",
+        ),
     ],
 )
 def test_a_bad_table_of_file_names(text, message):
@@ -362,6 +366,14 @@ def test_a_nested_folder_with_other_files_is_refused():
         write(f"data/{name}.png")
     with pytest.raises(ValueError, match="'more' has the same folders"):
         read_images("data")
+
+
+def test_twelve_bits_beside_eight_are_not_read_as_a_dark_class():
+    write("data/a/1.png")
+    write("data/b/1.png", GREY * np.uint16(16))
+    with pytest.raises(ValueError, match="differ in bit depth"):
+        read_images("data")
+    np.testing.assert_allclose(read_images("data", white=4080)[0][:, 0], [GREY / 255] * 2, 1e-6)
 
 
 def test_labels_may_be_bytes():

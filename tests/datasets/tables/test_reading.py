@@ -51,8 +51,11 @@ def read(content, name="table.csv", **options):
         f"sep=;\nRun 7;;;\nExported:;today;;\n;;;\n{GERMAN};;;\nSource: the lab;;;\n",
         "".join([HEADER, *LINES[:3], "\n,,,\n# a pause\n", HEADER, *LINES[3:]]),
         CSV.replace("\n", ",\n"),
+        CSV.replace("\n", ",\n", 1),
+        CSV.replace("\n", "\r"),
+        TABLE.to_csv(index=False, sep=";", quoting=2).replace(";", "; "),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_every_way_of_saving_gives_the_same_table(content):
     pd.testing.assert_frame_equal(read(content), TABLE)
@@ -133,7 +136,15 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         (CSV.replace("7.125", "7.1x5"), {}, "'mass' holds numbers, but row 6 has '7.1x5'"),
         (GERMAN.replace("7,125", "7.12"), {}, "row 6 has '7.12'"),
         (CSV + "1244,4332,,\n", {}, "'phase' has no value in 1 of its rows, first in row 8"),
-        (CSV + "1,2,Paris, France,gas\n", {}, "row 8 has 'gas' in column 5"),
+        (CSV + "1,2,Paris, France,gas\n", {}, "row 8, .* has 5 cells, but the table has 4"),
+        ("a,b,c\n5,2,3,7\n4,5,6,8\n", {}, "row 2 has '7' in column 4, which the header"),
+        ("y,a,b\np,1,2\nq,3,4\np,5", {}, "row 4, .* has 2 cells.* cut off"),
+        ("y,a,b\np,1,2\nq,3,4\np", {}, "row 4, .* cut off"),
+        ("y,a,b\n" + "p,1,2\n" * 9000 + "q,3\np,1,2\n", {}, "row 9002, .* cut off"),
+        ("y,a,b,c\np,1,2\nq,3,4\n", {}, "row 2, .* has 3 cells, but the table has 4"),
+        ("x,y\n" + "1,a\n" * 9000 + '2,"b\n3,a\n', {}, "never closed"),
+        ('{"a": 1, "y": 2}\n{"a": "x", "y": 2}', {"name": "table.jsonl"}, "one type a column"),
+        ('{"a": 1, "y": 2}\n', {"name": "table.json"}, r"suffix \.jsonl"),
         (CSV + '1,2,"Paris,gas\n', {}, "never closed"),
         (CSV.replace("count", "mass"), {}, "two columns are named 'mass'"),
         (CSV, {"label": "fase"}, "no column 'fase'.*'phase'"),
@@ -144,7 +155,7 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         (HEADER, {}, "no rows of data"),
         ("".join([HEADER, "kg,1/s,,\n", *LINES]), {}, "row 2, .* a row of units"),
         ("y a b\np 1 2\nq 3\np 4 5\n", {}, "an empty cell can't be seen"),
-        ("x,y\n" + "1,a\n" * 30_000 + "1,a,b\n", {}, "too many cells.*30001"),
+        ("x,y\n" + "1,a\n" * 30_000 + "1,a,b\n", {}, "row 30002, .* has 3 cells"),
         ("class,target,x\na,b,1\nb,a,2\n", {}, r"any of \['class', 'target'\]"),
         (CSV.replace("gas\n", "Gas\n", 1), {}, "'gas' and 'Gas' may be one class"),
         (CSV.encode("cp1252"), {"encoding": "utf-8"}, "not in utf-8"),
@@ -156,7 +167,11 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         (CSV, {"name": "table.mat"}, "table.mat"),
         ('[{"a": 1, "y": 2}]', {"name": "table.txt"}, "JSON"),
         ('{"a": [1, 2], "y": 2}\n', {"name": "table.jsonl"}, "'a' holds lists"),
-        ("@relation r\n@attribute t date\n@data\n2020\n", {}, "ARFF.*Dates"),
+        (
+            "@relation r\n@attribute t date\n@data\n2020\n",
+            {},
+            "ARFF whose attributes are numeric.*line 2",
+        ),
         ("1,2 1:0.5 2:1\n", {}, "LIBSVM with one label"),
         (bytes(range(256)), {}, "not text"),
         (gzip.compress(CSV.encode(), mtime=0), {}, "gzip"),
@@ -178,7 +193,8 @@ def test_size_limits_hold_for_what_a_file_unpacks_to(monkeypatch):
     Path("ones.csv.xz").write_bytes(lzma.compress(b"1,1\n" * 20_000))
     pd.DataFrame(np.ones((1000, 3))).to_excel("ones.xlsx")
     Path("sparse.txt").write_text("1 1:1\n0 2000000000:1\n")
-    for name in ("zeros.npz", "zeros.mat", "ones.csv.xz", "ones.xlsx", "sparse.txt"):
+    Path("gaps.csv").write_text(("1," * 4000 + "1\n") * 2 + "\n" * 30_000)
+    for name in ("zeros.npz", "zeros.mat", "ones.csv.xz", "ones.xlsx", "sparse.txt", "gaps.csv"):
         with pytest.raises(MemoryError, match="limited to"):
             read_table(name)
 
@@ -277,6 +293,33 @@ def test_spellings_of_a_class():
 def test_runs_of_tabs_and_empty_cells_between_tabs():
     assert read("1.5\t2\t0\n3\t\t4\t1\n5.5\t6\t0\n").to_numpy()[1].tolist() == [3, 4, 1]
     assert read("1.5\t2\t0\n3\t\t1\n5.5\t6\t0\n").isna().to_numpy()[1].tolist() == [0, 1, 0]
+
+
+def test_a_tab_among_runs_of_spaces():
+    text = "".join(f'{k}.5   8   ?\t"ford no {k % 2}"\n'.replace("?", "7", k) for k in range(9))
+    assert read(text).iloc[1].tolist() == [1.5, 8, 7, "ford no 1"]
+
+
+@pytest.mark.parametrize("footer", ["end", "of run 7", "of the long run"])
+def test_a_footer_by_savetxt(footer):
+    np.savetxt("t.txt", np.eye(4), header="a b c label", footer=footer)
+    assert read_table("t.txt")[1].tolist() == [0, 0, 0, 1]
+
+
+def test_a_row_of_data_may_start_with_a_hash():
+    table = read("label,a,b\n#,1,2\n%,3,4\n#ff0000,,6\n#note\n#,7,8\n")
+    assert table["label"].tolist() == ["#", "%", "#ff0000", "#"]
+
+
+def test_codes_truth_values_and_dates_stay_as_they_are_written():
+    row = ["750-VH", "01", "9007199254740993", "TRUE", "2024-03-31", "2024-03-31T10:00"]
+    assert read("a,b,c,d,e,f\n" + f"{','.join(row)}\n" * 3, header=True).iloc[0].tolist() == row
+
+
+def test_an_error_in_a_workbook_is_no_gap():
+    TABLE.astype(object).replace({7.125: "#DIV/0!"}).to_excel("t.xlsx", index=False)
+    with pytest.raises(ValueError, match="row 6 has '#DIV/0!'"):
+        read_table("t.xlsx")
 
 
 @pytest.mark.parametrize("seed", range(8))
