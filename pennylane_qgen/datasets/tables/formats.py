@@ -1,9 +1,11 @@
 """Each format of table, read by its library."""
 
 import io
+import json
 import re
 import zipfile
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -74,7 +76,9 @@ def _read_workbook(data: bytes, options: Options) -> Table:
         check_cells(workbook[name].max_row or 0, workbook[name].max_column or 0)
         # Some programs record too small a size.
         workbook[name].reset_dimensions()
-        sheets[name] = pd.DataFrame(workbook[name].values, dtype=object)
+        rows = list(workbook[name].values)
+        check_cells(len(rows), max(map(len, rows), default=0))
+        sheets[name] = pd.DataFrame(zip_longest(*rows), dtype=object).T
     tables = [name for name, cells in sheets.items() if (cells.count(axis=1) > 1).sum() > 1]
     if len(tables) > 1:
         raise ValueError(f"it has a table on each of the sheets {tables}. Choose one with `sheet`.")
@@ -102,13 +106,12 @@ def _read_parquet(data: bytes, options: Options) -> Table:
 
 
 def _read_json_lines(data: bytes) -> Table:
-    import pyarrow.json
-
     try:
-        one_block = pyarrow.json.ReadOptions(block_size=len(data) + 1)
-        stored = pyarrow.json.read_json(io.BytesIO(data), one_block)
-    except ValueError as error:
-        raise ValueError(f"expected an object a line, and one type a column. {error}") from None
+        # pyarrow's own reader refuses the NaN that Python writes.
+        cells = pd.DataFrame([json.loads(line) for line in data.splitlines() if line.strip()])
+        stored = pa.Table.from_pandas(cells)
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"expected an object a line, and one type a column ({error}).") from None
     return _from_arrow(stored)
 
 

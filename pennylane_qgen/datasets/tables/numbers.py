@@ -84,8 +84,11 @@ def typed_column(
     Its own cells choose among the decimal `marks`, or else the `usual` one holds. Classes stay
     text if numbers would join two of them, such as 250.1 and 250.10.
     """
+    if cells.type == pa.null():
+        return np.full(len(cells), np.nan)
     if cells.type in (pa.int64(), pa.float64()):
-        return whole_as_integers(cells.to_numpy())
+        # pyarrow may lend its own memory, which is read-only.
+        return whole_as_integers(np.require(cells.to_numpy(), requirements="W"))
     cells = cells.cast(pa.string())
     column, written = cells.to_pandas().set_axis(rows), cells.unique().drop_null().to_pylist()
     distinct = list(map(as_it_looks, written))
@@ -105,7 +108,7 @@ def typed_column(
         are_codes = all(map(str.isdigit, filled.values())) and any(map(is_code, filled.values()))
         spellings = {re.sub("^[+]|[.,]0+$", "", cell) for cell in filled.values() if is_label}
         if not are_codes and not len(set(numbers.values())) < len(spellings) <= _MOST_CLASSES:
-            return whole_as_integers(column.map(numbers).to_numpy(float))
+            return whole_as_integers(column.map(numbers).to_numpy(float, copy=True))
     texts = [np.nan if cell.lower() in GAPS else cell for cell in distinct]
     return (
         column if texts == written else column.map(dict(zip(written, texts, strict=True)))

@@ -36,7 +36,7 @@ def read_text(data: bytes, options: Options, separator: str | None = None) -> Ta
         layout = find_layout(_first_lines(data), separator, options)
         grid, rows, n_remarks = _without_remarks(*_cut(data, layout, options.label), layout)
     except (csv.Error, pa.ArrowInvalid) as error:
-        raise ValueError(f"a quotation mark is never closed ({error}).") from None
+        raise ValueError("a quotation mark is never closed, or a cell is very long.") from error
     left_out = [f"{n_remarks:,} of the lines, as titles, remarks or repeated headers"]
     left_out = left_out if n_remarks else []
     named = _named_columns(grid, rows, layout.names, left_out)
@@ -124,7 +124,7 @@ def _without_remarks(
     if layout.names and header:
         is_named = (_holds(columns[layout.names.index(name)], name) for name in header[:2])
         is_odd |= np.logical_and.reduce(list(is_named))
-    found = np.flatnonzero(is_odd & (n_filled > 0))
+    found = np.flatnonzero(is_odd & (n_filled > 0)).tolist()
     odd = misfits | {int(rows[k]): _row(columns, k) for k in found}
     empty = {number for number, row in odd.items() if not any(row)}
     remarks = {n for n, row in odd.items() if is_comment(row, layout.width, layout.separator)}
@@ -141,7 +141,7 @@ def _without_remarks(
         raise _wrong_width(min(wrong), misfits[min(wrong)], layout)
     if not (is_data := (n_filled > 0) & ~np.isin(rows, [*remarks, *empty])).any():
         raise ValueError("it has no rows of data.")
-    rows, end = rows[is_data], np.flatnonzero(is_data)[-1]
+    rows, end = rows[is_data], int(np.flatnonzero(is_data)[-1])
     for column, cell in zip(columns, _row(columns, end), strict=True):
         if cell.lower().strip(": ") in _SUMMARIES and _holds(column, cell).sum() < 2 < len(rows):
             raise ValueError(f"row {rows[-1]} is a {cell!r} row. Remove it.")
@@ -177,10 +177,11 @@ def _named_columns(
     grid: pa.Table, rows: np.ndarray, names: Cells | None, left_out: list[str]
 ) -> dict[str, pa.ChunkedArray]:
     named: dict[str, pa.ChunkedArray] = {}
-    for k, (name, cells) in enumerate(zip_longest(names or (), grid.columns, fillvalue="")):
-        is_unnamed = name in ("", "Unnamed: 0")
+    for k, cells in enumerate(grid.columns):
+        name = names[k] if names and k < len(names) else ""
         filled = (n for n, cell in enumerate(cells) if cell.is_valid and as_it_looks(cell))
-        if is_unnamed and (cells.null_count == len(cells) or (first := next(filled, None)) is None):
+        is_unnamed = name in ("", "Unnamed: 0")
+        if is_unnamed and (cells.type == pa.null() or (first := next(filled, -1)) < 0):
             continue
         if names is None:
             name = f"column_{len(named) + 1}"

@@ -316,6 +316,14 @@ def test_codes_truth_values_and_dates_stay_as_they_are_written():
     assert read("a,b,c,d,e,f\n" + f"{','.join(row)}\n" * 3, header=True).iloc[0].tolist() == row
 
 
+def test_gaps_are_nan_and_the_table_can_be_changed():
+    assert read('{"x": NaN, "y": 1}\n{"y": 0}\n{"x": 2, "y": 0}', "t.jsonl")["x"].count() == 1
+    Path("t.csv").write_text("x,none,n,w,y\n1.5,,1,2.5 kg,0\n2.5,,2,3.5 kg,1\n")
+    X, y = read_table("t.csv")
+    X.iloc[0], y[0] = 7, 7
+    assert X.dtypes.tolist() == [float, float, int, float] and X.sum().tolist() == [9.5, 7, 9, 10.5]
+
+
 def test_an_error_in_a_workbook_is_no_gap():
     TABLE.astype(object).replace({7.125: "#DIV/0!"}).to_excel("t.xlsx", index=False)
     with pytest.raises(ValueError, match="row 6 has '#DIV/0!'"):
