@@ -5,6 +5,8 @@ import os
 import hypothesis
 import pytest
 
+# It has no examples, and imports packages that only `make plugins` installs.
+collect_ignore = ["pennylane_qgen/devices/hardware/providers/braket.py"]
 os.environ["MPLBACKEND"] = "agg"
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
