@@ -1,5 +1,6 @@
 """Gradients with shots, against default.qubit's exact gradients and its own parameter-shift."""
 
+import jax
 import numpy as np
 import pennylane as qml
 import pytest
@@ -63,6 +64,25 @@ def test_the_spread_is_that_of_pennylanes_rule(name):
 def rotation(angle, measure=qml.expval):
     qml.RY(angle, 0)
     return measure(qml.Z(0))
+
+
+@pytest.mark.parametrize("measure", [qml.expval, qml.var])
+def test_wire_labels_need_not_be_sortable(measure):
+    def circuit(angle):
+        qml.RY(angle, "a")
+        qml.CNOT(["a", 2])
+        return measure(qml.X("a") @ qml.X(2))
+
+    expected = np.cos(0.7) if measure is qml.expval else -np.sin(1.4)
+    found = qml.grad(on_ours(circuit, 10**5))(qml.numpy.array(0.7))
+    assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_forward_mode_runs_where_its_refusal_says():
+    with pytest.raises(RuntimeError, match="forward mode needs JAX"):
+        torch.func.jacfwd(on_ours(rotation, 100))(torch.tensor(0.7))
+    slope = jax.jacfwd(on_ours(rotation, 10**5))(jax.numpy.array(0.7))
+    assert slope == pytest.approx(-np.sin(0.7), abs=0.02)
 
 
 def test_a_seed_decides_the_gradient():

@@ -94,8 +94,8 @@ class SampledCore:
 
     def reference(self, *_: Any) -> NoReturn:
         raise RuntimeError(
-            "with shots, forward mode and second derivatives need a QNode with max_diff=2. Or run "
-            "without shots, where 'qgen.statevector' has derivatives of every order."
+            "with shots, second derivatives need a QNode with max_diff=2, outside torch.func, and "
+            "forward mode needs JAX. Or run without shots, where 'qgen.statevector' has both."
         )
 
     def _in_one_batch(

@@ -24,6 +24,7 @@ _PAULIS = {"X": qml.X, "Y": qml.Y, "Z": qml.Z}
 
 def is_shiftable(tape: QuantumScript) -> bool:
     """Whether `SampledSimulation` takes `tape`, which has shots and no mid-circuit measurement."""
+    tape = tape.map_to_standard_wires()
     observed = [p for mp in tape.measurements if mp.obs is not None for p in mp.obs.data]
     if tape.shots.has_partitioned_shots or any(map(qml.math.requires_grad, observed)):
         return False
