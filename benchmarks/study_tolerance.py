@@ -2,7 +2,8 @@
 
 The reference is the dense simulator up to 16 qubits. Above that it is qgen.mps at a tolerance 10
 times as tight, which the last lines check against a contraction that shares no code with it.
-Give a number below 1 to run that share of the states. The tests run a sample.
+Parities, which compression would most easily lose, have a line of their own. Give a number below 1
+to run that share of the states, without that last check. The tests run a sample.
 """
 
 import sys
@@ -18,10 +19,12 @@ import pennylane_qgen as qg
 from pennylane_qgen.datasets import ClusterPhases
 from pennylane_qgen.devices import BondLimitError
 from pennylane_qgen.models import PhaseQCNN
+from pennylane_qgen.templates import ClusterGroundState
 
 TOLERANCE, LOOSE, TIGHT = 1e-3, 1e-2, 1e-4
 MOST_DENSE = 16
 STATES_A_MODEL = 25
+N_PARITIES, STATES_A_PARITY = 300, 6
 
 
 class Group(NamedTuple):
@@ -150,6 +153,38 @@ def run_group(group, share=1.0, seed=2):
     return pd.concat(tables)
 
 
+def parity(couplings, span, angles):
+    """Gathers the parity of the wires in `span` onto one wire, and turns each wire on the way."""
+    wires = list(range(angles.shape[1]))
+    ClusterGroundState(*couplings.T, wires)
+    qml.AngleEmbedding(angles[0], wires, "Y")
+    while len(wires) > 1:
+        kept = []
+        for pair in zip(wires[::2], wires[1::2], strict=False):
+            left, right = sorted(pair, key=span.__contains__)
+            (qml.CNOT if left in span else qml.CZ)([left, right])
+            qml.RY(angles[1, left], right)
+            kept.append(right)
+        wires = kept + wires[-1:] * (len(wires) % 2)
+    return qml.probs(wires)
+
+
+def run_parities(share=1.0, seed=2):
+    """Errors as multiples of the tolerance, for parities of 4 to 12 wires in the Z or X basis."""
+    rng, errors = np.random.default_rng(seed), []
+    devices = qml.device("qgen.mps", tolerance=TOLERANCE), qml.device("qgen.statevector")
+    for _ in range(max(1, round(share * N_PARITIES))):
+        n_qubits = int(rng.integers(6, 13))
+        length = rng.integers(4, n_qubits + 1)
+        start = rng.integers(n_qubits - length + 1)
+        angles = rng.normal(0, rng.choice([0.05, 0.2, 0.4]), (2, n_qubits))
+        angles[0] += rng.choice([0, np.pi / 2])
+        given = draw_couplings("mixed", STATES_A_PARITY, rng), range(start, start + length), angles
+        found, exact = (qml.QNode(parity, device)(*given) for device in devices)
+        errors.extend(np.abs(found - exact).max(1) / TOLERANCE)
+    return np.array(errors)
+
+
 def summary(table):
     return (
         f"{len(table):>5} states, {table.error.isna().sum()} refused, {(table.error > 1).sum()} "
@@ -175,12 +210,14 @@ def check_the_reference():
 
 
 def main(share=1.0):
-    tables = []
+    errors, tables = run_parities(share), []
+    missed = f"{(errors > 1).sum()} missed. Error / tolerance: worst {errors.max():.2f}"
+    print(f"{'Parities':<30}{len(errors):>5} states, {missed}", flush=True)
     for group in GROUPS:
         tables.append(run_group(group, share))
         print(f"{' '.join(map(str, group[1:])):<30}{summary(tables[-1])}", flush=True)
     print(f"{'All':<30}{summary(pd.concat(tables))}")
-    if find_spec("tensorcircuit"):
+    if share == 1 and find_spec("tensorcircuit"):
         check_the_reference()
 
 

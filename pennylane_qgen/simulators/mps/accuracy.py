@@ -28,6 +28,8 @@ LOOSEST = 0.016
 _ALIKE, _INDEPENDENT = 1.2, 7.0
 # On a very long chain the second sum is small, so the first needs a margin of its own.
 _ALL_ALIKE = 2.2
+# A single stage compresses only a few bonds, so a misjudged one is not averaged out.
+_SINGLE_STAGE = 2.0
 # Few-body operators see little of a lost pair of Schmidt vectors, so more of those may go.
 _SEEN_OF_PAIRS, _PAIRS_CUTOFF = 0.4, 2.0
 _PAIRS_A_BOND = 8
@@ -63,6 +65,8 @@ class Solver:
             compressed = compressed_state(state, cutoffs[0], self.max_bond, self.plan.discount)
             run = coarse_grain(compressed, self.plan, outcomes, cutoffs[1:], self.max_bond)
             error, allowed = error_bound(np.hstack(run.effects)), self.tolerance
+            if len(self.plan.stages) < 2:
+                error *= _SINGLE_STAGE
             if self.margin:
                 probs = self.measurements.offsets + outcomes @ run.values
                 allowed = max(allowed, self.margin(probs))

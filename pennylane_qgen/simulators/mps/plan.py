@@ -16,7 +16,7 @@ from .schedule import LEFT, RIGHT, Cell, Gate, Stage, Step
 # each X, Y and Z in the state and after a stage. Nearer the measurement, more sites matter at once.
 # The first row is taken within whose limits all the terms of the observables stay.
 _DISCOUNTS = [
-    ((0.2, 0.4), Limits(2000, 200)),
+    ((0.2, 0.4), Limits(2000, 20)),
     ((0.3, 0.5), Limits(300, 10)),
     ((0.45, 0.6), Limits(100, 5)),
 ]
