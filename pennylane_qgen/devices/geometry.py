@@ -25,6 +25,8 @@ def metric_tensor(
     """Like ``qml.metric_tensor``, but from one batch of states on our kernels.
 
     The Fubini–Study metric is gᵢⱼ = Re(⟨∂ᵢψ|∂ⱼψ⟩ − ⟨∂ᵢψ|ψ⟩⟨ψ|∂ⱼψ⟩). It needs no spare wire here.
+    With a trained controlled rotation, PennyLane's approximations can miss that definition, and
+    then differ from ours.
 
     Args:
         qnode: A QNode for one sample, without shots, on ``qgen.statevector``, ``default.qubit`` or
