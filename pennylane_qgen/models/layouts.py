@@ -123,7 +123,7 @@ def _pooled(input_shape: tuple[int, ...]) -> Layout:
     scale, n = 5 / math.sqrt(colours * math.prod(kernel)), 3 * rows
     layer = QuanvSpec(30, kernel, stride, 1, scale, 15, shares_scales=True, pool=pool, spread=0.125)
     head = n, 5 / math.sqrt(10 * columns), 80 * math.sqrt(n), shrink, n
-    return Layout((layer,), *head, mirrored_head=True, learning_rate=0.05)
+    return Layout((layer,), *head, mirrored_head=True, learning_rate=0.03)
 
 
 def _overlapping(side: int) -> tuple[int, ...]:
