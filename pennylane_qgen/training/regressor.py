@@ -113,7 +113,9 @@ class Regressor(RegressorMixin, Estimator):
     def _plan_for(self, X: Any, y: Any) -> tuple[Fit, Goal]:
         fit = self._plan(X)
         targets = _columns(y, len(fit.batch))
-        centre, spread = targets.mean(0), targets.std(0)
+        # In units of a power of two, which rounds nothing, squares neither overflow nor vanish.
+        unit = np.ldexp(0.5, np.frexp(abs(targets).max(0))[1])
+        centre, spread = (targets / unit).mean(0) * unit, (targets / unit).std(0) * unit
         spread = np.where(spread > 1e-12 * abs(centre), spread, 1.0)
         fit = replace(fit, model=MappedModel(fit.model, centre, spread))
         return fit, self._goal((targets - centre) / spread)

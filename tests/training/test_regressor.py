@@ -95,3 +95,10 @@ def test_random_state_is_a_seed_that_ensembles_reach():
 
     assert seeds(0) == seeds(0) and len({*seeds(0), *seeds(1)}) == 4
     assert regressor(STILL, random_state=7).fit(X, WAVES).seed_ == 7
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_targets_whose_squares_overflow_or_vanish_are_fitted_alike(unit):
+    reg = qg.Regressor(TorchModel(any_width), qg.Adam(epochs=3), seed=0)
+    expected = reg.fit(X, np.sin(X[:, 0])).predict(X)
+    assert reg.fit(X, unit * np.sin(X[:, 0])).predict(X) / unit == pytest.approx(expected)
