@@ -1,11 +1,12 @@
 """`compare`: many models, on the same splits of one data set or several."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._files import PathLike
 from ..studies.arms import MODEL, Arm
+from ..studies.building import tags_of
 from ..studies.fits import check_model_takes
 from ..studies.running import Running, run_arms, warn_of_failures
 from ..studies.scoring import Scorings
@@ -79,6 +80,8 @@ def compare(
             first, source, scoring=scoring, repeats=repeats, seed=seed, **options
         )
         arms[name] = _arms(studies[name], chosen, baselines)
+        if options["target"] is None:
+            _check_one_target([arm for arm in arms[name] if arm.role == MODEL])
 
     every_arm = [arm for each in arms.values() for arm in each]
     if progress is not False:
@@ -117,6 +120,19 @@ def _arms(study: Study, models: Mapping[str, Any], baselines: Any) -> list[Arm]:
             f"{taken[0]!r} is the name of a model and of a baseline. Rename the model."
         )
     return arms + others
+
+
+def _check_one_target(arms: Sequence[Arm]) -> None:
+    """Otherwise the first model's tags would decide, and a classifier be scored by R²."""
+    for arm in arms:
+        if (
+            arms[0].model.is_regressor
+            and tags_of(arm.model.example()).estimator_type == "classifier"
+        ):
+            raise ValueError(
+                f"{arms[0].name!r} is a regressor, but {arm.name!r} is a classifier. If they all "
+                "predict numbers, pass target='regression'."
+            )
 
 
 def _by_name(what: str, named: Any) -> dict[str, Any]:

@@ -36,7 +36,8 @@ class Comparison:
     Attributes:
         table: A row for each ``model`` and baseline on each ``data`` set: its ``score`` from
             ``score_low`` to ``score_high``, its ``rank``, whether it ``is_beaten`` by another, its
-            ``qubits``, ``weights`` and ``two_qubit_gates``, and how many fits ``failed``.
+            ``qubits``, ``weights`` and ``two_qubit_gates``, how many fits ``failed``, and whether
+            it ``is_doubted`` because the splits leak.
         pairs: A row for each model (``first``) against each other model or baseline (``second``) on
             each data set: the ``difference`` with its uncorrected interval, the corrected
             ``p_value``, and the name of the ``better`` one where that is shown.
@@ -44,7 +45,7 @@ class Comparison:
         data: Each data set in words, by name.
         scores: The name of the score on each data set.
         fits, predictions, chosen, failures: As in an :class:`Audit`, with a column ``data``.
-        notes: What a reader should know about the splits.
+        notes: What a reader should know about the splits and the models.
         methods: A paragraph for a paper.
         settings, versions: What the comparison was run with.
     """
@@ -81,8 +82,10 @@ class Comparison:
             tables = {each.name: chosen_table(each) for each in arms if each.arm.role == MODEL}
             return pd.concat(tables, names=["model", None]).reset_index(0)
 
-        pairs = judge_pairs(results, [k for k, study in studies.items() if study.design.doubts])
+        doubted = [name for name, study in studies.items() if study.design.doubts]
+        pairs = judge_pairs(results, doubted)
         table = _ranked(joined(lambda arms: pd.DataFrame(map(_row, arms))), pairs)
+        table["is_doubted"] = table["data"].isin(doubted)
         about = {
             name: f"{describe_data(study.data, study.kind)}, with {study.target.describe()}"
             for name, study in studies.items()
@@ -103,7 +106,7 @@ class Comparison:
             predictions=joined(prediction_table),
             chosen=joined(chosen),
             failures=failures,
-            notes=_notes(studies),
+            notes=_notes(studies) + _on_prior_knowledge(own),
             methods=_methods(studies, about, table, own, versions, len(failures)),
             settings=settings,
             versions=versions,
@@ -202,6 +205,17 @@ def _notes(studies: Mapping[str, Study]) -> list[str]:
     return notes
 
 
+def _on_prior_knowledge(own: Sequence[Results]) -> list[str]:
+    notes = []
+    for results in own:
+        if brought := sorted({part for each in results.noted("prior_knowledge") for part in each}):
+            notes.append(
+                f"{results.name} starts from {listed(brought)}, so we can't rule out that it had "
+                "already seen the test rows and their labels."
+            )
+    return list(dict.fromkeys(notes))
+
+
 def _methods(
     studies: Mapping[str, Study],
     about: Mapping[str, str],
@@ -220,7 +234,7 @@ def _methods(
     for name, study in studies.items():
         place = f"{name} ({about[name]})" if len(studies) > 1 else about[name]
         sentences.append(f"On {place}, we measured {study.scorer.name} {study.design.description}")
-    sentences.append("All models had the same splits.")
+    sentences += ["All models had the same splits.", *_on_prior_knowledge(own)]
     sentences += [methods.on_statistics(study, has_differences=True) for study in studies.values()]
     family = ", and apart from those over all pairs of a model and a baseline" if baselines else ""
     sentences.append(

@@ -52,7 +52,8 @@ def open_source(
         data = data[0].iloc[order], data[1].iloc[order]
         groups = None if groups is None else groups.iloc[order]
         said.append(
-            f"Sorted the rows by {loaded.times.name!r}, to predict later from earlier ones."
+            f"Sorted the rows by {loaded.times.name!r}, to predict later from earlier ones. "
+            "predictions.csv numbers them in that order."
         )
     print(*said, sep="\n", file=sys.stderr)
     options = {"test": loaded.test, "cv": cv, "groups": groups}

@@ -124,6 +124,12 @@ def _classes(classes: np.ndarray) -> Classification:
 def _numbers(labels: np.ndarray) -> Regression:
     if not np.ptp(labels, axis=0).all():
         raise ValueError("a target has the same value in every row, so R² is not defined.")
+    # The intervals rest on fourth powers of the errors.
+    if (size := np.abs(labels).max(axis=0)).max() > 1e60 or size.min() < 1e-60:
+        raise ValueError(
+            "the targets must have a size between 1e-60 and 1e60, but the largest of each is "
+            f"{size}. Pass them in other units."
+        )
     return Regression(labels[0].size)
 
 

@@ -11,6 +11,7 @@ import scipy.stats
 from sklearn.model_selection import check_cv
 
 from .._checks import TooLargeError, check_count
+from ..devices import seeded
 from .building import derive_seed
 from .data import Data
 from .dependence.in_time import places_in_time, split_in_stretches
@@ -194,12 +195,11 @@ def _of_user(
         pairs, in_time, how = [(train, test)], False, f"on a fixed test set of {len(test):,} rows"
     else:
         splitter = check_cv(cv, rows.strata, classifier=isinstance(data.target, Classification))
-        pairs = _checked_pairs(splitter.split(rows.inputs, rows.labels, data.groups), rows)
+        # A splitter without a random_state draws from NumPy's global generator.
+        with seeded(derive_seed(seed, FOLD)):
+            pairs = _checked_pairs(splitter.split(rows.inputs, rows.labels, data.groups), rows)
         in_time = all(train.max() < test.min() for train, test in pairs)
-        name = type(splitter).__name__
-        source = "that were given" if name.startswith("_") else f"of {name}"
-        how = f"on the {len(pairs)} splits {source}" if len(pairs) > 1 else f"on one split {source}"
-        how += ", each tested on rows that come after its training rows" if in_time else ""
+        how = _in_words(pairs, type(splitter).__name__, in_time)
     notes, doubts = measure_leaks(found, pairs, in_time)
     rows, kept_together = replace(rows, groups=found.groups), data.groups
     if found.n_near_copies or found.owners:
@@ -214,7 +214,22 @@ def _of_user(
     description = f"{how}, with {_sizes(splits)}."
     if length > 1:
         description += f" Test rows were shuffled and counted in blocks of about {length:,}."
+    description = " ".join([description, *doubts])
     return Design(as_trials(splits, seed), n_train, description, True, notes, doubts)
+
+
+def _in_words(pairs: Sequence[tuple[np.ndarray, np.ndarray]], splitter: str, in_time: bool) -> str:
+    are_several = len(pairs) > 1
+    given = "that were given" if are_several else "that was given"
+    source = given if splitter.startswith("_") else f"of {splitter}"
+    words = f"on the {len(pairs)} splits {source}" if are_several else f"on one split {source}"
+    if in_time:
+        words += (
+            f", {'each ' if are_several else ''}tested on rows that come after its training rows"
+        )
+        if gap := min(test.min() - train.max() - 1 for train, test in pairs):
+            words += f" and a gap of {gap:,}"
+    return words
 
 
 def _checked_pairs(splits: Any, rows: Sample) -> list[tuple[np.ndarray, np.ndarray]]:

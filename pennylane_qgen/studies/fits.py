@@ -14,7 +14,7 @@ from ..devices import accelerated, seeded
 from ..sweeps import Failure, describe
 from .arms import MODEL, Arm
 from .building import Builder, derive_seed, switch_off_early_stopping
-from .controls import Control, Samples
+from .controls import Control, RandomLabels, Samples
 from .data import Data
 from .naming import searches_in
 from .predictions import Predictions
@@ -22,7 +22,7 @@ from .prior_knowledge import found_in
 from .replays import Record, Replay, Replayed, Trained
 from .samples import Sample
 from .scoring import Scorer
-from .shared_state import carried_over, outer_arrays
+from .shared_state import OuterState
 from .splits import Trial
 from .targets import Classification
 
@@ -114,15 +114,21 @@ class Fit:
     def __call__(self) -> dict[str, Any]:
         if not self.checks_sharing:
             return self._run()
-        before = outer_arrays(self.model.model)
+        outer = OuterState(self.model.model)
         outcome = self._run()
-        if shared := carried_over(self.model.model, before, self._run):
+        if shared := outer.carried_over(self._fit_noise, self._run):
             raise Refusal(
                 f"{self.name} keeps {shared} outside itself, and each fit trains it further. So "
                 "one fit would pass its answers to the next. Create the weights, the network and "
                 "the optimizer inside fit, or inside your training function."
             )
         return outcome
+
+    def _fit_noise(self) -> None:
+        trial = replace(self.trial, seed=derive_seed(self.trial.seed, _CONTROL))
+        noise = replace(self, control=RandomLabels(), trial=trial)
+        with seeded(trial.seed), accelerated() if self.accelerates else nullcontext():
+            noise._fitted(noise.samples()[0])
 
     def _run(self) -> dict[str, Any]:
         seed = self.trial.seed

@@ -9,6 +9,7 @@ import numpy as np
 import sklearn.metrics
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import get_scorer
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.utils import Tags, TargetTags
 
 from .._checks import to_numpy
@@ -62,6 +63,12 @@ class Scorer:
             # This refuses unknown names, and a metric that lacks make_scorer.
             sklearn.metrics.check_scoring(None, each, allow_none=True)
         (name, deciding), others = named[0], dict(named[1:])
+        if callable(deciding) and _prefers_mistakes(deciding, target):
+            raise ValueError(
+                "scoring must be higher for a better model, but this scorer rates wrong "
+                "predictions above right ones. For an error or a loss, negate it, or pass "
+                "greater_is_better=False to make_scorer."
+            )
         if deciding == own:
             return cls(target, None, target.score_name, others)
         return cls(target, deciding, name if "score" in name else f"{name} score", others)
@@ -90,11 +97,15 @@ class Scorer:
             found["training_mean"] = np.atleast_1d(train.labels.mean(0))
         if self.deciding is not None:
             found["score"] = model.score_by(self.deciding, sample.labels)
-            found["influence"] = _influence(model, self.deciding, sample)[order]
-            if rng:
+            if np.isfinite(found["score"]):
+                found["influence"] = _influence(model, self.deciding, sample)[order]
+            if rng and np.isfinite(found["score"]):
                 found |= _luck(model, self.deciding, sample, train, rng)
             if not np.isfinite([found["score"], found.get("chance", 0)]).all():
-                raise ValueError(f"the scorer is not defined on a test set of {n} rows.")
+                raise ValueError(
+                    f"the scorer is not defined on a test set of {n} rows. It scores each test set "
+                    "apart, so use larger ones, or leave out scoring=."
+                )
         others = {name: model.score_by(each, sample.labels) for name, each in self.others.items()}
         return Predictions(**found, other_scores=others)
 
@@ -103,6 +114,23 @@ def _name_of(scoring: Any, position: int) -> str:
     if isinstance(scoring, str):
         return scoring
     return f"score {position + 1}" if position else "score"
+
+
+def _prefers_mistakes(scoring: Callable[..., float], target: Target) -> bool:
+    """Whether a model that is always wrong outscores one that is always right, on made-up rows."""
+    if isinstance(target, Classification):
+        labels, lookup = np.tile(target.classes, 4), KNeighborsClassifier
+    else:
+        labels = target.decode(np.tile([[1.0], [2.0]], (4, target.n_targets)))
+        lookup = KNeighborsRegressor
+    inputs = np.arange(1.0, len(labels) + 1)[:, None]
+    right, wrong = (lookup(1).fit(inputs, np.roll(labels, k, axis=0)) for k in (0, 1))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return bool(scoring(wrong, inputs, labels) > scoring(right, inputs, labels))
+    except Exception:
+        return False  # It needs the real inputs or the real model, so this can't be known.
 
 
 def _influence(model: "_Remembering", scoring: Scoring, sample: Sample) -> np.ndarray:
@@ -126,6 +154,8 @@ def _luck(
     model: "_Remembering", scoring: Scoring, sample: Sample, train: Sample, rng: np.random.Generator
 ) -> dict[str, Any]:
     def shuffled(grouping: Sample) -> np.ndarray:
+        if (sample.labels == sample.labels[0]).all():
+            return np.full(N_SCORER_SHUFFLES, model.score_by(scoring, sample.labels))
         shuffles = (grouping.shuffles(1, rng)[0] for _ in range(N_SCORER_SHUFFLES))
         return np.array([model.score_by(scoring, sample.labels[rows]) for rows in shuffles])
 

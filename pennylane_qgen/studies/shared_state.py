@@ -1,53 +1,87 @@
 """Finding weights that live outside a model, through which one fit passes answers to the next."""
 
+import random
 import types
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import numpy as np
 from pennylane.devices import Device
 from pennylane.tape import QuantumScript
 
-from .._digest import digest
-from .._reach import ATOMS, parts_of, reads_of
+from .._digest import digest, is_instance
+from .._reach import parts_of, reachable, reads_of
 from ..sweeps.sources import is_users
 
 # An array's shape, and a hash of its values.
 Fingerprint = tuple[tuple[int, ...], str]
+_GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 _SIMULATING = "pennylane_qgen.devices.", "pennylane_qgen.simulators."
 
 
-def outer_arrays(model: Any) -> Counter[Fingerprint]:
-    """The arrays of floats that a model's code can reach before the model is built."""
-    return Counter((tuple(array.shape), digest(array)) for array in _arrays(model))
+class OuterState:
+    """The arrays and generators that a model's code can reach, as they are before a fit."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._arrays = _arrays(model)
+        self._rewinds = [_rewind(each) for each in _reached(model) if _is_generator(each)]
+
+    def carried_over(self, fit_noise: Callable[[], Any], fit_again: Callable[[], Any]) -> str:
+        """A description of an array that depends on earlier fits, or "" if there is none.
+
+        Call it after a fit. If that changed nothing, it costs no other. A cache, a log, or weights
+        that each fit draws anew are the same after the same fit again. Weights that train on are
+        not. They may have converged, so a fit of random labels comes between the two.
+        """
+        if not (changed := _arrays(self._model) - self._arrays):
+            return ""
+        with suppress(Exception):  # A model that fails on random labels may still be sound.
+            fit_noise()
+        for rewind in self._rewinds:
+            rewind()
+        fit_again()
+        moved = [shape for shape, _ in changed - (_arrays(self._model) - self._arrays)]
+        return f"an array of shape {max(moved, key=sum)}" if moved else ""
 
 
-def carried_over(model: Any, before: Counter[Fingerprint], fit_again: Callable[[], Any]) -> str:
-    """A description of an array that depends on earlier fits, or "" if there is none.
-
-    Call it after a fit. If that changed nothing, it costs no other. A cache, a log, or weights that
-    each fit draws anew are the same after the same fit again. Weights that train on are not.
-    """
-    if not (changed := outer_arrays(model) - before):
-        return ""
-    fit_again()
-    moved = [shape for shape, _ in changed - (outer_arrays(model) - before)]
-    return f"an array of shape {max(moved, key=sum)}" if moved else ""
+def _arrays(model: Any) -> Counter[Fingerprint]:
+    # One number, such as a loss or a time, can't hold a data set's labels.
+    return Counter(
+        (tuple(each.shape), digest(each))
+        for each in _reached(model)
+        if _is_array(each)
+        and ("float" in str(each.dtype) or "complex" in str(each.dtype))
+        and max(each.shape, default=0) > 1
+    )
 
 
-def _arrays(root: Any) -> Iterator[Any]:
-    seen, pending = {}, [root]
-    while pending:
-        if type(value := pending.pop()) in ATOMS or id(value) in seen:
-            continue
-        seen[id(value)] = value
-        if hasattr(type(value), "dtype") and hasattr(type(value), "shape"):
-            # One number, such as a loss or a time, can't hold a data set's labels.
-            is_inexact = "float" in str(value.dtype) or "complex" in str(value.dtype)
-            if is_inexact and max(value.shape, default=0) > 1:
-                yield value
-        elif not _only_simulates(value):
-            pending += [*parts_of(value), *_named_by(value)]
+def _reached(model: Any) -> Iterator[Any]:
+    return reachable(
+        [model],
+        lambda value: _is_array(value) or _is_generator(value) or _only_simulates(value),
+        lambda value: [*parts_of(value), *_named_by(value)],
+    )
+
+
+def _is_array(value: Any) -> bool:
+    return hasattr(type(value), "dtype") and hasattr(type(value), "shape")
+
+
+def _is_generator(value: Any) -> bool:
+    return type(value) in _GENERATORS or is_instance(value, "torch", "Generator")
+
+
+def _rewind(generator: Any) -> Callable[[], Any]:
+    """A function that puts the generator back into its present state."""
+    if isinstance(generator, np.random.Generator):
+        return partial(setattr, generator.bit_generator, "state", generator.bit_generator.state)
+    if isinstance(generator, random.Random):
+        return partial(generator.setstate, generator.getstate())
+    return partial(generator.set_state, generator.get_state())
 
 
 def _only_simulates(value: Any) -> bool:

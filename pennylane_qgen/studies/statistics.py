@@ -64,6 +64,21 @@ class Scores:
             return self.target.chance(self.pooled)
         return float(np.mean(np.array([part.chance for part in self.parts], float)))
 
+    @property
+    def shuffled_share(self) -> float:
+        """The share of a model's gain that is missing from `chance`.
+
+        A user's scorer meets shuffles of one test set, which leave a group its own labels one time
+        in as many as there are groups, and change nothing if all the labels are the same.
+        """
+        if self.has_own_score:
+            return 1.0
+        shares = []
+        for part in self.parts:
+            n_units = len(np.unique(np.column_stack([part.groups, part.labels]), axis=0))
+            shares.append(1 - 1 / n_units if np.ptp(part.labels, axis=0).any() else 0)
+        return float(np.mean(shares))
+
     def interval(self) -> Interval:
         """From the luck of the rows, and any further spread between the fits."""
         mean, inflation, residuals = self.estimate, 1 + self._extra_variance / 2, self._influence

@@ -18,6 +18,8 @@ Answer = Literal["yes", "no", "unclear", "not tested"]
 LEARNING_MARGIN = 0.1
 # "It memorizes" claims at least this score on random labels.
 NEARLY_ALL = 0.9
+# For numbers it also claims this R² on their ranks, since a few outliers can hold all the variance.
+MOST_RANKS = 0.8
 
 CURVE_COLUMNS = [
     *("n_train", "n_labels", "runs", "fitted", "low", "high", "p_value", "bound_floor", "answer")
@@ -87,9 +89,16 @@ def judge_learning(tests: Results, n_train: int) -> Finding:
     if not np.ptp(scores.pooled.labels, axis=0).all():
         alike = "are all of one class" if are_classes else "all have the same target"
         sentence = f"The model has not been shown to learn: the test rows {alike}."
+    elif not scores.shuffled_share:
+        sentence = (
+            f"The model has not been shown to learn: its {scorer.name} on unseen rows is "
+            f"{with_interval(found)}, but each test set has only one label, so shuffling it shows "
+            f"nothing. To pool the test sets, pass scoring=[None, ...], in which "
+            f"{scorer.target.score_name} decides."
+        )
     elif p_value <= LEVEL and found.low > chance:
         answer, sentence = "yes", f"The model learns: {evidence}."
-    elif found.high < chance + (margin := _learning_margin(scores)):
+    elif found.high < chance + (margin := _learning_margin(scores)) * scores.shuffled_share:
         answer = "no"
         if found.high >= chance:
             sentence += f" Any gain over chance is below {margin:.2g}."
@@ -135,11 +144,23 @@ def memorizing_curve(noise: Results) -> pd.DataFrame:
         floor = found.low - target.chance_on_noise
         if floor <= 0 or p_value > LEVEL:
             floor = np.nan
-        elif found.estimate >= NEARLY_ALL:
+        elif found.estimate >= NEARLY_ALL and not _fits_only_outliers(results):
             answer = "yes"
         n_labels = round(np.mean([len(np.unique(part.groups)) for part in parts]))
         rows.append((size, n_labels, len(parts), *astuple(found), p_value, floor, answer))
     return pd.DataFrame(rows, columns=CURVE_COLUMNS)
+
+
+def _fits_only_outliers(noise: Results) -> bool:
+    if isinstance(target := noise.arm.scorer.target, Classification):
+        return False
+    scores = []
+    for part in (outcome.train for _, outcome in noise.done):
+        for labels, predicted in zip(part.labels.T, part.predicted.T, strict=True):
+            values, counts = np.unique(labels, return_counts=True)
+            ranks = np.interp([labels, predicted], values, counts.cumsum() - counts / 2)[..., None]
+            scores.append(target.scores(ranks[:1], ranks[1])[0])
+    return bool(np.mean(scores) < MOST_RANKS)
 
 
 def judge_memorizing(noise: Results, curve: pd.DataFrame, n_train: int) -> Finding:
@@ -166,7 +187,11 @@ def judge_memorizing(noise: Results, curve: pd.DataFrame, n_train: int) -> Findi
     if any(noise.noted("without_early_stopping")):
         sentences.append("Early stopping was off for these fits, to show what the model can fit.")
     if found.estimate >= NEARLY_ALL and row["answer"] != "yes":
-        sentences.append("So few labels can be fitted by luck.")
+        sentences.append(
+            "That comes from a few extreme targets, and it misses the others."
+            if _fits_only_outliers(by_size[n_train])
+            else "So few labels can be fitted by luck."
+        )
     if row["bound_floor"] >= 0.01:
         sentences.append(
             f"{'That' if row['answer'] == 'yes' else 'Even that'} puts a floor of "
@@ -184,15 +209,26 @@ def largest_memorized(curve: pd.DataFrame) -> int | None:
     return int(sizes.max()) if len(sizes) else None
 
 
-def number(value: float, decimals: int = 2) -> str:
+def number(value: float, decimals: int | None = None) -> str:
+    """Unless told, with two decimals, or two digits if those would show a small error as 0."""
+    if decimals is None:
+        return f"{value:.2g}" if 1e-12 < abs(value) < 0.005 else number(value, 2)
     return f"{value:z.{decimals}f}" if abs(value) < 1e5 else f"{value:.2e}"
+
+
+def is_tiny(*values: float) -> bool:
+    """Whether these need a power of ten, as errors of targets in small units do."""
+    return 0 < max(map(abs, values)) < 0.005
 
 
 def with_interval(found: Interval, p_value: float | None = None) -> str:
     """With more decimals where two would show no width, or hide the sign of an end."""
     sizes = [found.high - found.low, *(abs(end) for end in (found.low, found.high) if end)]
     decimals = 2 if min(sizes) >= 0.005 else 3 if min(sizes) >= 0.0005 else 4
-    estimate, low, high = (number(each, decimals) for each in astuple(found))
+    estimate, low, high = (
+        f"{each:z.2e}" if is_tiny(*astuple(found)) else number(each, decimals)
+        for each in astuple(found)
+    )
     test = "" if p_value is None else f", {p_text(p_value)}"
     return f"{estimate} (95% interval {low} to {high}{test})"
 

@@ -43,7 +43,7 @@ def describe(value: Any, levels: int = _MOST_LEVELS) -> Any:
         return {"type": type(value).__name__, "shape": list(value.shape), "digest": digest(value)}
     if levels and (settings := _settings(value)):
         return {"type": type(value).__name__, **describe(settings, levels)}
-    if hasattr(value, "__qualname__"):
+    if hasattr(value, "__qualname__") and hasattr(value, "__module__"):
         return f"{value.__module__}.{value.__qualname__}"
     return _ADDRESS.sub("", repr(value))
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pennylane as qml
 import pytest
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
@@ -17,7 +19,7 @@ import pennylane_qgen as qg
 
 X = np.random.default_rng(0).uniform(-1, 1, (120, 2))
 LINEAR, PARITY = X[:, 0] > 0, X.prod(1) > 0
-NAMES = [r"[1] 50% & $x_1^2$ \input{a} #~", "*<b>θ 中文 é</b>\n\n=1+1"]
+NAMES = [r"[1] 50% & $x_1^2$ \input{a} #~", "*<b>θ--``中文 é</b>\n\n=1+1"]
 
 
 def run(models, data, **options):
@@ -59,8 +61,11 @@ def test_names_stay_text_in_every_file(comparison):
 def test_the_latex_compiles(comparison):
     if not shutil.which("pdflatex"):
         pytest.skip("LaTeX is not installed")
+    scores = {name: 1e-7 * comparison.table[name] for name in ("score", "score_low", "score_high")}
+    marked = replace(comparison, table=comparison.table.assign(**scores, is_doubted=True))
+    tables = comparison.to_latex() + marked.to_latex()
     opening = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    Path("paper.tex").write_text(f"{opening}\n{comparison.to_latex()}\\end{{document}}")
+    Path("paper.tex").write_text(f"{opening}\n{tables}\\end{{document}}")
     command = [
         "pdflatex",
         "-no-shell-escape",
@@ -131,3 +136,32 @@ def test_the_command():
     options = "--model mine.py:radial --model mine.py:more --no-baselines --workers 1"
     assert "On xor, radial beats flat" in qgen(f"compare line.csv xor.csv {options}")
     assert "{radial} &" in Path("runs/compare/table.tex").read_text()
+
+
+def test_leaking_scores_are_marked_and_never_bold():
+    models = {"near": KNeighborsClassifier(1), "centroid": NearestCentroid()}
+    leaky = run(models, (X, PARITY), test=(X, PARITY))
+    latex = leaky.to_latex()
+    assert r"\mathbf" not in latex and latex.count(r"\ddagger") == 2
+    assert "repeat a training row" in leaky.methods
+
+
+def test_errors_in_small_units_keep_their_digits():
+    models = {"tight": Ridge(), "loose": Ridge(100)}
+    result = run(
+        models, (X, 1e-4 * X[:, 0]), scoring="neg_mean_squared_error", cv=KFold(2), repeats=1
+    )
+    for score in result.table["score"]:
+        assert f"{score:.2e}" in str(result)
+
+
+def test_a_classifier_is_not_scored_as_a_regressor_because_it_comes_second():
+    with pytest.raises(ValueError, match="'b' is a classifier"):
+        run({"a": Ridge(), "b": NearestCentroid()}, (X, LINEAR.astype(int)))
+
+
+def test_a_model_that_starts_from_trained_weights_is_named():
+    frozen = FrozenEstimator(KNeighborsClassifier(1).fit(X, PARITY))
+    result = run({"frozen": frozen, "new": NearestCentroid()}, (X, PARITY))
+    assert [note.split()[0] for note in result.notes] == ["frozen"]
+    assert "can't rule out" in result.methods

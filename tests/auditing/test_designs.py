@@ -1,6 +1,7 @@
 """Regression, the user's own splits, and what keeps an audit's answers honest."""
 
 import json
+import random
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,12 +9,20 @@ import numpy as np
 import pandas as pd
 import pennylane as qml
 import pytest
+import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import Ridge
-from sklearn.metrics import balanced_accuracy_score, mean_absolute_error, r2_score
-from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, TimeSeriesSplit
+from sklearn.metrics import (
+    balanced_accuracy_score,
+    log_loss,
+    make_scorer,
+    mean_absolute_error,
+    r2_score,
+)
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor, NearestCentroid
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
 from support import qgen
 
 import pennylane_qgen as qg
@@ -159,6 +168,108 @@ def test_weights_outside_the_model_are_refused_only_if_they_carry_over():
     assert audit(lambda: np.zeros(3)).findings["learns"].answer == "yes"
     with pytest.raises(RuntimeError, match=r"shape \(3,\) outside itself"):
         audit(lambda: outer["weights"])
+
+
+def linear(train):
+    return qg.FunctionClassifier(train, lambda w, X: np.where(X @ w > 0, "high", "low"))
+
+
+@pytest.mark.parametrize("kind", ["numpy", "legacy", "python", "torch"])
+def test_outer_weights_may_be_drawn_anew_from_an_outer_generator(kind):
+    weights, for_torch = np.zeros(3), torch.Generator()
+    draw = {
+        "numpy": np.random.default_rng(0).random,
+        "legacy": np.random.RandomState(0).rand,
+        "python": random.Random(0).random,
+        "torch": lambda: torch.rand(1, generator=for_torch).item(),
+    }[kind]
+
+    def train(X, y):
+        weights[:] = draw() + X.T @ np.where(y == "high", 1, -1)
+        return weights.copy()
+
+    assert run(linear(train), (X, CLASSES)).findings["learns"].answer == "yes"
+
+
+def test_outer_weights_are_refused_even_if_the_same_fit_again_leaves_them_alone():
+    """This perceptron separates any labels, and would then remember them in the next fold."""
+    rng, weights = np.random.default_rng(0), np.zeros(200)
+
+    def train(X, y):
+        signs = np.where(y == "high", 1, -1)
+        while (wrong := signs * (X @ weights) <= 0).any():
+            weights[:] += signs[wrong] @ X[wrong]
+        return weights.copy()
+
+    with pytest.raises(RuntimeError, match=r"shape \(200,\) outside itself"):
+        run(linear(train), (rng.normal(size=(60, 200)), rng.choice(["high", "low"], 60)))
+
+
+def test_fitting_a_few_outliers_is_not_memorizing():
+    targets = np.r_[1e4, RNG.normal(size=149)]
+    few_leaves, many = (
+        run(DecisionTreeRegressor(max_leaf_nodes=n), (X[:50], targets[:50]), ["memorizes"], **test)
+        for n in (3, None)
+        for test in [{"test": (X[50:], targets[50:])}]
+    )
+    finding = few_leaves.findings["memorizes"]
+    assert finding.estimate > 0.99 and finding.answer == "unclear"
+    assert "few extreme targets" in finding.sentence
+    assert many.findings["memorizes"].answer == "yes"
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "metric", "method"),
+    [
+        (Ridge(), AMOUNTS, mean_absolute_error, "predict"),
+        (Ridge(), np.c_[AMOUNTS, -AMOUNTS], mean_absolute_error, "predict"),
+        (NearestCentroid(), CLASSES, log_loss, "predict_proba"),
+    ],
+)
+def test_a_scorer_that_prefers_mistakes_is_refused(model, labels, metric, method):
+    def study(greater_is_better):
+        scorer = make_scorer(metric, response_method=method, greater_is_better=greater_is_better)
+        return qg.studies.Study.of(model, (X, labels), scoring=scorer)
+
+    assert study(False).scorer.deciding is not None
+    with pytest.raises(ValueError, match="greater_is_better=False"):
+        study(True)
+
+
+def test_test_sets_of_one_label_do_not_deny_that_a_perfect_model_learns():
+    def accuracy(model, X, y):
+        return np.mean(model.predict(X) == y)
+
+    data = X + 9 * (CLASSES == "high")[:, None], CLASSES
+    tests = np.array_split(np.flatnonzero(CLASSES == "high"), 2) + np.array_split(
+        np.flatnonzero(CLASSES == "low"), 2
+    )
+    cv = [(np.setdiff1d(np.arange(150), test), test) for test in tests]
+    alone, pooled = (
+        run(NearestCentroid(), data, cv=cv, scoring=scoring).findings["learns"]
+        for scoring in (accuracy, [None, accuracy])
+    )
+    assert (alone.answer, alone.estimate) == ("unclear", 1) and "only one label" in alone.sentence
+    assert pooled.answer == "yes"
+
+
+def test_the_seed_decides_a_splitter_that_has_none():
+    first, again, other = (
+        run(Ridge(), (X, AMOUNTS), cv=ShuffleSplit(3), seed=seed).predictions["row"].tolist()
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_splits_may_come_from_a_generator_and_their_gap_is_reported():
+    audit = run(Ridge(), (X, AMOUNTS), cv=TimeSeriesSplit(3, gap=7).split(X))
+    assert "3 splits" in audit.methods and "a gap of 7" in audit.methods
+
+
+def test_targets_beyond_the_range_of_the_statistics_are_refused():
+    for unit in (1e-170, 1e100):
+        with pytest.raises(ValueError, match="other units"):
+            run(Ridge(), (X, AMOUNTS * unit))
 
 
 def test_a_global_generator_and_a_qnode_are_not_taken_for_shared_weights():

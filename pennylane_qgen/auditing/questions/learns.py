@@ -67,8 +67,10 @@ class Learns:
             "are 95% intervals."
         )
         n_shuffles = N_SHUFFLES if study.scorer.deciding is None else N_SCORER_SHUFFLES
+        is_apart = study.scorer.deciding is not None or study.design.splits[0].in_time
+        labels = "each test set's labels" if is_apart else "the test labels"
         methods = (
-            f"To test for learning, we permuted the test labels against the predictions "
+            f"To test for learning, we permuted {labels} against the predictions "
             f"{n_shuffles} times, and also required the score's interval to exclude chance."
         )
         figures = {"learning_curve": Plot("Learning curve", caption, draw)}

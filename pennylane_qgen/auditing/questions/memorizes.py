@@ -16,7 +16,7 @@ from ...studies.results import Results
 from ...studies.splits import Rows, Split, stratified_order
 from ...studies.study import Study
 from ...studies.targets import Target
-from ...studies.verdicts import NEARLY_ALL, judge_memorizing, listed, memorizing_curve
+from ...studies.verdicts import MOST_RANKS, NEARLY_ALL, judge_memorizing, listed, memorizing_curve
 from ..report.figures import GUIDE, RED, Plot, capitalized, draw_curve, legend
 from .question import Section
 
@@ -52,6 +52,10 @@ class Memorizes:
             f"same rows, counting {NEARLY_ALL} or more in {target.score_name} as memorizing "
             "(Gil-Fuster, Eisert and Bravo-Prieto, arXiv:2306.13461)."
         )
+        if target.name == "regression":
+            methods += (
+                f" We also required an R² of {MOST_RANKS} on the scale of the targets' ranks."
+            )
         if any(noise.noted("without_early_stopping")):
             methods += " Early stopping was off for those fits."
         fits = [(trial.split.n_train, outcome.train.score) for trial, outcome in noise.done]

@@ -1,5 +1,6 @@
 """A comparison's main table, as cells for any format, as LaTeX, and as a figure."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pandas as pd
 
 from ..._style import COLOURS, plain
 from ...studies.arms import BASELINE
-from ...studies.verdicts import number
+from ...studies.verdicts import is_tiny, number
 from .figures import GUIDE, Plot, capitalized, short
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _LETTERS = set("ßæÆøØœŒłŁçÇñÑåÅãÃõÕýÝčČšŠžŽřŘěĚć
     for accent in "\u0300\u0301\u0302\u0308"
 }
 _SYMBOLS = {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r'\texttt{"}'}
+_SYMBOLS["`"] = r"\textasciigrave{}"
 _GREEK = (
     "αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta κkappa λlambda μmu νnu ξxi πpi ρrho "
     "σsigma τtau φphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta ΛLambda ΠPi ΣSigma ΦPhi ΨPsi ΩOmega"
@@ -42,17 +44,23 @@ class Cell:
     high: str = ""
     is_best: bool = False
     has_failures: bool = False
+    is_doubted: bool = False
+
+    @property
+    def marks(self) -> str:
+        return (" †" if self.has_failures else "") + (" ‡" if self.is_doubted else "")
 
     def __str__(self) -> str:
         interval = f" ({self.low} to {self.high})" if self.low else ""
-        return f"{self.value}{interval}{' †' if self.has_failures else ''}"
+        return f"{self.value}{interval}{self.marks}"
 
     def latex(self) -> str:
         if not self.low:
             return self.value.replace("–", "--") + (r"$^\dagger$" if self.has_failures else "")
         value = rf"\mathbf{{{self.value}}}" if self.is_best else self.value
-        mark = r"\,\dagger" if self.has_failures else ""
-        return f"${value}_{{{self.low}}}^{{{self.high}}}{mark}$"
+        marks = self.marks.replace(" †", r"\,\dagger").replace(" ‡", r"\,\ddagger")
+        maths = f"{value}_{{{self.low}}}^{{{self.high}}}{marks}"
+        return "$" + re.sub(r"(?<=\d)e([-+]\d+)", r"\\mathrm{e}{\1}", maths) + "$"
 
 
 def main_table(table: pd.DataFrame, ranks: pd.Series, scores: Mapping[str, str]) -> pd.DataFrame:
@@ -83,8 +91,10 @@ def _names(table: pd.DataFrame) -> list[str]:
 def _score_cell(row: pd.Series, decimals: int) -> Cell:
     if np.isnan(row["score"]):
         return Cell(has_failures=True)
-    value, low, high = (number(row[k], decimals) for k in ("score", "score_low", "score_high"))
-    return Cell(value, low, high, not (row["is_beaten"] or row["failed"]), row["failed"] > 0)
+    found = [row[k] for k in ("score", "score_low", "score_high")]
+    value, low, high = (f"{v:z.2e}" if is_tiny(*found) else number(v, decimals) for v in found)
+    is_best = not (row["is_beaten"] or row["failed"] or row["is_doubted"])
+    return Cell(value, low, high, is_best, row["failed"] > 0, row["is_doubted"])
 
 
 def latex_table(table: pd.DataFrame, ranks: pd.Series, scores: Mapping[str, str]) -> str:
@@ -101,12 +111,16 @@ def latex_table(table: pd.DataFrame, ranks: pd.Series, scores: Mapping[str, str]
     ]
     if table["failed"].any():
         legend.append("% Dagger: some fits failed, and the score is that of the others.")
+    if table["is_doubted"].any():
+        legend.append("% Double dagger: test rows leak into training, so the score is not trusted.")
     return "\n".join([*legend, r"{\renewcommand{\arraystretch}{1.3}%", *lines, "}", ""])
 
 
 def _as_latex_text(escaped: str) -> str:
     """In braces, because LaTeX reads a [ or a * at the start of a row as an option."""
-    return f"{{{''.join(map(_as_latex_letter, escaped))}}}"
+    text = "".join(map(_as_latex_letter, escaped))
+    # It would also join two hyphens into a dash, and two apostrophes into a quotation mark.
+    return "{" + re.sub(r"([-'])(?=\1)", r"\1{}", text) + "}"
 
 
 def _as_latex_letter(letter: str) -> str:

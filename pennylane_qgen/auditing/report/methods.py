@@ -60,7 +60,9 @@ def on_statistics(study: Study, has_differences: bool) -> str:
     sentences = [f"The 95% intervals of scores rest on {basis}"]
     sentences[0] += ", and on the spread between fits." if len(study.design.trials) > 2 else "."
     if has_differences:
-        sentences.append("Differences were judged by t-tests that pair the models row by row.")
+        sentences.append(
+            "Differences were judged by t-tests that pair the models on the same test rows."
+        )
     if label_reuse(study.design.splits):
         sentences.append("Variances were increased, up to twofold, because the splits share rows.")
     return " ".join([*sentences, "Tests are two-sided at the 5% level."])
