@@ -132,10 +132,11 @@ def audit(
 
 def _announcement(arms: Sequence[Arm]) -> str:
     counts = Counter(arm.role for arm in distinct_arms(arms) for _ in arm.trials)
-    counts += Counter(TWIN for arm in arms if TWIN_NAME in arm.replays for _ in arm.trials)
+    n_twins = sum(len(arm.trials) for arm in arms if TWIN_NAME in arm.replays)
+    twins = f" If the model entangles, its twin takes {n_twins} more." if n_twins else ""
     nouns = {MODEL: "the model", TWIN: "its twin", BASELINE: "baselines"}
     parts = [f"{count} of {nouns.get(role, f'the {role}')}" for role, count in counts.items()]
-    return f"The audit takes {counts.total()} fits: {', '.join(parts)}."
+    return f"The audit takes {counts.total()} fits: {', '.join(parts)}.{twins}"
 
 
 def _choose(wanted: Sequence[str | Question] | None, ours: Sequence[Question]) -> list[Question]:
