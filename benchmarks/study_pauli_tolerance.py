@@ -1,7 +1,7 @@
 """Does qgen.pauli keep its tolerance? The values and gradients of over 2,000 circuits.
 
 The reference is qgen.statevector, which is exact on the wide circuits too, since their light cones
-are small. Give a number below 1 to run that share of the circuits.
+are small. Give two numbers to run the seeds from the first to the second.
 """
 
 import sys
@@ -132,8 +132,7 @@ def refusal_seconds():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    share = float(sys.argv[1]) if len(sys.argv) > 1 else 1
-    table = pd.DataFrame(map(study, range(round(share * N_CIRCUITS))))
+    table = pd.DataFrame(map(study, range(*map(int, sys.argv[1:] or [N_CIRCUITS]))))
     table = table.assign(
         answered=table["value"].notna(),
         truncated=table["value"] > 1e-9,

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from ..devices.plugins.pauli import PauliDevice
 from ..simulators.pauli.simulator import Approximation
+from .circuits.watching import on_numbers
 
 # Multiplications, which take a few seconds. With a limit on time, answers would differ by machine.
 MOST_WORK = 2**33
@@ -20,7 +20,7 @@ class TooMuchWorkError(ValueError):
 
 @dataclass
 class LargestTerms:
-    """Answers tapes with at most `n_terms` terms of each observable at a time, and no noise.
+    """Answers tapes with at most `n_terms` terms of each observable at a time, and no shots.
 
     Attributes:
         notes: The ``circuits`` that it has answered, their most ``qubits``, whether any
@@ -39,8 +39,10 @@ class LargestTerms:
     )
 
     def __call__(self, tape: QuantumScript, run: Any = None) -> Any:
-        (plain,), _ = qml.transforms.convert_to_numpy_parameters(tape.copy(shots=None))
-        (plain,), _ = PauliDevice().preprocess_transforms()([plain])
+        return on_numbers(self._answer, tape.copy(shots=None), run)
+
+    def _answer(self, tape: QuantumScript) -> Any:
+        (plain,), _ = PauliDevice().preprocess_transforms()([tape])
         approximation = Approximation(plain, self.n_terms)
         self.most_work -= approximation.work
         if self.most_work < 0:

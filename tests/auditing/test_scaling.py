@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pennylane as qml
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import pennylane_qgen as qg
 from pennylane_qgen.auditing.growth.trends import QUANTITIES, judge_trend
@@ -76,6 +79,47 @@ def test_a_power_is_told_from_an_exponential(law, never, usually):
     answers = [judge_trend(QUANTITIES["shots"], each).answer for each in fits]
     assert answers.count(never) <= 10
     assert usually is None or answers.count(usually) > 180
+
+
+def test_neither_a_shifted_power_nor_uneven_sizes_pass_for_an_exponential():
+    n, rng, shots = (
+        np.repeat([10, 20, 40, 70, 100], 3),
+        np.random.default_rng(0),
+        QUANTITIES["shots"],
+    )
+    assert judge_trend(shots, pd.Series((n + 10.0) ** 2, n)).answer != "yes"
+    n = np.repeat([4, 8, 12], 3)
+    assert "four sizes" in judge_trend(shots, pd.Series(2.0**n, n)).sentence
+    n = np.repeat([4, 6, 8, 10, 12], 5)
+    uneven = (rng.lognormal(0, 0.4, 5).repeat(5) * rng.lognormal(0, 0.05, 25) for _ in range(200))
+    answers = [judge_trend(shots, pd.Series(n**4 * each, n)).answer for each in uneven]
+    assert answers.count("yes") <= 10
+
+
+def test_a_sentence_gives_the_true_direction_and_names_a_missing_size():
+    n = np.repeat([4, 6, 8, 10], 2)
+    finding = judge_trend(QUANTITIES["shots"], pd.Series(np.where(n < 10, 0.5**n, np.nan), n))
+    assert "falls by a factor of 2.00" in finding.sentence
+    assert finding.answer == "unclear" and "At 10 qubits it is not known" in finding.sentence
+
+
+def test_differences_between_circuits_hide_no_concentration():
+    def family(n):
+        @qml.qnode(qml.device("qgen.statevector"))
+        def parity(X):
+            qml.AngleEmbedding(X, range(n), "Y")
+            return qml.expval(qml.prod(*map(qml.Z, range(n))))
+
+        features = FunctionTransformer(lambda X: np.c_[parity(X), parity(0 * X)])
+        return make_pipeline(features, LogisticRegression())
+
+    def corners(n):
+        X = np.random.default_rng(n).choice([1, 3], (100, n)) * np.pi / 4
+        return X, np.cos(X).prod(1) > 0
+
+    result = qg.scaling(family, corners, [2, 4, 6, 8, 10], executor="serial", progress=False)
+    assert result.findings["output_variance"].answer == "yes"
+    assert result.findings["output_variance"].estimate == pytest.approx(2, rel=0.1)
 
 
 def test_too_few_sizes_are_refused():

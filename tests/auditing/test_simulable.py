@@ -99,6 +99,43 @@ def test_a_model_at_chance_has_no_score_to_keep():
     assert "no score to keep" in finding.sentence
 
 
+def test_a_circuit_that_does_not_do_the_work_is_not_called_simulable():
+    deep = teacher_circuit(6, layers(8, np.pi))
+    finding = audit(Teacher(lambda X: np.cos(X[:, 0]) + deep(X) / 100), 6).findings["simulable"]
+    assert finding.answer == "unclear"
+    assert "even with its circuits cut off" in finding.sentence
+    assert "Every circuit of a few qubits is simulable" in finding.sentence
+
+
+def test_an_easy_circuit_does_not_speak_for_one_that_is_out_of_reach():
+    easy, device = teacher_circuit(6, layers(1, 0)), qml.device("default.qubit")
+
+    def both(X):
+        tape = qml.tape.make_qscript(teacher_circuit(6, layers(8, np.pi)).func)(X)
+        return device.execute(device.preprocess_transforms()([tape])[0])[0] + easy(X) / 1000
+
+    assert audit(Teacher(both), 6).findings["simulable"].answer == "unclear"
+
+
+def test_a_replay_must_keep_most_of_what_the_circuit_adds():
+    deep = teacher_circuit(6, layers(8, np.pi))
+    model = TeacherOfNumbers(lambda X: np.cos(X[:, 0]) + 0.6 * deep(X))
+    finding = audit(model, 6).findings["simulable"]
+    assert 0 < finding.interval[0] < finding.interval[1] < 0.05
+    assert finding.answer == "unclear"
+
+
+def test_a_circuit_under_jax_jit_is_replayed():
+    jax = pytest.importorskip("jax")
+    qnode = jax.jit(teacher_circuit(1, lambda _: qml.RY(0.3, 0), "default.qubit"))
+    X = np.random.default_rng(1).uniform(0, 2 * np.pi, (40, 1))
+    data, test = ((rows, Teacher(qnode).predict(rows)) for rows in (X[:20], X[20:]))
+    options = {"questions": ["simulable"], "repeats": 1, "executor": "serial", "progress": False}
+    assert (
+        qg.audit(Teacher(qnode), data, test=test, **options).findings["simulable"].answer == "yes"
+    )
+
+
 def kernel(n_wires, scale):
     return qg.models.QuantumKernel(lambda x: qml.AngleEmbedding(scale * x, range(n_wires)), n_wires)
 

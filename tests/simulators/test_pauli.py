@@ -3,6 +3,7 @@
 import numpy as np
 import pennylane as qml
 import pytest
+import scipy.sparse
 import torch
 from pennylane.exceptions import DeviceError
 from random_circuits import GATES, as_cost
@@ -121,6 +122,77 @@ def test_training_from_zero_keeps_the_tolerance_in_values_and_gradients():
         assert (values[0] - values[1]).abs().max() < 1e-3
         assert (weights.grad - slope).norm() < 1e-2 < slope.norm() / 10
         optimizer.step()
+
+
+def test_terms_found_at_zero_are_not_reused_where_they_miss_a_gradient():
+    def circuit(weights):
+        for wire in range(4):
+            qml.Rot(0, 1.0, 1.0, wire)
+        for wire in range(3):
+            qml.CZ([wire, wire + 1])
+        for wire in 2, 1, 0:
+            qml.RY(weights[2 * wire + 2], wire + 1)
+            qml.IsingZZ(weights[2 * wire + 1], [wire, wire + 1])
+        # While this angle is 0, no value shows what the others do to its derivative.
+        qml.RY(weights[0], 0)
+        return qml.expval(qml.Z(0))
+
+    qnodes = [qml.QNode(circuit, d) for d in (PauliDevice(), qml.device("default.qubit"))]
+    for angle in 0, 0.45, 0.1, 0.3:
+        point = np.array([0.0, *[angle] * 6])
+        ours, theirs = (value_and_gradient(qnode, point, "torch")[1] for qnode in qnodes)
+        assert np.linalg.norm(ours - theirs) < 1e-2
+
+
+def scaled(angle):
+    return qml.exp(2 * qml.Y("a") @ qml.Y(0), 1j * angle)
+
+
+def after(gate):
+    return lambda angle: (gate(angle), qml.expval(qml.Z("a") + qml.X(0) @ qml.Z("c")))[1]
+
+
+SPARSE = scipy.sparse.csr_matrix(np.arange(16.0).reshape(4, 4) + np.arange(16.0).reshape(4, 4).T)
+ENDINGS = {
+    "scaled exponent": after(scaled),
+    "its adjoint": after(lambda angle: qml.adjoint(scaled(angle))),
+    "with a control": after(lambda angle: qml.ctrl(scaled(angle), "c")),
+    "mid-circuit values": lambda _: qml.expval(2 * qml.measure("c") - qml.measure(0)),
+    "mid-circuit outcomes": lambda _: qml.probs(op=[qml.measure("c"), qml.measure("a")]),
+    "sparse matrix": lambda _: qml.expval(qml.SparseHamiltonian(SPARSE, ["c", 0])),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_less_usual_gates_and_measurements_match_default_qubit(ending):
+    def circuit(angles):
+        qml.AngleEmbedding(angles[:3], ["a", 0, "c"], "Y")
+        qml.CRX(angles[0], ["a", 0])
+        return ENDINGS[ending](angles[3])
+
+    point = np.array([0.4, 1.1, 2.0, 0.3])
+    ours = qml.QNode(circuit, PauliDevice(tolerance=1e-9))
+    exact = qml.QNode(circuit, qml.device("default.qubit"))
+    assert np.allclose(ours(torch.tensor(point)), exact(point))
+    slopes = [(exact(point + step) - exact(point - step)) / 2e-6 for step in 1e-6 * np.eye(4)]
+    found = torch.autograd.functional.jacobian(ours, torch.tensor(point))
+    assert np.allclose(found, np.transpose(slopes), atol=1e-6)
+
+
+def test_a_state_of_another_norm_is_refused():
+    tape = qml.tape.QuantumScript([qml.StatePrep(np.array([1.2, 1.6]), 0)], [qml.probs(0)])
+    with pytest.raises(ValueError, match="norm 1"):
+        PauliDevice().execute(tape)
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_largest_terms_does_not_depend_on_an_observables_units(scale):
+    gates, units = [qml.RX(0.7, 0), qml.CZ([0, 1]), qml.RX(0.3, 0)], np.array([1, scale, scale])
+    observables = qml.Z(0), scale * qml.Z(0), qml.Hermitian(scale * np.diag([1, -1]), 0)
+    tape = qml.tape.QuantumScript(gates, map(qml.expval, observables))
+    for n_terms, expected in (1, np.cos(0.3) * np.cos(0.7)), (2, np.cos(1)):
+        assert np.allclose((stand_in := LargestTerms(n_terms))(tape) / units, expected)
+        assert stand_in.notes["is_exact"] == (n_terms == 2)
 
 
 def test_a_value_does_not_depend_on_earlier_calls():

@@ -43,7 +43,7 @@ def scaling(
             gets a ``Classifier`` or a ``Regressor``, and a ``QuantumKernel`` a support vector
             machine.
         data: A task or a pair (X, y), or a function from a number of qubits to one.
-        qubits: At least three sizes. Five or more tell an exponential from a power far better.
+        qubits: At least three sizes. It takes four to show an exponential, and more help.
         repeats: The fits at each size, at least 2. Each has its own seed and split.
         n_train, target, seed, executor, out, progress: As in `audit`.
 

@@ -14,7 +14,7 @@ from pennylane.tape import QuantumScript
 from sklearn.metrics import cohen_kappa_score, r2_score
 
 from ..._checks import to_numpy
-from ...datasets.rows import take_rows
+from ...datasets.rows import count_rows, take_rows
 from ...devices.running import answered
 from ...simulators.readout import frequencies
 from ...studies.replays import Trained
@@ -22,12 +22,14 @@ from ...training.estimator import Estimator
 from ..kernels import kernel_owner, kernel_replaced, kernel_spread
 from ..largest_terms import LargestTerms, TooMuchWorkError
 
-N_DRAWS, N_GRADIENT_ROWS, N_TEST_ROWS = 12, 8, 100
+N_DRAWS, N_GRADIENT_ROWS, N_TEST_ROWS, N_SHUFFLES = 12, 8, 100, 4
 # Predictions are kept if they agree this well with the exact ones: by Cohen's κ, or by R².
 AGREEMENT = 0.9
 MOST_SHOTS, MOST_TERMS = 2**40, 2**13
 # In a search between 1 and either of those, the result is right to this factor.
 _PRECISION = 1.3
+# A variance below this is the rounding of a 0.
+_ROUNDING = 1e-30
 
 
 def measure(trained: Trained) -> dict[str, float | None]:
@@ -57,13 +59,17 @@ def measure(trained: Trained) -> dict[str, float | None]:
         return keeps(answered(LargestTerms(n)))
 
     found = {"gradient_variance": _gradient_variance(trained, rng), "shots": None, "terms": None}
-    found["output_variance"] = kernel[1] ** 2 if kernel else _variance(outputs, len(exact))
+    found["output_variance"] = kernel[1] ** 2 if kernel else _variance(model, inputs, outputs, rng)
+    found = {key: 0.0 if x is not None and x < _ROUNDING else x for key, x in found.items()}
     # Anything at all keeps predictions that are constant.
     if len(np.unique(exact, axis=0)) > 1:
         with suppress(DeviceError):
             found["shots"] = _fewest(with_shots, MOST_SHOTS)
-        with suppress(DeviceError, TooMuchWorkError):
-            found["terms"] = None if is_fidelity else _fewest(with_terms, MOST_TERMS)
+        try:
+            with suppress(DeviceError):
+                found["terms"] = None if is_fidelity else _fewest(with_terms, MOST_TERMS)
+        except TooMuchWorkError:
+            found["terms"] = -1
     return found
 
 
@@ -75,14 +81,21 @@ def _watched(outputs: list, tape: QuantumScript, run: Callable) -> Any:
     return results
 
 
-def _variance(outputs: list, n_rows: int) -> float | None:
-    """Over the rows: summed over a measurement's outcomes, and averaged over measurements."""
-    by_shape: dict[tuple, list[np.ndarray]] = {}
-    for results in outputs:
-        table = np.hstack([to_numpy(each) for each in results])
-        by_shape.setdefault((len(results), table.shape[1]), []).append(table)
-    variances = [np.vstack(tables).var(0).sum() / n for (n, _), tables in by_shape.items()]
-    return float(np.mean(variances)) if n_rows > 1 else None
+def _variance(model: Any, inputs: Any, outputs: list, rng: np.random.Generator) -> float | None:
+    """Over the rows: summed over a measurement's outcomes, and averaged over measurements.
+
+    It is half the mean square of each result's change when the rows are shuffled. So differences
+    between circuits, or between the patches of an image, don't count, however the model loops.
+    """
+    results, squares = [to_numpy(x) for each in outputs for x in each], []
+    for _ in range(N_SHUFFLES):
+        with answered(partial(_watched, again := list[Any]())):
+            model.predict(take_rows(inputs, rng.permutation(count_rows(inputs))))
+        others = [to_numpy(x) for each in again for x in each]
+        if [x.shape for x in others] != [x.shape for x in results]:
+            return None
+        squares += [np.square(abs(a - b)).sum(1) for a, b in zip(results, others, strict=True)]
+    return float(np.concatenate(squares).mean() / 2)
 
 
 def _gradient_variance(trained: Trained, rng: np.random.Generator) -> float | None:

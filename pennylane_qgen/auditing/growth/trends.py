@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from ...studies.uncertainty import Interval, student
+from ...studies.uncertainty import LEVEL, Interval, student
 from ...studies.verdicts import Answer, Finding
 
 FEWEST_SIZES = 3
@@ -32,14 +33,15 @@ QUANTITIES = {
         "Variance of the gradient",
         -1,
         "That is a barren plateau.",
-        "it needs a qg.Classifier or qg.Regressor whose circuits have trainable weights",
+        "it needs a qg.Classifier or qg.Regressor whose circuits have trainable weights, and a "
+        "gradient that is not 0",
     ),
     "output_variance": Quantity(
         "the variance of the outputs or the kernel",
         "Variance over the rows",
         -1,
         "They concentrate, so all rows come to look alike.",
-        "it is 0",
+        "it is 0, or which circuits run depends on the rows",
     ),
     "shots": Quantity(
         "the number of shots that keeps the predictions",
@@ -62,8 +64,11 @@ def judge_trend(quantity: Quantity, fits: pd.Series) -> Finding:
     """`fits` has a value for each fit, by its qubits. Infinity is above what was searched."""
     beyond = sorted(set(fits.index[np.isinf(fits)]))
     # Without its largest values, a size's others would be too small.
-    fits = fits[(fits > 0) & ~fits.index.isin(beyond)]
+    largest, fits = fits.index.max(), fits[(fits > 0) & ~fits.index.isin(beyond)]
     note = f" At {beyond[0]} qubits it is beyond the search's limit." if beyond else ""
+    # Constant predictions or a variance of 0 at the largest size may be the trouble itself.
+    if largest not in fits.index and not beyond:
+        note = f" At {largest} qubits it is not known, since {quantity.when_missing}."
     if (n_sizes := fits.index.nunique()) < FEWEST_SIZES or len(fits) <= FEWEST_SIZES:
         if beyond:
             return Finding("unclear", f"Too few sizes show {quantity.noun}.{note}")
@@ -72,34 +77,60 @@ def judge_trend(quantity: Quantity, fits: pd.Series) -> Finding:
     n, logs = fits.index.to_numpy(float), quantity.sign * np.log(fits.to_numpy(float))
     rate, power, bend = _slope(logs, n), _slope(logs, np.log(n)), _slope(logs, n, np.log(n))
     low, factor, high = np.exp([rate.low, rate.estimate, rate.high]).tolist()
-    verb = "falls" if quantity.sign < 0 else "grows"
-    evidence = (
-        f"from {n.min():.0f} to {n.max():.0f} qubits, it {verb} by a factor of {factor:.2f} a "
-        f"qubit (95% interval {low:.2f} to {high:.2f})"
+    verb, opposite = ("falls", "grows")[:: -quantity.sign]
+    way, shown = (
+        (verb, (factor, low, high)) if factor >= 1 else (opposite, (1 / factor, 1 / high, 1 / low))
     )
+    evidence = (
+        f"from {n.min():.0f} to {n.max():.0f} qubits, it {way} by a factor of {shown[0]:.2f} a "
+        f"qubit (95% interval {shown[1]:.2f} to {shown[2]:.2f})"
+    )
+    # A shifted power such as n + 10 also bends away from a pure one, but less than halfway.
+    is_straighter = _scatter(logs, n) < _scatter(logs, np.log(n))
     noun = quantity.noun[0].upper() + quantity.noun[1:]
     answer: Answer = "unclear"
     sentence = f"It is unclear whether {quantity.noun} {verb} exponentially: {evidence}."
-    if bend.low > 0 and rate.low * np.ptp(n) > np.log(_LEAST_CHANGE):
+    # A curve of three parameters goes through any three sizes.
+    is_bent = bend.low > 0 and is_straighter and n_sizes > FEWEST_SIZES
+    if is_bent and rate.low * np.ptp(n) > np.log(_LEAST_CHANGE):
         answer = "yes"
         sentence = f"{noun} {verb} exponentially: {evidence}. No power of the qubits fits as well."
         sentence += f" {quantity.meaning}"
-    elif high < _SLOW_FACTOR and power.high < _SLOW_POWER and not beyond:
+    elif high < _SLOW_FACTOR and power.high < _SLOW_POWER and not note:
         answer = "no"
         sentence = f"{noun} does not {verb[:-1]} exponentially at these sizes: {evidence}."
         if power.high > 0:
             sentence += f" That is no faster than the qubits to the power {power.high:.1f}."
+    elif n_sizes == FEWEST_SIZES:
+        sentence += " It takes at least four sizes to show an exponential."
     else:
         sentence += " A power of the qubits may fit as well. Try more sizes, or more repeats."
     return Finding(answer, sentence + note, factor, (low, high))
 
 
 def _slope(values: np.ndarray, along: np.ndarray, *others: np.ndarray) -> Interval:
-    """The coefficient of `along` in a least-squares fit with a constant and `others`."""
+    """The coefficient of `along` in a least-squares fit with a constant and `others`.
+
+    If the sizes' means stray from the curve by more than their repeats explain, as when odd and
+    even sizes differ, then each size counts once, however many repeats it has.
+    """
     design = np.stack([along, np.ones(len(along)), *others], 1)
-    solver, freedom = np.linalg.pinv(design), len(values) - design.shape[1]
-    residuals = values - design @ solver @ values
-    half = student(freedom) * np.linalg.norm(solver[0]) * np.sqrt(residuals @ residuals / freedom)
+    solver, scatter = np.linalg.pinv(design), _scatter(values, along, *others)
+    means = pd.Series(values).groupby(along).transform("mean").to_numpy()
+    within, n_sizes = float(np.square(values - means).sum()), len(np.unique(along))
+    of_sizes, of_repeats = n_sizes - design.shape[1], len(values) - n_sizes
+    freedom = of_sizes + of_repeats
+    if of_sizes and of_repeats:
+        limit = stats.f.isf(LEVEL, of_sizes, of_repeats) * within / of_repeats
+        if (scatter - within) / of_sizes > limit:
+            scatter, freedom = scatter - within, of_sizes
+    half = student(freedom) * np.linalg.norm(solver[0]) * np.sqrt(scatter / freedom)
     # A perfect fit must not turn rounding into evidence.
     slope, half = float(solver[0] @ values), float(half) + 1e-9
     return Interval(slope, slope - half, slope + half)
+
+
+def _scatter(values: np.ndarray, *columns: np.ndarray) -> float:
+    """The summed squares that a least-squares fit with a constant and `columns` leaves."""
+    design = np.stack([np.ones(len(values)), *columns], 1)
+    return float(np.square(values - design @ np.linalg.lstsq(design, values)[0]).sum())

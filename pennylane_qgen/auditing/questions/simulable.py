@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pandas as pd
 
 from ..._style import plain
 from ...devices.running import answered
 from ...studies.arms import Arm
-from ...studies.replays import Replayed, Trained
+from ...studies.replays import Replay, Replayed, Trained
 from ...studies.results import Results
 from ...studies.study import Study
 from ...studies.verdicts import Finding, judge_learning, number, with_interval
@@ -20,6 +20,7 @@ from ..circuits.watching import NONE_SEEN, check_reachable, obstacle
 from ..kernels import kernel_owner
 from ..largest_terms import LargestTerms
 from ..report.figures import BLUE, GUIDE, Plot, capitalized, legend
+from .own_parts import CUT_OFF, own_parts
 from .question import Section
 from .rivals import margin_for, obstacle_of
 
@@ -27,11 +28,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 N_TERMS = (2, 8, 32, 128, 512, 2048)
-# A replay must also keep this much of the model's lead over chance, or a constant could pass.
+# A replay must also keep this much of the model's lead over chance, and over itself with its
+# circuits cut off. Otherwise a replay that gives a constant could pass.
 _KEPT_SHARE = 0.75
 # A laptop holds a state vector of this many qubits.
 _FEW_QUBITS = 26
 _COLUMNS = ["n_terms", "score", "loss", "low", "high", "is_exact", "keeps_score"]
+_NOT_SHOWN = "It has not been shown to be classically simulable with few terms"
 _METHODS = (
     "To test whether the trained model is classically simulable, we replayed it on the same test "
     "rows with each observable cut to its largest Pauli terms, without further training (after "
@@ -45,7 +48,8 @@ class Simulable:
     title: ClassVar[str] = "Is it classically simulable?"
 
     def arms(self, study: Study) -> Mapping[str, Arm]:
-        replays = {_name(k): partial(_replay, k) for k in N_TERMS}
+        replays: dict[str, Replay] = {_name(k): partial(_replay, k) for k in N_TERMS}
+        replays[CUT_OFF] = own_parts(study)[CUT_OFF]
         return {"model": study.arm(replays=replays, records={"obstacle": obstacle})}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
@@ -55,12 +59,9 @@ class Simulable:
         whole = {k: each for k, each in replays.items() if len(each.done) == len(model.done)}
         if reason := _why_not(study, obstacle_of(model), replays, whole):
             return Section(Finding("not tested", f"Not tested: {reason}"))
-        learns = judge_learning(model, study.design.n_train).answer == "yes"
-        margin = margin_for(model)
-        if learns:
-            margin = min(margin, (1 - _KEPT_SHARE) * (model.scores.estimate - model.scores.chance))
-        curve = _curve(model, whole, margin, learns)
-        finding = study.doubted(_finding(model, whole, curve, margin, learns), model)
+        bar = _bar(model, study.design.n_train)
+        curve = _curve(model, whole, bar)
+        finding = study.doubted(_finding(model, whole, curve, bar), model)
         caption = (
             "The trained model's score when each observable keeps only its largest Pauli terms. "
             "Bars are 95% intervals of the difference from the whole model."
@@ -104,24 +105,50 @@ def _reason(replay: Results) -> str:
     return re.sub(r"^\w+Error: ", "", replay.first_error) + "."
 
 
-def _curve(
-    model: Results, replays: Mapping[int, Results], margin: float, learns: bool
-) -> pd.DataFrame:
+class _Bar(NamedTuple):
+    """A replay's loss must be below `margin`. With an `objection`, even that shows nothing."""
+
+    margin: float
+    learns: bool
+    objection: str = ""
+
+
+def _bar(model: Results, n_train: int) -> _Bar:
+    margin, score, chance = margin_for(model), model.scores.estimate, model.scores.chance
+    if judge_learning(model, n_train).answer != "yes":
+        return _Bar(margin, False)
+    without = model.replay(CUT_OFF)
+    if (gain := model.gain_over(without)) is None or len(without.done) < len(model.done):
+        reason = f"Whether its score rests on those circuits is not known: {_reason(without)}"
+        return _Bar(margin, True, reason)
+    rest = without.scores.estimate
+    if gain.interval().low <= 0 and rest > (score + chance) / 2:
+        return _Bar(
+            margin,
+            True,
+            f"It scores {number(rest)} even with its circuits cut off, so keeping the score says "
+            "nothing about them. A classical part may do the work, or a circuit that the audit "
+            "can't reach, such as one whose results are stored.",
+        )
+    return _Bar(min(margin, (1 - _KEPT_SHARE) * (score - max(chance, rest))), True)
+
+
+def _curve(model: Results, replays: Mapping[int, Results], bar: _Bar) -> pd.DataFrame:
     """A size keeps the score only if all larger ones do, so six tries risk no more than one."""
-    rows, keeps = [], True
+    rows, keeps, margin = [], not bar.objection, bar.margin
     for n_terms, replay in reversed(list(replays.items())):
         difference, is_exact = model.gain_over(replay), all(replay.noted("is_exact"))
         assert difference is not None
         loss = difference.interval()
-        keeps &= (learns and loss.high < margin) or (is_exact and loss.estimate < margin)
+        keeps &= (bar.learns and loss.high < margin) or (is_exact and loss.estimate < margin)
         rows.append((n_terms, replay.scores.estimate, *astuple(loss), is_exact, keeps))
     return pd.DataFrame(rows[::-1], columns=_COLUMNS)
 
 
 def _finding(
-    model: Results, replays: Mapping[int, Results], curve: pd.DataFrame, margin: float, learns: bool
+    model: Results, replays: Mapping[int, Results], curve: pd.DataFrame, bar: _Bar
 ) -> Finding:
-    kept = curve[curve["keeps_score"]]
+    kept, (margin, learns, objection) = curve[curve["keeps_score"]], bar
     row = kept.iloc[0] if len(kept) else curve.iloc[-1]
     replay = replays[int(row["n_terms"])]
     difference, n_qubits = model.gain_over(replay), max(replay.noted("qubits"))
@@ -141,8 +168,12 @@ def _finding(
         ]
         if any(replay.noted("loads_states")):
             sentences.append("The imitation needs those terms' expectations in each input state.")
+        if not learns:
+            sentences.append("The model itself has not been shown to learn.")
+    elif objection:
+        sentences = [f"{_NOT_SHOWN}: {evidence}.", objection]
     else:
-        sentences = [f"It has not been shown to be classically simulable: {evidence}."]
+        sentences = [f"{_NOT_SHOWN}: {evidence}."]
         if not learns:
             sentences.append("It has not been shown to learn, so it has no score to keep.")
         elif row["loss"] < margin:
@@ -157,8 +188,8 @@ def _finding(
         sentences.append("More terms or another method may succeed, so this shows no advantage.")
     if n_qubits <= _FEW_QUBITS:
         sentences.append(
-            f"Any circuit of {n_qubits} qubits can also be simulated exactly on a laptop, with up "
-            f"to {4**n_qubits:,} terms or a state vector."
+            "Every circuit of a few qubits is simulable in any case: a laptop holds the exact "
+            f"state of {n_qubits}."
         )
     answer = "yes" if len(kept) else "unclear"
     return Finding.of(answer, " ".join(sentences), difference.interval(), difference.p_value)  # type: ignore[arg-type]

@@ -60,7 +60,8 @@ class Tolerance:
         """Without a gradient, the result does not depend on `last`, which only saves time."""
         first, plans = _FIRST_LEVEL, dict[int, Plan]()
         if last and keep and _distance(last.moments, rows.moments) < _NEAR:
-            if found := self._tried(rows, keep, {k: last.plans[k] for k in last.levels}):
+            reused = {k: last.plans[k] for k in last.levels}
+            if found := self._tried(rows, keep, reused, rows.lost_by(last.run.plan)):
                 return last._replace(run=found[0])
             first = max(first, last.levels[0] - 1)
         known = last.plans if last and np.array_equal(last.moments, rows.moments) else {}
@@ -71,7 +72,7 @@ class Tolerance:
             if plan is None:
                 raise self._refusal(plans)
             plans[level], guess = plan, plan.size
-            if found := self._tried(rows, keep, plans):
+            if found := self._tried(rows, keep, plans, plan.lost):
                 return Choice(found[0], rows.moments, plans, found[1])
         raise AssertionError
 
@@ -84,11 +85,14 @@ class Tolerance:
         return Cutoffs(smallest**2, 0.1**2, (smallest / 4) ** 2)
 
     def _tried(
-        self, rows: Rows, keep: bool, plans: dict[int, Plan]
+        self, rows: Rows, keep: bool, plans: dict[int, Plan], lost: float
     ) -> tuple[Run, tuple[int, ...]] | None:
-        """The run of the last plan if it keeps the tolerance, and the levels that show it."""
+        """The run of the last plan if it keeps the tolerance, and the levels that show it.
+
+        `lost` is what that plan drops at the angles of `rows`, derivatives included.
+        """
         (*coarser, level), safe = plans, _SAFE * self.tolerance
-        if plans[level].lost > safe**2:
+        if lost > safe**2:
             return None
         if (run := rows.run(plans[level], keep)).spread > safe:
             return None

@@ -11,6 +11,7 @@ import pennylane as qml
 from pennylane.exceptions import DeviceError
 from pennylane.operation import Channel, Operator
 
+from ..._operators import unscaled
 from ...states.paulis import pauli_strings
 from ..circuits.factors import Factor, Fixed, Lowered, Phase, Unitary
 from ..circuits.lowering import Gate, is_unitary, lower
@@ -64,7 +65,7 @@ def _gates(op: Operator) -> Iterator[Gate]:
     if isinstance(op, Channel):
         yield _pauli_channel(op)
         return
-    parts = lower([op])
+    parts = lower([op := unscaled(op)])
     if all(isinstance(part, Gate) and _is_plain(part.lowered) for part in parts):
         yield from (gate._replace(lowered=without_controls(gate.lowered)) for gate in parts)
     elif not _holds_matrix(op) and op.has_decomposition:

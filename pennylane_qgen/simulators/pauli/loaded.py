@@ -23,6 +23,7 @@ Array = np.ndarray
 # By a letter's bits: I, X, Z, Y.
 _MATRICES = PAULIS[[0, 1, 3, 2]]
 _SIGNS_AT_ONCE = 2**22
+_NORM_ROUNDING = 1e-5
 
 
 def chain_table(states: States) -> Array:
@@ -70,6 +71,11 @@ class LoadedStates:
 
     def __init__(self, kind: Loaded, initial: Array, n_blocks: int) -> None:
         planes = np.asarray(initial, float)
+        # The identity's expectation is taken to be 1.
+        if not kind.is_chain and (abs(np.square(planes).sum((1, 2)) - 1) > _NORM_ROUNDING).any():
+            raise ValueError(
+                "Pauli propagation takes states of norm 1, but got another. Pass normalize=True."
+            )
         self._kind, self._digest = kind, digest([planes])
         self._states = planes @ [1, 1j] if planes.shape[2] == 2 else planes[..., 0]
         self._rows = np.arange(n_blocks * WIDTH).reshape(-1, WIDTH) % len(planes)

@@ -14,6 +14,7 @@ from .lanes import WIDTH, in_lanes, in_rows
 from .loaded import Loaded
 from .products import Products
 from .replay import turn, turn_back
+from .reweighing import lost_at
 
 Array = np.ndarray
 
@@ -104,6 +105,14 @@ class Rows:
 
         plans = _map(of_part, parts, guess)
         return Plan(plans, len(self.circuit.offsets)) if sum(sizes) <= most else None
+
+    def lost_by(self, plan: Plan) -> float:
+        """`plan.lost`, at the angles of this call."""
+        moments, lost = self.moments, np.zeros(len(self.circuit.offsets))
+        found = _map(lambda each: lost_at(each.part, each.found, moments), plan.parts, plan.size)
+        for each, own in zip(plan.parts, found, strict=True):
+            lost[each.part.output] += own
+        return float(lost.max())
 
     def run(self, plan: Plan, keep: bool) -> Run:
         varies, keep = self.circuit.angles.varies, keep and not self.circuit.angles.is_batched

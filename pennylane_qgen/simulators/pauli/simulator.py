@@ -60,7 +60,10 @@ class Approximation:
         self.work = len(circuit.offsets) * n_terms * (n_turns + n_rows * initial.shape[1])
 
     def results(self) -> tuple[Result, float]:
-        """Those of the tape, and the root of the dropped terms' summed squares."""
+        """Those of the tape, and the root of the dropped terms' summed squares.
+
+        That is a share of an observable's largest coefficient, so it has no units.
+        """
         run = self._core.run(self._tables)
         return _results(self._readings, run.values.reshape(self._call.shape).copy()), run.spread
 
@@ -84,6 +87,8 @@ def _prepared(
     if isinstance(accuracy, Tolerance):
         gain = max(map(_gain, tape.measurements))
         accuracy = replace(accuracy, tolerance=accuracy.tolerance / gain)
+    else:
+        readings = [_rescaled(reading) for reading in readings]
 
     operands = [parameter for gate in gates for parameter in gate.parameters]
     batched = tuple(flag for gate in gates for flag in gate.batched)
@@ -94,6 +99,17 @@ def _prepared(
     options = Propagation(max(1, len(places)), observables, loaded, accuracy, dtype)
     call = Call(routine_of(gates, options), batched, next(iter(sizes), None), interface)
     return call, [initial, *operands], readings
+
+
+def _rescaled(reading: _Reading) -> _Reading:
+    """The same reading, from observables whose largest coefficient is 1."""
+    own, finish = reading
+    scales = [max((abs(c) for word, c in each if word), default=0) or 1.0 for each in own]
+    scaled = [
+        tuple((word, c / scale) for word, c in each)
+        for each, scale in zip(own, scales, strict=True)
+    ]
+    return scaled, lambda values: finish(values * scales)
 
 
 def _results(readings: Sequence[_Reading], values: TensorLike) -> Result:
@@ -128,7 +144,7 @@ def _chains(states: States, rows: TensorLike) -> np.ndarray:
 
 
 def _reading(mp: MeasurementProcess, places: dict[Any, int]) -> _Reading:
-    if type(mp) is ProbabilityMP and mp.mv is None:
+    if type(mp) is ProbabilityMP:
         wires = [places[wire] for wire in mp.wires or places]
         if len(wires) > MOST_MEASURED_WIRES:
             raise DeviceError(
@@ -138,14 +154,14 @@ def _reading(mp: MeasurementProcess, places: dict[Any, int]) -> _Reading:
         choices = product(*([None, (wire, "Z")] for wire in wires))
         words = [tuple(sorted(filter(None, letters))) for letters in choices]
         return [((word, 1.0),) for word in words], partial(_probabilities, len(wires))
-    if type(mp) is not ExpectationMP or mp.obs is None:
+    if type(mp) is not ExpectationMP:
         raise DeviceError(
             f"Pauli propagation gives expectation values and probabilities, but got {mp}. "
             "Use 'qgen.statevector' for that."
         )
     terms = {
         tuple(sorted((places[wire], letter) for wire, letter in word.items())): coefficient
-        for word, coefficient in _pauli_sum(mp.obs).items()
+        for word, coefficient in _pauli_sum(_observable(mp)).items()
     }
     if _are_constant(terms.values()):
         return [tuple((word, float(np.real(c))) for word, c in terms.items())], lambda x: x[..., 0]
@@ -160,17 +176,35 @@ def _probabilities(n_wires: int, z_strings: TensorLike) -> TensorLike:
     return probs * (probs >= 0)
 
 
+def _observable(mp: MeasurementProcess) -> Operator:
+    """A deferred mid-circuit measurement has only its value for each outcome."""
+    if mp.obs is not None:
+        return mp.obs
+    if len(mp.wires) > _MOST_MATRIX_WIRES:
+        raise DeviceError(
+            f"Pauli propagation takes a function of up to {_MOST_MATRIX_WIRES} mid-circuit "
+            f"measurements, but got {len(mp.wires)}. Measure each, and combine the results."
+        )
+    with qml.QueuingManager.stop_recording():
+        return qml.Hermitian(np.diag(np.asarray(mp.eigvals(), float)), mp.wires)
+
+
 def _pauli_sum(observable: Operator) -> Any:
     if observable.pauli_rep is not None:
         return observable.pauli_rep
-    is_small = observable.has_matrix and len(observable.wires) <= _MOST_MATRIX_WIRES
-    if not (is_small and all(_are_constant(np.ravel(p)) for p in map(_plain, observable.data))):
+    is_constant = isinstance(observable, qml.SparseHamiltonian) or (
+        observable.has_matrix
+        and all(_are_constant(np.ravel(p)) for p in map(_plain, observable.data))
+    )
+    if not is_constant or len(observable.wires) > _MOST_MATRIX_WIRES:
         raise DeviceError(
             "Pauli propagation measures sums of Pauli words, and constant matrices on up to "
             f"{_MOST_MATRIX_WIRES} wires, but got {observable.name}. Use 'qgen.statevector'."
         )
     matrix = np.asarray(qml.matrix(observable, wire_order=observable.wires))
-    return qml.pauli_decompose(matrix, wire_order=observable.wires, pauli=True)
+    # PennyLane drops coefficients below 1e-8, whatever the size of the matrix.
+    scale = float(np.abs(matrix).max()) or 1.0
+    return scale * qml.pauli_decompose(matrix / scale, wire_order=observable.wires, pauli=True)
 
 
 def _plain(parameter: TensorLike) -> TensorLike:
@@ -179,12 +213,15 @@ def _plain(parameter: TensorLike) -> TensorLike:
 
 
 def _are_constant(numbers: Any) -> bool:
-    return all(isinstance(each, int | float | complex | np.number) for each in numbers)
+    plain = (each[()] if type(each) is np.ndarray else each for each in numbers)
+    return all(isinstance(each, int | float | complex | np.number) for each in plain)
 
 
 def _gain(mp: MeasurementProcess) -> float:
     """How much trainable coefficients can magnify their words' errors, as a power of 2."""
-    if type(mp) is not ExpectationMP or _are_constant((mp.obs.pauli_rep or {}).values()):
+    if type(mp) is not ExpectationMP or mp.obs is None:
+        return 1.0
+    if _are_constant((mp.obs.pauli_rep or {}).values()):
         return 1.0
     total = sum(abs(getval(c)) for c in mp.obs.pauli_rep.values())
     if qml.math.is_abstract(total):
