@@ -8,6 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import pennylane_qgen as qg
+from pennylane_qgen.auditing.largest_terms import LargestTerms
+from pennylane_qgen.devices.running import answered
 
 
 class Teacher(ClassifierMixin, BaseEstimator):
@@ -134,6 +136,14 @@ def test_a_circuit_under_jax_jit_is_replayed():
     assert (
         qg.audit(Teacher(qnode), data, test=test, **options).findings["simulable"].answer == "yes"
     )
+
+
+def test_with_every_term_the_replay_of_a_trained_qcnn_is_the_model():
+    clf, (X, _) = qg.zoo.load("qcnn-cluster-8q"), qg.datasets.ClusterPhases(8).sample(4, seed=0)
+    with answered(stand_in := LargestTerms(4**8)):
+        replayed = clf.predict_proba(X)
+    assert stand_in.notes["circuits"] and stand_in.notes["is_exact"]
+    assert np.allclose(replayed, clf.predict_proba(X), atol=1e-5)
 
 
 def kernel(n_wires, scale):
