@@ -27,7 +27,8 @@ LAYOUTS = [
     (5, 8, "ising", 2),
 ]
 WEIGHTS = ["uniform", "small", "equal", "two values", "zero", "trained"]
-N_CIRCUITS, MAX_TERMS, N_STEPS = 2300, 200_000, 12
+# The safety factors were chosen on the seeds below 2,300.
+SEEDS, MAX_TERMS, N_STEPS = (10_000, 12_100), 200_000, 12
 
 
 def gates_of(rows, columns, kind, n_layers):
@@ -132,7 +133,7 @@ def refusal_seconds():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    table = pd.DataFrame(map(study, range(*map(int, sys.argv[1:] or [N_CIRCUITS]))))
+    table = pd.DataFrame(map(study, range(*map(int, sys.argv[1:] or SEEDS))))
     table = table.assign(
         answered=table["value"].notna(),
         truncated=table["value"] > 1e-9,

@@ -189,3 +189,15 @@ def test_acceleration_takes_named_and_sampled_devices_literally():
         qml.set_shots(by_qnode, 10)(0.3)
         qml.QNode(by_qnode.func, qml.noise.insert(qml.device("default.qubit"), qml.RX, 0.1))(0.3)
     assert not tally.n_circuits
+
+
+def test_noise_leaves_the_angle_of_a_scaled_exponent_as_it_is():
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(coefficient):
+        qml.exp(2 * qml.Y(0) @ qml.Y(1), coefficient)
+        return qml.expval(qml.Z(0))
+
+    coefficient = torch.tensor(0.3j)
+    with imposed(qg.devices.depolarizing_noise(1e-9), None):
+        assert float(circuit(coefficient)) == pytest.approx(np.cos(1.2), abs=1e-5)
+    assert coefficient == 0.3j

@@ -10,6 +10,7 @@ import pennylane as qml
 from pennylane.operation import Channel, Operator, StatePrepBase
 from pennylane.tape import QuantumScript
 
+from ..._operators import unscaled
 from ...templates import ClusterGroundState, ControlledU3, PrepareStates
 
 # These load the input, which is the data and not the model.
@@ -125,7 +126,7 @@ def _opened(op: Operator) -> Iterator[Operator]:
         yield op
     elif isinstance(op, qml.ops.Adjoint):
         yield from (qml.adjoint(gate, lazy=False) for gate in reversed(list(_opened(op.base))))
-    elif _is_one_gate(op):
+    elif _is_one_gate(op := unscaled(op)):
         yield op
     else:
         yield from (gate for part in op.decomposition() for gate in _opened(part))

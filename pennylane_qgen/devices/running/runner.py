@@ -19,6 +19,7 @@ from pennylane.devices import DefaultQubit, Device, preprocess
 from pennylane.measurements import Shots, StateMP
 from pennylane.tape import QuantumScript
 
+from ..._operators import unscaled
 from .. import rewriting
 from ..noise.insertion import with_noise
 from ..noise.shot_noise import with_shot_noise
@@ -53,6 +54,8 @@ def run(tapes: Sequence[QuantumScript], request: Request, backend: Placement | N
     with _running():
         if request.wires is None and (backend or scope.rewrites or scope.answers):
             tapes = [_with_wires_named(tape, request) for tape in tapes]
+        if backend or scope.rewrites or scope.answers:
+            tapes = list(map(_safe_to_decompose, tapes))
         for rewrite in scope.rewrites:
             tapes = list(map(rewrite, tapes))
         usual = partial(_run_in_place, request, scope)
@@ -75,6 +78,12 @@ def _running() -> Iterator[None]:
             yield
     finally:
         is_running.reset(token)
+
+
+def _safe_to_decompose(tape: QuantumScript) -> QuantumScript:
+    operations = list(map(unscaled, tape.operations))
+    is_same = all(new is old for new, old in zip(operations, tape.operations, strict=True))
+    return tape if is_same else tape.copy(operations=operations)
 
 
 def _ask(function: Callable[[QuantumScript, Run], Any], usual: Run, tape: QuantumScript) -> Any:

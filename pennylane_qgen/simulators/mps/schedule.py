@@ -14,6 +14,7 @@ from pennylane import QubitUnitary
 from pennylane.exceptions import DeviceError
 from pennylane.operation import Channel, Operation, Operator, StatePrepBase
 
+from ..._operators import unscaled
 from ...templates import ClusterGroundState, PrepareStates
 from ..circuits.lowering import is_unitary
 
@@ -104,7 +105,7 @@ def _elementary(ops: Iterable[Operator]) -> Iterator[Operator]:
         is_gate = isinstance(op, Operation) and op.has_matrix
         if len(op.wires) in (1, 2) and (is_gate or isinstance(op, Channel)):
             yield op
-        elif op.has_decomposition:
+        elif (op := unscaled(op)).has_decomposition:
             yield from _elementary(op.decomposition())
         else:
             raise unsupported(f"{op.name} on {len(op.wires)} wires")

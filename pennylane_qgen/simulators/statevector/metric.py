@@ -12,6 +12,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 from pennylane.typing import TensorLike
 
+from ..._operators import unscaled
 from ...templates.outcomes import constant_like
 from ..bridges import Call, simulate
 from ..circuits.factors import Phase, holds_matrix
@@ -131,7 +132,7 @@ def _lowered(
     operations: Iterable[Operator], is_trained: Callable[[Any], bool]
 ) -> Iterator[tuple[Operator, list[Gate]]]:
     """Each operation and its gates. One that would be a trained matrix is decomposed first."""
-    for op in operations:
+    for op in map(unscaled, operations):
         gates = lower([op])
         if all(
             isinstance(gate, Gate)
