@@ -16,7 +16,7 @@ from .._checks import to_numpy
 from ..datasets.rows import take_rows
 from .predictions import Predictions
 from .samples import Sample
-from .targets import Classification, Target
+from .targets import Classification, Regression, Target
 
 # The name of one of scikit-learn's scorers, a function (estimator, X, y), or None.
 Scoring = str | Callable[..., float] | None
@@ -121,6 +121,7 @@ def _prefers_mistakes(scoring: Callable[..., float], target: Target) -> bool:
     if isinstance(target, Classification):
         labels, lookup = np.tile(target.classes, 4), KNeighborsClassifier
     else:
+        assert isinstance(target, Regression)
         labels = target.decode(np.tile([[1.0], [2.0]], (4, target.n_targets)))
         lookup = KNeighborsRegressor
     inputs = np.arange(1.0, len(labels) + 1)[:, None]
