@@ -189,7 +189,7 @@ def _finding(
     if n_qubits <= _FEW_QUBITS:
         sentences.append(
             "Every circuit of a few qubits is simulable in any case: a laptop holds the exact "
-            f"state of {n_qubits}."
+            f"state of its {n_qubits} qubit{'s' if n_qubits > 1 else ''}."
         )
     answer = "yes" if len(kept) else "unclear"
     return Finding.of(answer, " ".join(sentences), difference.interval(), difference.p_value)  # type: ignore[arg-type]
