@@ -28,7 +28,7 @@ def test_every_interface_matches_default_mixed(interface, seed):
     assert_matches_default_mixed(seed, 3, 5, interface)
 
 
-@pytest.mark.filterwarnings("error::pennylane_qgen.devices.running.jitting.JitWarning")
+@pytest.mark.filterwarnings("error::pennylane_qgen.devices.JitWarning")
 @pytest.mark.parametrize("seed", [8, 11, 20, 23])
 def test_a_traced_circuit_matches_default_mixed(seed):
     assert_matches_default_mixed(seed, 3, 5, "torch", qg.jit)
