@@ -13,6 +13,7 @@ from support import random_vectors
 
 import pennylane_qgen as qg
 from pennylane_qgen.auditing import remove_entanglement
+from pennylane_qgen.auditing.circuits.bit_logic import by_bit_logic
 from pennylane_qgen.auditing.circuits.cutting_off import cut_off
 from pennylane_qgen.auditing.circuits.fusion import Block, fused, respelled
 from pennylane_qgen.auditing.circuits.inputs import circuit_inputs
@@ -99,6 +100,30 @@ def test_fixed_gates_before_the_measurement_only_choose_what_is_read():
     assert is_exact and all(map(np.allclose, values, DEVICE.execute(circuit)))
 
 
+def test_a_swap_that_is_routed_through_a_neighbour_loses_nothing():
+    pairs = 2 * [(0, 1), (1, 2)] + 2 * [(2, 1), (1, 0)] + 2 * [(0, 1), (1, 2)]
+    circuit = tape([*map(CNOT, pairs), *LAST], qml.probs([0, 1, 2]))
+    values, is_exact = replayed(circuit)
+    assert is_exact and np.allclose(values, DEVICE.execute(circuit))
+
+
+def test_bit_logic_is_claimed_only_if_measuring_the_controls_changes_nothing():
+    rng, mixed, n_claimed = np.random.default_rng(0), qml.device("default.mixed"), 0
+    for _ in range(40):
+        gates, measured = [], []
+        for a, b, c in (rng.permutation(4)[:3].tolist() for _ in range(3)):
+            choices = qml.Toffoli([a, b, c]), qml.CRY(1.0, [a, b]), CNOT([a, b]), qml.RX(1.0, a)
+            gates.append(gate := choices[rng.integers(4)])
+            # So that no two gates fuse, and perhaps cancel.
+            gates.append(qml.Barrier(range(4)))
+            measured += [*(qml.PhaseFlip(0.5, wire) for wire in gate.wires[:-1]), gate]
+        read = qml.expval(qml.Z(0) @ qml.Z(1)), qml.expval(qml.X(2))
+        if (values := by_bit_logic(tape(gates, *read))) is not None:
+            n_claimed += 1
+            assert np.allclose(values, mixed.execute(tape(measured, *read)))
+    assert 5 < n_claimed < 35
+
+
 def test_a_deep_circuit_in_single_precision_stays_a_state():
     weights = RNG.normal(size=(40, 4, 3)).astype(np.float32)
     deep = tape([qml.StronglyEntanglingLayers(weights, range(4))], qml.probs([0, 1]))
@@ -176,6 +201,13 @@ def test_a_hybrid_must_beat_its_own_classical_parts(name):
     assert found.answer != "yes" and abs(found.estimate) < 0.05
 
 
+def test_classical_steps_after_circuits_of_single_qubits_get_no_yes():
+    model = on(lambda X: np.sin(40 * turned(1.5 + X[:, 0]) * turned(1.5 + X[:, 1]))[:, None])
+    y = model[0].transform(X)[:, 0] > 0
+    found = audit(model, (X, y), "beats_baselines", baselines=WEAK)
+    assert found.answer == "unclear" and found.interval[0] > 0 and "alone" in found.sentence
+
+
 def test_a_win_without_a_circuit_says_so():
     found = audit(SVC(), (X, XOR), "beats_baselines", baselines=WEAK)
     assert found.answer == "yes" and "No circuit was seen" in found.sentence
@@ -191,6 +223,19 @@ def parity(X):
 def test_a_parity_that_is_read_from_a_product_state_needs_no_entanglement():
     found = audit(on(lambda X: parity(X)[:, None]), (X, XOR), "needs_entanglement")
     assert found.answer == "no" and "exactly" in found.sentence
+
+
+def test_logic_on_random_bits_needs_no_entanglement():
+    @qml.qnode(DEVICE)
+    def logic(X):
+        qml.AngleEmbedding(np.pi / 2 + X, [0, 1], rotation="Y")
+        qml.cond(qml.measure(0), qml.RY)(np.pi, 2)
+        qml.Toffoli([0, 1, 3]), qml.Toffoli([1, 2, 3]), qml.CRY(3.0, [0, 3]), CNOT([1, 3])
+        qml.RY(0.1, 3)
+        return qml.expval(qml.Z(3))
+
+    found = audit(on(lambda X: logic(X)[:, None]), (X, XOR), "needs_entanglement")
+    assert found.answer == "no" and "only bits" in found.sentence
 
 
 def test_layers_on_two_qubits_leave_the_question_open():

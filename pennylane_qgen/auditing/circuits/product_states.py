@@ -18,7 +18,7 @@ from ...states.paulis import PAULIS
 from ...studies.baselines import pauli_expectations
 from ...templates import PrepareStates
 from .fusion import INPUTS, WITHOUT_EFFECT, Block, fused
-from .readout import Word, pulled_back, split_readout
+from .readout import Word, gates_of, in_runs, pulled_back, split_readout
 
 _WIDEST_MATRIX = 8
 _MOST_ENTRIES = 2**22
@@ -33,11 +33,12 @@ class ProductState:
     Attributes:
         is_exact: Whether nothing so far has depended on a correlation that was dropped.
         hides_layers: Whether layers of the model were fused, and so kept their correlations.
+        joins_qubits: Whether any gate or measurement took in more than one qubit.
     """
 
     def __init__(self) -> None:
         self.qubits: dict[Hashable, np.ndarray] = defaultdict(lambda: _ZERO)
-        self.is_exact, self.hides_layers = True, False
+        self.is_exact, self.hides_layers, self.joins_qubits = True, False, False
         # For each wire, the steps whose dropped correlations reach it.
         self._pasts: dict[Hashable, frozenset[int]] = defaultdict(frozenset)
         self._numbers = count()
@@ -48,8 +49,14 @@ class ProductState:
         steps = fused((tape := without_mid_measurements(tape)).operations)
         if all(map(_reads_strings, tape.measurements)):
             steps, self._readout = split_readout(steps)
-        for step in steps:
-            self._apply(step)
+        self.joins_qubits = any(len(each.wires) > 1 for each in (*steps, *self._readout))
+        self.joins_qubits |= any(len(mp.wires) > 1 for mp in tape.measurements)
+        for run in in_runs(steps):
+            if sum(isinstance(step, Block) for step in run) > 1:
+                self._apply_cliffords([gate for step in run for gate in gates_of(step)])
+            else:
+                for step in run:
+                    self._apply(step)
         return self.results(tape.measurements, tape.shots, tape.batch_size)
 
     def results(self, measurements: Sequence[Any], shots: kinds.Shots, batch: int | None) -> Any:
@@ -71,8 +78,7 @@ class ProductState:
         elif isinstance(step, Channel):
             self._evolve(list(step.wires), [np.asarray(k) for k in step.kraus_matrices()])
         elif len(step.wires) > _WIDEST_MATRIX:
-            gates = step.gates if isinstance(step, Block) else [step]
-            for each in fused(part for gate in gates for part in gate.decomposition()):
+            for each in fused(part for gate in gates_of(step) for part in gate.decomposition()):
                 self._apply(each)
         elif isinstance(step, Block):
             self.hides_layers |= any(map(step.is_layer, step.runs()))
@@ -80,6 +86,18 @@ class ProductState:
             self._evolve(step.wires, [reduce(lambda first, then: then @ first, matrices)])
         else:
             self._evolve(list(step.wires), [qml.matrix(step)])
+
+    def _apply_cliffords(self, gates: list[Operator]) -> None:
+        """As one gate, so that a swap or a copy that is routed through neighbours loses nothing."""
+        qubits, backwards = {}, gates[::-1]
+        for wire in dict.fromkeys(wire for gate in gates for wire in gate.wires):
+            bloch = [np.ones(1), *(self._of_word({wire: letter}, backwards) for letter in "XYZ")]
+            qubits[wire] = np.tensordot(np.stack(np.broadcast_arrays(*bloch), -1), PAULIS / 2, 1)
+        past = frozenset([next(self._numbers)]).union(*(self._pasts[wire] for wire in qubits))
+        for wire, qubit in qubits.items():
+            # A pure qubit is correlated with nothing.
+            is_pure = np.abs(np.linalg.det(qubit)).max() < _UNCORRELATED / 10
+            self.qubits[wire], self._pasts[wire] = qubit, frozenset() if is_pure else past
 
     def _evolve(self, wires: list[Hashable], operators: list[np.ndarray]) -> None:
         operators = [each.reshape(-1, *each.shape[-2:]) for each in operators]
@@ -176,8 +194,9 @@ class ProductState:
             raise ValueError(f"the replay can't measure a matrix on over {_WIDEST_MATRIX} wires")
         return np.einsum("bij,ji->b", _product(qubits), qml.matrix(observable)).real
 
-    def _of_word(self, word: Word) -> np.ndarray:
-        word, sign = pulled_back(word, self._readout)
+    def _of_word(self, word: Word, backwards: list[Operator] | None = None) -> np.ndarray:
+        """Its expectation after these Clifford gates, or by default after the readout."""
+        word, sign = pulled_back(word, backwards or self._readout)
         self._joint_past(list(word))
         paulis = ((self.qubits[w], PAULIS["IXYZ".index(letter)]) for w, letter in word.items())
         traces = (np.einsum("bij,ji->b", *each).real for each in paulis)

@@ -1,5 +1,6 @@
-"""Fixed Clifford gates at the end of a circuit, which only choose which strings are read."""
+"""Runs of fixed Clifford gates, which only choose which strings are read from the state before."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cache
 
@@ -18,19 +19,53 @@ def split_readout(steps: Sequence[Step]) -> tuple[list[Step], list[Operator]]:
     """The steps before those gates, and the gates from the last to the first."""
     before, readout, taken = [], [], set[Hashable]()
     for step in reversed(steps):
-        gates = step.gates if isinstance(step, Block) else [step]
-        if taken.isdisjoint(step.wires) and all(gate.name in _CLIFFORDS for gate in gates):
-            readout += reversed(gates)
+        if taken.isdisjoint(step.wires) and _is_clifford(step):
+            readout += reversed(gates_of(step))
         else:
             before.append(step)
             taken.update(step.wires)
     return before[::-1], readout
 
 
+def in_runs(steps: Sequence[Step]) -> list[list[Step]]:
+    """The steps in an equivalent order. Clifford steps that no other gate parts share a list."""
+    # Clifford steps have odd depths, and the others even ones.
+    depths, layers = defaultdict[Hashable, int](int), defaultdict[int, list[Step]](list)
+    for step in steps:
+        depth = max((depths[wire] for wire in step.wires), default=0)
+        depth += (depth + _is_clifford(step)) % 2
+        depths.update(dict.fromkeys(step.wires, depth))
+        layers[depth].append(step)
+    runs: list[list[Step]] = []
+    for depth, layer in sorted(layers.items()):
+        runs += _connected(layer) if depth % 2 else [[step] for step in layer]
+    return runs
+
+
+def _connected(steps: list[Step]) -> list[list[Step]]:
+    parts: list[tuple[set[Hashable], list[Step]]] = []
+    for step in steps:
+        met = [part for part in parts if not part[0].isdisjoint(step.wires)]
+        parts = [part for part in parts if part[0].isdisjoint(step.wires)]
+        wires = set(step.wires).union(*(part[0] for part in met))
+        parts.append((wires, [*(each for part in met for each in part[1]), step]))
+    return [run for _, run in parts]
+
+
+def gates_of(step: Step) -> list[Operator]:
+    return step.gates if isinstance(step, Block) else [step]
+
+
+def _is_clifford(step: Step) -> bool:
+    return all(gate.name in _CLIFFORDS for gate in gates_of(step))
+
+
 def pulled_back(word: Word, readout: Sequence[Operator]) -> tuple[Word, float]:
     """The string, and its sign, that gives before the `readout` what `word` gives after it."""
     word, sign = dict(word), 1.0
     for gate in readout:
+        if word.keys().isdisjoint(gate.wires):
+            continue
         letters, flip = _conjugated(gate.name, "".join(word.get(w, "I") for w in gate.wires))
         word.update(zip(gate.wires, letters, strict=True))
         sign *= flip

@@ -11,7 +11,7 @@ from ...studies.study import Study
 from ...studies.uncertainty import LEVEL
 from ...studies.verdicts import Answer, Finding, doubted, listed
 from ..circuits.watching import NONE_SEEN, obstacle
-from .own_parts import CHANCE, by_chance, own_parts
+from .own_parts import CHANCE, by_chance, own_parts, separability
 from .question import Section
 from .rivals import gain_text, margin_for, obstacle_of
 
@@ -20,6 +20,14 @@ _NO_BASELINES = {
     "computes its own kernel, such as SVC(kernel=function), on the features.",
     "other": "this kind of input has no default baselines. Pass yours as baselines={name: model}.",
 }
+_ONE_BY_ONE = (
+    "Its circuits turn and read each qubit alone, which a short classical formula does too, so the "
+    "win may be that of its classical steps."
+)
+_SEPARABLE = (
+    "Each qubit's own state gives its circuits' results exactly, so it is a classical model too, "
+    "and this says nothing about a quantum part."
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,8 @@ class BeatsBaselines:
         if not rivals:
             return {}
         replays = {CHANCE: by_chance, **own_parts(study)}
-        return {"model": study.arm(replays=replays, records={"obstacle": obstacle}), **rivals}
+        records = {"obstacle": obstacle, "separability": separability}
+        return {"model": study.arm(replays=replays, records=records), **rivals}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         if not results:
@@ -58,7 +67,7 @@ class BeatsBaselines:
             methods += " We also compared it with itself when each circuit gives its mean result"
             if len(parts) > 1:
                 methods += ", and with linear, RBF and Fourier models of what enters its circuits"
-            methods += "."
+            methods += ". We did not train its classical parts again without the circuits."
         methods += " Claims against the model were Bonferroni-corrected for the number of rivals."
         finding = study.doubted(finding, model, *rivals)
         return Section(finding, methods, rivals=rivals)
@@ -80,7 +89,12 @@ def _on_circuits(
     counts = [count for part in parts for count in part.noted("n_inputs")]
     if counts and not any(counts):
         return doubted(finding, [], ["Nothing that enters its circuits depends on the input."])
-    return finding
+    seen = model.recorded("separability")
+    if finding.answer != "yes" or not all(each.get("is_exact") for each in seen):
+        return finding
+    if not any(each["joins_qubits"] for each in seen):
+        return doubted(finding, [], [_ONE_BY_ONE])
+    return replace(finding, sentence=f"{finding.sentence} {_SEPARABLE}")
 
 
 def baseline_arms(study: Study, baselines: Mapping[str, Any] | None) -> list[Arm]:

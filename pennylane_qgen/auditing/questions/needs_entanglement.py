@@ -17,6 +17,7 @@ from ...studies.results import Results
 from ...studies.study import Study
 from ...studies.uncertainty import LEVEL
 from ...studies.verdicts import Answer, Finding
+from ..circuits.bit_logic import by_bit_logic
 from ..circuits.fusion import respelled
 from ..circuits.product_states import ProductState
 from ..circuits.watching import NONE_SEEN, check_reachable, obstacle, on_numbers
@@ -110,10 +111,13 @@ def trained_twin(model: Any, trained: Trained) -> Iterator[Replayed]:
 @contextmanager
 def without_correlations(trained: Trained) -> Iterator[Replayed]:
     check_reachable(trained)
-    replayed = Replayed(notes={"is_exact": True, "hides_layers": False})
+    replayed = Replayed(notes={"is_exact": True, "hides_layers": False, "passes_bits": False})
 
     def run(tape: QuantumScript) -> Any:
         results = (state := ProductState()).run(tape)
+        if not state.is_exact and (exact := by_bit_logic(tape)) is not None:
+            replayed.notes["passes_bits"] = True
+            return exact
         replayed.notes["is_exact"] &= bool(state.is_exact)
         replayed.notes["hides_layers"] |= state.hides_layers
         return results
@@ -147,6 +151,8 @@ def judge_entanglement(model: Results, rivals: list[Results]) -> Finding:
     elif is_exact:
         shown = replay
         closing = "Each qubit's own state is enough to give its circuits' results exactly."
+        if any(replay.noted("passes_bits")):
+            closing = "Its qubits pass only bits to each other, as they could without entanglement."
     elif compared[closest].interval().low > 0:
         answer, shown, opening = "yes", closest, "It needs its entangling gates"
         closing = (

@@ -7,17 +7,23 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from pennylane.tape import QuantumScript
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from ..._checks import to_numpy
+from ...datasets.rows import take_rows
+from ...devices.running import answered
 from ...studies.baselines import chance, on_circuit_inputs
 from ...studies.replays import Replay, Replayed, Trained
 from ...studies.study import Study
 from ..circuits.cutting_off import cut_off
 from ..circuits.inputs import circuit_inputs
-from ..circuits.watching import check_reachable
+from ..circuits.product_states import ProductState
+from ..circuits.watching import check_reachable, obstacle, on_numbers
 
 CHANCE, CUT_OFF = "chance", "model with its circuits cut off"
+_PROBED_ROWS = 4
 
 _inputs: WeakKeyDictionary[Trained, list[np.ndarray]] = WeakKeyDictionary()
 
@@ -30,6 +36,30 @@ def own_parts(study: Study) -> dict[str, Replay]:
         for name in on_circuit_inputs(None, study.target.name):
             replays[f"{name} on its circuits' inputs"] = partial(_on_inputs, name)
     return replays
+
+
+def separability(trained: Trained) -> dict[str, bool]:
+    """Whether each qubit's own state gives the results of some test rows, and if qubits meet."""
+    if obstacle(trained):
+        return {}
+    assert trained.test is not None
+    found = {"is_exact": True, "joins_qubits": False}
+
+    def run(tape: QuantumScript) -> Any:
+        results = (state := ProductState()).run(tape)
+        found["is_exact"] &= bool(state.is_exact) and not state.hides_layers
+        found["joins_qubits"] |= state.joins_qubits
+        return results
+
+    rows = take_rows(trained.test.inputs, np.arange(min(_PROBED_ROWS, len(trained.test))))
+    try:
+        with answered(partial(on_numbers, run)):
+            # Reading the result waits for any compiled code to finish.
+            to_numpy(trained.model.predict(rows))
+    except Exception:
+        # The replay takes neither every gate nor every measurement.
+        return {}
+    return found
 
 
 @contextmanager
