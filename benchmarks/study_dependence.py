@@ -11,7 +11,7 @@ import sys
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, rotate
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import KFold
@@ -47,11 +47,12 @@ def drifting(rng, shift, memory, n=300, columns=1):
     return {"data": (X + shift * np.outer(y, np.arange(4) < columns), y)}
 
 
-def windows(rng, shift, is_shuffled=False, n=300):
+def windows(rng, shift, is_shuffled=False, is_scaled=False, n=300):
     """Is a random walk higher in ten steps? With `shift`, the series returns to its mean."""
     series = lfilter([1], [1, -0.5 if shift else -1], rng.normal(size=n + 13))
     X = np.lib.stride_tricks.sliding_window_view(series, 4)[:n]
     y = 1 * (series[13:] > X[:, -1])
+    X = X / X.std(0) if is_scaled else X
     return mixed_up(rng, X, y) if is_shuffled else {"data": (X, y)}
 
 
@@ -66,6 +67,13 @@ def smote(rng, shift):
 def near_copies(rng, shift, copies=3, jitter=0.05, width=4, n=100):
     X, y = (np.repeat(each, copies, 0) for each in plain(rng, shift, n, width))
     return mixed_up(rng, X + jitter * rng.normal(size=X.shape), y)
+
+
+def patients(rng, shift, width, jitter, fresh=0):
+    """Three shuffled rows for each of 80 patients, with `fresh` columns that they don't share."""
+    X, y = (np.repeat(each, 3, 0) for each in plain(rng, shift, 80, width))
+    X = np.c_[X + jitter * rng.normal(size=X.shape), rng.normal(size=(240, fresh))]
+    return mixed_up(rng, X, y)
 
 
 def visits(rng, shift):
@@ -86,6 +94,10 @@ def images(rng, shift, moves):
 
 def slid(X):
     return np.pad(X, ((0, 0), (0, 0), (1, 0)))[:, :, :-1]
+
+
+def turned(X):
+    return 1.5 * rotate(X, 25, (1, 2), reshape=False) + 1
 
 
 class Pool:
@@ -128,12 +140,18 @@ DEPENDENT = {
     "windows of a random walk": windows,
     "windows, shuffled": partial(windows, is_shuffled=True),
     "patients' visits, listed by class": visits,
+    "windows, shuffled and scaled": partial(windows, is_shuffled=True, is_scaled=True),
+    "patients who keep one of two features": partial(patients, width=1, jitter=0, fresh=1),
+    "patients who nearly keep four of seven": partial(patients, width=4, jitter=0.02, fresh=3),
+    "patients who vary by 1 in 50 features": partial(patients, width=50, jitter=1),
+    "patients who vary by 0.25 in four": partial(patients, width=4, jitter=0.25),
     "oversampled by SMOTE, to three decimals": smote,
     "three near-copies of each row": near_copies,
     "two near-copies, in two features": partial(near_copies, copies=2, jitter=0.02, width=2),
     "15 near-copies of each of 40 rows": partial(near_copies, copies=15, n=40),
     "flipped and noised images": partial(images, moves=[partial(np.flip, axis=2)]),
     "shifted and noised images": partial(images, moves=[slid]),
+    "turned, brightened and noised images": partial(images, moves=[turned]),
     "a task that draws from a pool of 500": lambda rng, shift: {"data": Pool(rng, shift)},
     "labels in order, and row numbers": numbered,
 }

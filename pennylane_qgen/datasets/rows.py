@@ -77,7 +77,8 @@ def names_its_rows(column: pd.Series) -> bool:
         return False
     if column.dtype.kind not in "iuf":
         return isinstance(present.iloc[0], str) and present.is_unique
-    values = present.to_numpy(float)
+    if not np.isfinite(values := present.to_numpy(float)).all():
+        return False
     steps = np.diff(np.sort(values))
     if np.mean(steps > 0) < 0.98:
         return False

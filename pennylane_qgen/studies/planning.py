@@ -56,7 +56,7 @@ def plan(
         design,
         description=" ".join(sentences),
         notes=[*pool.notes, *care.notes, *design.notes],
-        doubts=[*pool.doubts, *design.doubts],
+        doubts=[*pool.doubts, *care.doubts, *design.doubts],
         careless=careless,
     )
 

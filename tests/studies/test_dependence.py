@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import rotate
 from scipy.signal import lfilter
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_moons
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
@@ -10,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 import pennylane_qgen as qg
 from pennylane_qgen.studies import Study
 from pennylane_qgen.studies.dependence.neighbours import nearest
+from pennylane_qgen.studies.dependence.windows import window_order
 
 NEAREST = KNeighborsClassifier(1)
 ON_TABLES = make_pipeline(qg.generalization.TableEncoder(), NEAREST)
@@ -109,6 +111,72 @@ def test_rows_of_one_patient_stay_together():
     assert Study.of(NEAREST, (unnamed, coin(30)[patient])).data.fixed.n_groups == 30
 
 
+PATIENT = np.random.default_rng(0).permutation(240) % 80
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.c_[noise(80)[PATIENT], noise(240, seed=1)],
+        pd.DataFrame({"donor": [f"D{k}" for k in PATIENT], "pulse": noise(240)}),
+        np.c_[noise(80, 4)[PATIENT] + 0.01 * noise(240, 4, seed=1), noise(240, 3, seed=2)],
+        (noise(80, 8)[PATIENT] + 0.1 * noise(240, 8, seed=2)) * 2 ** noise(240, 1, seed=1),
+    ],
+    ids=["one measurement", "a name", "some columns", "a factor"],
+)
+def test_rows_that_share_only_a_part_stay_together(X):
+    groups = Study.of(ON_TABLES, (X, coin(80)[PATIENT])).data.fixed.groups
+    assert np.mean(groups == groups[np.unique(PATIENT, return_index=True)[1]][PATIENT]) > 0.97
+    assert len(set(groups)) > 60
+
+
+def test_a_rounded_feature_or_a_category_is_no_patient():
+    age, town = (15 * noise(600)).round(), np.arange(600) % 20
+    y = age + 5 * noise(20)[town] + 5 * noise(600, seed=1) > 0
+    table = pd.DataFrame({"age": age, "town": town.astype(str), "size": noise(600, seed=2)})
+    assert not Study.of(ON_TABLES, (table, y)).design.notes
+
+
+def test_relatives_that_cannot_be_grouped_stop_a_yes():
+    X, y = noise(80, 50)[PATIENT] + noise(240, 50, seed=1), coin(80)[PATIENT]
+    assert learns((X, y))[0].answer != "yes"
+    assert learns((X[:160], y[:160]), test=(X[160:], y[160:]))[0].answer == "unclear"
+    assert learns((X + y[:, None], y), groups=PATIENT)[0].answer == "yes"
+
+
+@pytest.mark.parametrize("run", [15, 120])
+def test_unix_times_are_times(run):
+    times = 1.7e9 + np.exp(noise(240)).cumsum()
+    order = np.random.default_rng(0).permutation(240)
+    data = np.c_[times[order], noise(240)]
+    y = (np.arange(240) // run % 2)[order]
+    assert learns((data, y), independent=True)[0].answer == "yes" != learns((data, y))[0].answer
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X[:, 0] / X[:, 0].std(0),
+        lambda X: X[:, 0] - X[:, 0].mean(1, keepdims=True),
+        lambda X: np.c_[noise(200), X[:, 0], coin(200)],
+        lambda X: X.reshape(200, -1),
+    ],
+    ids=["scaled", "centred", "beside other columns", "channel after channel"],
+)
+def test_windows_are_put_in_order_whatever_was_done_to_them(change):
+    X = change(np.lib.stride_tricks.sliding_window_view(noise(209, 3).cumsum(0), 10, axis=0))
+    order = np.random.default_rng(0).permutation(200)
+    assert np.mean(np.diff(order[window_order(X[order])[0]]) == 1) > 0.9
+    assert window_order(noise(*X.shape).cumsum(1)) is None
+
+
+def test_turned_and_brightened_images_stay_with_their_originals():
+    X = np.pad(load_digits().images[:100], ((0, 0), (2, 2), (2, 2))).repeat(2, 1).repeat(2, 2)
+    X = np.r_[X, 1.5 * rotate(X, 25, (1, 2), reshape=False) + 4]
+    groups = Study.of(NEAREST, (X, np.tile(coin(100), 2))).data.fixed.groups
+    assert np.mean(groups[:100] == groups[100:]) > 0.95 and len(set(groups)) > 80
+
+
 def test_a_task_that_repeats_its_samples():
     class Pool:
         def sample(self, n, seed=None):
@@ -119,10 +187,14 @@ def test_a_task_that_repeats_its_samples():
     assert found.answer != "yes" and "repeats its samples" in notes
 
 
+FEWER_FLOWERS = np.s_[:100], np.s_[50:], np.random.default_rng(0).permutation(150)[:80]
+
+
 def test_independent_rows_are_left_alone():
     grid = np.linspace(0, 6, 100)[:, None]
     loaded = [each(return_X_y=True) for each in (load_iris, load_breast_cancer)]
     cases = [(NEAREST, each) for each in (*loaded, make_moons(300, noise=0.02, random_state=0))]
+    cases += [(NEAREST, tuple(part[rows] for part in loaded[0])) for rows in FEWER_FLOWERS]
     numbers = load_diabetes(return_X_y=True), (grid, np.sin(3 * grid[:, 0]))
     for model, data in cases + [(KNeighborsRegressor(), each) for each in numbers]:
         assert not Study.of(model, data).design.notes

@@ -9,6 +9,7 @@ from ..data import Data
 from ..inputs import counted
 from ..samples import Sample
 from .columns import quoted
+from .relatives import DOUBT
 from .search import Dependence, find_dependence
 
 _PROBED_ROWS, _POOL_ROWS = 400, 2000
@@ -48,7 +49,7 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
         names = quoted(found.owners)
         notes.append(
             f"Rows with the same value of {names} tend to share their labels, so they stay on one "
-            "side of every split."
+            "side of every split. If that is a real feature, pass independent=True."
         )
         methods.append(f"We grouped the rows by {names}.")
     if found.identifiers:
@@ -56,7 +57,8 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
         names = quoted(list(found.identifiers.values()))
         notes.append(
             f"The labels follow the order of {names}, which seems only to number the rows. Its "
-            "values were dealt out at random, so that no model can read the label from it."
+            "values were dealt out at random, so that no model can read the label from it. If it "
+            "is a real feature, pass independent=True."
         )
         methods.append(f"We permuted the identifiers in {names}, which followed the labels.")
     if n_between := found.interpolated.shape[1]:
@@ -66,9 +68,10 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
             "oversampling by SMOTE, and were left out. Oversample inside your model's fit instead."
         )
         methods.append(f"We left out {n_between:,} rows that were interpolated between others.")
-    if not notes:
-        return Care(data)
-    return Care(replace(data, source=(rows.inputs, rows.labels), fixed=rows), notes, methods)
+    doubts = [DOUBT] if found.has_relatives else []
+    if notes:
+        data = replace(data, source=(rows.inputs, rows.labels), fixed=rows)
+    return Care(data, notes + doubts, methods, doubts)
 
 
 def as_pool(data: Data, kind: str, n_train: int, seed: int) -> Care:

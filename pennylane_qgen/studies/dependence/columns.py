@@ -14,11 +14,18 @@ from ..baselines.encoders import as_numbers
 
 _TIME = re.compile(r"(.*[_ ])?(date|datetime|timestamp)|time", re.IGNORECASE)
 _OWNER = re.compile(r"(?i:(.*[_ ])?id|patient|subject|participant)|.*[a-z](Id|ID)")
-_FEWEST_OWNERS = 10
+_FEWEST_OWNERS, _MOST_OWNED = 10, 50
+# Unix times from 2001 to 2039, in seconds.
+_EARLIEST, _LATEST = 1e9, 2.2e9
 
 
 def is_time(column: pd.Series) -> bool:
-    return column.dtype.kind == "M" or bool(_TIME.fullmatch(str(column.name)))
+    if column.dtype.kind == "M" or _TIME.fullmatch(str(column.name)):
+        return True
+    if column.dtype.kind not in "iuf" or column.nunique() < _FEWEST_OWNERS:
+        return False
+    first, last = column.min(), column.max()
+    return any(first / unit >= _EARLIEST and last / unit <= _LATEST for unit in (1, 1e3, 1e6, 1e9))
 
 
 def is_identifier(column: pd.Series) -> bool:
@@ -35,6 +42,33 @@ def owner_pairs(column: pd.Series) -> np.ndarray:
     if not _OWNER.fullmatch(str(column.name)) or column.nunique() < _FEWEST_OWNERS:
         return np.empty((2, 0), int)
     return _pairs_with_first(pd.factorize(column)[0])
+
+
+def telling_repeats(column: pd.Series, labels: np.ndarray) -> np.ndarray:
+    """Pairs as from `owner_pairs`, if a row's exact value tells its label and a close one doesn't.
+
+    That marks a patient's name or height, whatever the column is called. A real feature tells
+    about as much through the next value as through the same one. Texts have no next value.
+    """
+    rng, is_number = np.random.default_rng(0), column.dtype.kind in "iuf"
+    codes, values = pd.factorize(column if is_number else column.astype("string"), sort=is_number)
+    if not _FEWEST_OWNERS <= len(values) < len(codes) - _FEWEST_OWNERS:
+        return np.empty((2, 0), int)
+    is_owned = (codes >= 0) & (np.bincount(codes + 1)[codes + 1] <= _MOST_OWNED)
+    places = codes if is_number else rng.permutation(len(values))[codes]
+    # Ties are broken at random, since the file may be sorted by class.
+    order = rng.permutation(np.flatnonzero(is_owned))
+    order = order[np.argsort(places[order], kind="stable")]
+    # It is 1 on average between unrelated rows.
+    unlike = np.mean(np.diff(labels[order], axis=0) ** 2, axis=1) / 2
+    is_same = np.diff(places[order]) == 0
+    same, close = unlike[is_same], unlike[~is_same]
+    if min(len(same), len(close)) < _FEWEST_OWNERS:
+        return np.empty((2, 0), int)
+    error = np.sqrt(max(same.var(), close.var(), 1 / 4) * (1 / len(same) + 1 / len(close)))
+    if close.mean() - same.mean() < max(0.25, 4 * error):
+        return np.empty((2, 0), int)
+    return _pairs_with_first(np.where(is_owned, codes, -1))
 
 
 def repeated_together(table: pd.DataFrame) -> Iterator[tuple[list[Any], np.ndarray]]:

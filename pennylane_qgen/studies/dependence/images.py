@@ -1,4 +1,4 @@
-"""Images that are flipped, turned or shifted copies of each other."""
+"""Images that are flipped, turned, shifted or brightened copies of each other."""
 
 import math
 from typing import Any
@@ -12,10 +12,11 @@ from ..._checks import to_numpy
 from ..baselines.encoders import flattened
 from .near_copies import find_clumps, neighbour_count
 from .neighbours import merged, nearest
-from .views import sketched
+from .views import sketched, standardized
 
 _CHUNK, _LONGEST_SIDE, _SHORTEST_SIDE = 256, 32, 6
 _HIGHEST_FREQUENCY, _COMPONENTS, _FARTHEST_SHIFT = 7, 32, 3
+_RINGS, _SPOKES = 8, 48
 
 
 def as_grey(inputs: Any, kind: str) -> np.ndarray | None:
@@ -55,7 +56,21 @@ def find_moved_copies(images: np.ndarray, labels: np.ndarray) -> np.ndarray:
     found = [nearest(each, k) for each in (spectra, sketched(folded), sketched(flattened(images)))]
     candidates = np.hstack([rows for _, rows in found])
     overlaid = merged(_distances_when_moved(images, candidates), candidates, k)
-    return np.hstack([find_clumps(*each, labels) for each in (*found[:2], overlaid)])
+    evened = standardized(images, (1, 2))
+    rings = np.concatenate([_ring_spectra(each) for each in _chunks(evened)])
+    relit = [nearest(each, k) for each in (sketched(flattened(evened)), rings)]
+    return np.hstack([find_clumps(*each, labels) for each in (*found[:2], overlaid, *relit)])
+
+
+def _ring_spectra(images: np.ndarray) -> np.ndarray:
+    """A turn by any angle changes only the phases of the spectra along rings about the middle."""
+    height, width = images.shape[1:]
+    radii = np.linspace(0.15, 0.85, _RINGS)[:, None] * min(height, width)
+    angles = np.linspace(0, 2 * np.pi, _SPOKES, endpoint=False)
+    points = np.stack([radii * np.cos(angles) / width, radii * np.sin(angles) / height], -1)
+    grid = torch.from_numpy(points).float().expand(len(images), -1, -1, -1)
+    rings = functional.grid_sample(torch.from_numpy(images)[:, None], grid, align_corners=False)
+    return flattened(np.abs(scipy.fft.rfft(rings.numpy())[..., : _HIGHEST_FREQUENCY + 1]))
 
 
 def _spectra(images: np.ndarray) -> np.ndarray:

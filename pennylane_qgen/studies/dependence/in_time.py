@@ -6,7 +6,7 @@ import numpy as np
 
 from ..samples import Sample
 from ..splits import Rows
-from .order import Drift
+from .order import Drift, is_class_by_class
 
 _STRETCHES = 5
 
@@ -29,8 +29,7 @@ def split_in_stretches(rows: Sample, places: np.ndarray, reach: int) -> tuple[li
     """
     _, first, place = np.unique(places, return_index=True, return_inverse=True)
     labels = rows.strata[first]
-    n_classes = len(np.unique(labels))
-    is_sorted = n_classes > 1 and np.sum(labels[1:] != labels[:-1]) < 2 * n_classes
+    is_sorted = is_class_by_class(labels)
     series = labels if is_sorted else np.zeros(len(labels))
     is_train, is_test = np.zeros((2, _STRETCHES, len(labels)), bool)
     blocks, gaps = np.arange(len(labels)), []

@@ -5,7 +5,7 @@ import numpy as np
 from .neighbours import nearest
 
 _NEIGHBOURS, _CHUNK = 30, 2048
-_FEWEST_FOUND = 4
+_FEWEST_FOUND, _FEWEST_STEPS = 4, 150
 # In radians, the widest first. Rounding bends the lines of a table that was saved as text.
 _BENDS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 # In a plane, nearly every row is almost between two of its neighbours.
@@ -15,8 +15,7 @@ _FLAT_BENDS = _BENDS[3:]
 def find_interpolated(features: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """Shape (3, found): each such row, and two rows of its class that it lies between."""
     none = np.empty((3, 0), int)
-    # On a grid, most rows lie between two others.
-    is_fine = np.array([len(np.unique(column)) > len(column) / 4 for column in features[:400].T])
+    is_fine = np.array([_is_fine(column) for column in features[:400].T])
     if is_fine.sum() < 2:
         return none
     features, found = features[:, is_fine], [none]
@@ -38,6 +37,12 @@ def find_interpolated(features: np.ndarray, strata: np.ndarray) -> np.ndarray:
             found.append(np.vstack([rows, rows[ends]])[:, is_between])
             rows = rows[~is_between]
     return np.hstack(found)
+
+
+def _is_fine(column: np.ndarray) -> bool:
+    """On a grid, such as that of coarsely rounded values, most rows lie between two others."""
+    steps = np.diff(np.unique(column))
+    return bool(len(steps) >= len(column) / 4 and steps.sum() > _FEWEST_STEPS * steps.min())
 
 
 def _straightest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:

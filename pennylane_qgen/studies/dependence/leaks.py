@@ -6,6 +6,7 @@ import numpy as np
 
 from .columns import quoted
 from .in_time import places_in_time
+from .relatives import DOUBT
 from .search import Dependence
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -26,6 +27,8 @@ def measure_leaks(found: Dependence, pairs: Pairs, in_time: bool) -> tuple[list[
             "the splits that were given let a model read them from it."
         )
         notes += doubts[-1:]
+    if found.has_relatives:
+        notes, doubts = [*notes, DOUBT], [*doubts, DOUBT]
     return notes, doubts
 
 
@@ -47,6 +50,7 @@ def _leaks(
             # Half the reach, at which rows are still much alike.
             near = [_distances(places[a], places[b]) <= drift.reach / 2 for a, b in pairs]
             what = f"lie next to training rows in {drift.source}, along which the data drifts"
+            what += " (if the rows are only sorted, pass independent=True)"
             yield np.concatenate(near).mean(), n_tested / drift.reach, what
 
 

@@ -9,7 +9,6 @@ import scipy.stats
 _FEWEST_ROWS = 20
 _FADED, _SLIGHT = 0.1, 0.3
 _MOST_JUMPS = 10
-_MOST_PROBES, _MOST_STRIDES = 200, 2048
 
 
 @dataclass(frozen=True)
@@ -64,47 +63,10 @@ def find_drift(
     return Drift(order, source, max(reach, overlap + 1, 2))
 
 
-def window_order(values: np.ndarray) -> tuple[np.ndarray, int] | None:
-    """If rows are windows that slide along a series: their order, and how many each overlaps.
-
-    That order is found however the rows have been shuffled.
-    """
-    n, width = values.shape
-    probes = values[:: max(1, n // _MOST_PROBES)]
-    for stride in range(1, min(width, _MOST_STRIDES)):
-        if np.isin(probes[:, stride], values[:, 0]).mean() < 0.5:
-            continue
-        following = _successors(values[:, :-stride], values[:, stride:])
-        if np.mean(following >= 0) > 0.5 and (order := _chained(following)) is not None:
-            return order, (width - 1) // stride
-    return None
-
-
-def _successors(heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
-    """For each row, the one row that begins as it ends, or −1."""
-    weights = np.random.default_rng(0).random(min(8, heads.shape[1]))
-    picked = np.linspace(0, heads.shape[1] - 1, len(weights)).astype(int)
-    starts, ends = (np.sum(each[:, picked] * weights, axis=1) for each in (heads, tails))
-    keys, first, counts = np.unique(starts, return_index=True, return_counts=True)
-    at = np.minimum(np.searchsorted(keys, ends), len(keys) - 1)
-    is_found = (keys[at] == ends) & (counts[at] == 1) & (first[at] != np.arange(len(at)))
-    # Among few values, some row is bound to begin with any of them.
-    if np.mean(counts == 1) < 0.8:
-        return np.full(len(at), -1)
-    return np.where(is_found, first[at], -1)
-
-
-def _chained(following: np.ndarray) -> np.ndarray | None:
-    order, is_placed = [], np.zeros(len(following), bool)
-    for row in np.setdiff1d(np.arange(len(following)), following).tolist():
-        while row >= 0 and not is_placed[row]:
-            order.append(row)
-            is_placed[row], row = True, following[row]
-    if len(order) < len(following) / 2:
-        return None
-    found = np.append(order, np.flatnonzero(~is_placed)).astype(int)
-    # Lags are often listed with the latest first, so a file that is in order knows better.
-    return np.arange(len(found)) if np.mean(abs(np.diff(found)) == 1) > 0.5 else found
+def is_class_by_class(strata: np.ndarray) -> bool:
+    """Whether the classes come one after another, or nearly so."""
+    n_classes = len(np.unique(strata))
+    return bool(n_classes > 1 and np.sum(strata[1:] != strata[:-1]) < 2 * n_classes)
 
 
 def _unexplained(features: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -13,9 +13,11 @@ from . import columns, views
 from .images import as_grey, find_moved_copies
 from .interpolation import find_interpolated
 from .near_copies import agree, find_near_copies, linked_groups
-from .order import Drift, find_drift, window_order
+from .order import Drift, find_drift, is_class_by_class
+from .relatives import has_loose_relatives
+from .windows import window_order
 
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _FEWEST_GROUPS = 20, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Dependence:
         identifiers: By position, the names of columns that number the rows and follow the labels.
         interpolated: Shape (3, found): a row, and the two that it lies between.
         drift: Its order holds one row for each group.
+        has_relatives: Whether rows of different groups seem to be related all the same.
     """
 
     groups: np.ndarray
@@ -37,6 +40,7 @@ class Dependence:
     identifiers: dict[int, Any] = field(default_factory=dict)
     interpolated: np.ndarray = field(default_factory=lambda: np.empty((3, 0), int))
     drift: Drift | None = None
+    has_relatives: bool = False
 
 
 def find_dependence(rows: Sample, kind: str) -> Dependence:
@@ -49,7 +53,7 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if (table := views.as_table(rows.inputs, kind)) is None:
         measured = features = views.other_features(rows.inputs, kind)
     else:
-        found, table, numbered, times = _read_columns(found, table, labels, rows.inputs)
+        found, table, numbered, times = _read_columns(found, table, labels, rows)
         orders |= numbered
         features = views.table_features(table)
         measured = views.measured_columns(features)
@@ -64,6 +68,9 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     links = np.empty((2, 0), int)
     if measured is not None:
         links = kept[find_near_copies(measured[kept], labels[kept])]
+    if (values := _raw_values(rows.inputs, table, kind)) is not None and kind != "images":
+        for view in views.reweighted(values[kept]):
+            links = np.hstack([links, kept[find_near_copies(view, labels[kept])]])
     if (images := as_grey(rows.inputs, kind)) is not None:
         links = np.hstack([links, kept[find_moved_copies(images[kept], labels[kept])]])
     links = links[:, found.groups[links[0]] != found.groups[links[1]]]
@@ -81,29 +88,36 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
         find_drift(features, labels, order[is_first[order]], source, reads_time=source in times)
         for source, order in (times | orders).items()
     ]
-    if (values := _raw_values(rows.inputs, table, kind)) is not None and (
-        windows := window_order(values[is_first])
-    ):
+    if values is not None and (windows := window_order(values[is_first])):
         order, overlap = np.flatnonzero(is_first)[windows[0]], windows[1]
         drifts.insert(0, find_drift(features, labels, order, "the order of its windows", overlap))
-    return replace(found, drift=next(filter(None, drifts), None))
+    if (drift := next(filter(None, drifts), None)) or measured is None:
+        return replace(found, drift=drift)
+    related = measured[kept], labels[kept], found.groups[kept], rows.strata[kept]
+    return replace(found, has_relatives=has_loose_relatives(*related))
 
 
 def _read_columns(
-    found: Dependence, table: pd.DataFrame, labels: np.ndarray, inputs: Any
+    found: Dependence, table: pd.DataFrame, labels: np.ndarray, rows: Sample
 ) -> tuple[Dependence, pd.DataFrame, dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Also gives the table without its identifiers, their orders, and those of any times."""
     numbered, times, is_feature = {}, {}, np.ones(table.shape[1], bool)
     for k, (name, column) in enumerate(table.items()):
         source = f"the order of {columns.quoted([name])}"
-        if columns.is_time(column):
-            times[source] = columns.order_of(column)
-        elif columns.is_identifier(column):
+        is_time = columns.is_time(column)
+        # No split in time can hide the day on which each class was recorded.
+        if is_time and not is_class_by_class(rows.strata[order := columns.order_of(column)]):
+            times[source] = order
+        elif is_time or columns.is_identifier(column):
             numbered[source], is_feature[k] = columns.order_of(column), False
-            if hasattr(inputs, "ndim") and columns.follows_labels(numbered[source], labels):
+            if hasattr(rows.inputs, "ndim") and columns.follows_labels(numbered[source], labels):
                 found = replace(found, identifiers=found.identifiers | {k: name})
         else:
             found = _joined_by(found, [name], columns.owner_pairs(column), labels)
+            pairs = columns.telling_repeats(column, labels)
+            # Two such columns that cross would join all the rows.
+            if pairs.size and linked_groups(found.groups, pairs).max() >= _FEWEST_GROUPS:
+                found = _joined_by(found, [name], pairs, labels)
     for names, pairs in columns.repeated_together(table):
         found = _joined_by(found, names, pairs, labels)
     if not is_feature.any():
