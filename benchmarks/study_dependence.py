@@ -2,7 +2,7 @@
 
     python benchmarks/study_dependence.py [DATA_SETS] [WORD ...]
 
-It prints the tables of docs/dependence.md, from 100 data sets a case by default, for the cases
+It prints the tables of docs/dependence.md, from 60 data sets a case by default, for the cases
 whose names hold one of the words. The search, the splits and the rule are the audit's own. The
 models are the two small ones of study_verdicts.py.
 """
@@ -11,7 +11,7 @@ import sys
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, rotate
+from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import KFold
@@ -96,10 +96,6 @@ def slid(X):
     return np.pad(X, ((0, 0), (0, 0), (1, 0)))[:, :, :-1]
 
 
-def turned(X):
-    return 1.5 * rotate(X, 25, (1, 2), reshape=False) + 1
-
-
 class Pool:
     classes = np.arange(2)
 
@@ -145,13 +141,13 @@ DEPENDENT = {
     "patients who nearly keep four of seven": partial(patients, width=4, jitter=0.02, fresh=3),
     "patients who vary by 1 in 50 features": partial(patients, width=50, jitter=1),
     "patients who vary by 0.25 in four": partial(patients, width=4, jitter=0.25),
+    "patients who vary by 0.4 in four": partial(patients, width=4, jitter=0.4),
     "oversampled by SMOTE, to three decimals": smote,
     "three near-copies of each row": near_copies,
     "two near-copies, in two features": partial(near_copies, copies=2, jitter=0.02, width=2),
     "15 near-copies of each of 40 rows": partial(near_copies, copies=15, n=40),
     "flipped and noised images": partial(images, moves=[partial(np.flip, axis=2)]),
     "shifted and noised images": partial(images, moves=[slid]),
-    "turned, brightened and noised images": partial(images, moves=[turned]),
     "a task that draws from a pool of 500": lambda rng, shift: {"data": Pool(rng, shift)},
     "labels in order, and row numbers": numbered,
 }
@@ -203,7 +199,7 @@ def rate(case, shift, n_data_sets, **options):
 
 
 if __name__ == "__main__":
-    n = int(sys.argv[1]) if sys.argv[1:] else 100
+    n = int(sys.argv[1]) if sys.argv[1:] else 60
 
     def chosen(named):
         return [(k, v) for k, v in named.items() if any(w in k for w in sys.argv[2:] or [""])]

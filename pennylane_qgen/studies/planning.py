@@ -16,8 +16,9 @@ _SEARCHED = (
     "We searched the data for near-copies, interpolated rows, identifiers and drift along the rows."
 )
 _ASSUMED = (
-    "Beyond that, the tests assume that rows are independent, and that no feature was chosen or "
-    "built with the help of the test rows' labels."
+    "Beyond that, the tests assume that rows are independent (no two are from one subject, and "
+    "none was made from others), and that no feature was chosen or built with the help of the "
+    "test rows' labels."
 )
 _TRUSTED = (
     "We took the rows to be independent without checking, and assume that no feature was chosen or "

@@ -137,8 +137,9 @@ def test_a_rounded_feature_or_a_category_is_no_patient():
     assert not Study.of(ON_TABLES, (table, y)).design.notes
 
 
-def test_relatives_that_cannot_be_grouped_stop_a_yes():
-    X, y = noise(80, 50)[PATIENT] + noise(240, 50, seed=1), coin(80)[PATIENT]
+@pytest.mark.parametrize(("width", "spread"), [(50, 1), (4, 0.22)])
+def test_relatives_that_cannot_be_grouped_stop_a_yes(width, spread):
+    X, y = noise(80, width)[PATIENT] + spread * noise(240, width, seed=1), coin(80)[PATIENT]
     assert learns((X, y))[0].answer != "yes"
     assert learns((X[:160], y[:160]), test=(X[160:], y[160:]))[0].answer == "unclear"
     assert learns((X + y[:, None], y), groups=PATIENT)[0].answer == "yes"

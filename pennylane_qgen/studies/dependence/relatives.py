@@ -8,18 +8,19 @@ from .near_copies import neighbour_count
 _MOST_PROBES, _FAR_ROWS = 1000, 3
 
 DOUBT = (
-    "Rows share their labels with their few nearest rows and not with others that are almost as "
-    "near, as repeated measurements or altered copies do, so a model may be copying labels. Pass "
-    "groups=, or independent=True if the rows are unrelated."
+    "Rows come in loose sets of a few, and share their labels only within those, as repeated "
+    "measurements or altered copies do, so a model may be copying labels. Pass groups=, or "
+    "independent=True if the rows are unrelated."
 )
 
 
 def has_loose_relatives(
     features: np.ndarray, labels: np.ndarray, groups: np.ndarray, strata: np.ndarray
 ) -> bool:
-    """Whether likeness of labels ends more abruptly with distance than a smooth rule allows.
+    """Whether only the nearest few rows share a row's label, and no fine pattern explains that.
 
     Under a smooth rule, the labels' squared difference grows at most as the squared distance does.
+    And however fine the rule, independent rows don't huddle in small sets.
     `labels` are standardized, and rows of one group are not compared.
     """
     n = len(features)
@@ -42,4 +43,18 @@ def has_loose_relatives(
     excess = far - growth * (near + 1 / len(near))
     # If the farther rows tell much of the label too, there is something real to learn.
     is_local = 1 - far.mean() < (1 - near.mean()) / 4
-    return bool(is_local and excess.mean() > 3 * excess.std() / np.sqrt(len(excess)))
+    if not (is_local and _standard_score(far - near) > 3):
+        return False
+    return _standard_score(excess) > 3 or _huddling(distances) > 2.5
+
+
+def _huddling(distances: np.ndarray) -> float:
+    """How far the first gaps, which are weighted as in `find_clumps`, exceed the later ones."""
+    half = distances.shape[1] // 2
+    gaps = np.diff(np.log(distances + 1e-12)) * np.arange(1, distances.shape[1])
+    later = gaps[:, half:].mean(1)
+    return max(_standard_score(gaps[:, :j].mean(1) - later) for j in range(1, half + 1))
+
+
+def _standard_score(values: np.ndarray) -> float:
+    return float(values.mean() * np.sqrt(len(values)) / max(values.std(), 1e-12))

@@ -47,12 +47,24 @@ def _if_scaled(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     values = values[:, : _COMPARED_COLUMNS + _MOST_SCALED_STRIDES].astype(float)
     values = np.nan_to_num(values, posinf=0, neginf=0)
     (n, width), rows = values.shape, np.arange(len(values))
+    probes = rows[:: max(1, n // 50)]
     for axis, fewest in ((0, 3), (1, 4)):
         for stride in range(1, min(width - fewest, _MOST_SCALED_STRIDES) + 1):
             span = min(width - stride, _COMPARED_COLUMNS)
             heads, tails = (standardized(values[:, k : k + span], axis) for k in (0, stride))
-            if np.mean(_clear_matches(heads, tails, rows[:: max(1, n // 50)]) >= 0) > 0.6:
+            found = _clear_matches(heads, tails, probes)
+            if axis == 0 and np.mean(is_clear := found >= 0) > 0.25:
+                # Each column lacks a few of its neighbour's values. Matched rows lack none.
+                tails = _aligned(tails, tails[probes[is_clear]], heads[found[is_clear]])
+                found = _clear_matches(heads, tails, probes)
+            if np.mean(found >= 0) > 0.6:
                 yield stride, _clear_matches(heads, tails, rows)
+
+
+def _aligned(values: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """`values`, with the shift and scale of each column that take `source` to `target`."""
+    factors = target.std(0) / np.maximum(source.std(0), 1e-30)
+    return factors * values + np.median(target - factors * source, axis=0)
 
 
 def _clear_matches(heads: np.ndarray, tails: np.ndarray, rows: np.ndarray) -> np.ndarray:
