@@ -33,10 +33,10 @@ RESULTS = {
     "compare.md": lambda ran: (
         len(ran["comparison"].fits) == 5 * 3 * 5 and ran["comparison"].failures.empty
     ),
-    "elsewhere.md": lambda ran: ran["audit"].findings["needs_entanglement"].estimate is not None,
-    "own-question.md": lambda ran: (
+    "contributing.md": lambda ran: (
         ran["audit"].findings["survives_shots"].answer == "yes" and len(ran["audit"].fits) == 5
     ),
+    "elsewhere.md": lambda ran: ran["audit"].findings["needs_entanglement"].estimate is not None,
     "regression.md": lambda ran: all(
         ran[name].findings["learns"].interval[0] > 0.8 for name in ("fourier", "forecast")
     ),
