@@ -61,5 +61,5 @@ plt.show()
 # %%
 # The model learns, but its 64 qubits do nothing that a short formula can't. That is no accident: a
 # circuit that ``qgen.pauli`` can train is simulable by definition. The question is worth more for a
-# model that you trained on a state vector or on hardware, and :doc:`qg.scaling <../simulable>` shows how its
-# answer changes with the number of qubits.
+# model that you trained on a state vector or on hardware, and
+# :doc:`qg.scaling <../simulable>` shows how its answer changes with the number of qubits.
