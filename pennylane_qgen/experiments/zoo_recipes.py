@@ -135,6 +135,7 @@ IMAGE_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
         {"layout": "hardware", "epochs": 10, "noise": 0.01},
     ),
     "quanv-fashion-mnist-paper": ("fashion-mnist", {"layout": "paper"}),
+    "quanv-fashion-mnist-pooled": ("fashion-mnist", {"layout": "pooled"}),
     "quanv-mnist": ("mnist", {}),
     "quanv-mnist-paper": ("mnist", {"layout": "paper"}),
 }

@@ -117,13 +117,13 @@ def _for_hardware(input_shape: tuple[int, ...]) -> Layout:
 
 
 def _pooled(input_shape: tuple[int, ...]) -> Layout:
-    """One layer of overlapping patches, and three classifier circuits for each pooled row."""
+    """Overlapping patches, and two classifier circuits for each third of a pooled row."""
     colours, *sides = input_shape
     shrink, kernel, stride, pool, (rows, columns) = zip(*map(_overlapping, sides), strict=True)
     scale, n = 5 / math.sqrt(colours * math.prod(kernel)), 3 * rows
     layer = QuanvSpec(30, kernel, stride, 1, scale, 15, shares_scales=True, pool=pool, spread=0.125)
-    head = n, 5 / math.sqrt(10 * columns), 80 * math.sqrt(n), shrink, n
-    return Layout((layer,), *head, mirrored_head=True, learning_rate=0.03)
+    head = 2 * n, 5 / math.sqrt(10 * columns), 80 * math.sqrt(2 * n), shrink, n
+    return Layout((layer,), *head, mirrored_head=True, learning_rate=0.015)
 
 
 def _overlapping(side: int) -> tuple[int, ...]:
