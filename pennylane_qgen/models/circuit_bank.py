@@ -48,17 +48,17 @@ class CircuitBank(torch.nn.Module):
         self.weights = torch.nn.Parameter(
             torch.empty(check_count("n_circuits", n_circuits), *shape)
         )
-        self.has_bias = scale is not None and not options.get("mirrored")
+        self._has_bias = scale is not None and not options.get("mirrored")
         if scale is not None:
             self.scale = torch.nn.Parameter(torch.empty(n_circuits, *affine_shape))
-        if self.has_bias:
+        if self._has_bias:
             self.bias = torch.nn.Parameter(torch.empty(n_circuits, *affine_shape))
 
     def initialize(self, seed: Seed) -> None:
         fill(self.weights, np.random.default_rng(seed).uniform(-np.pi, np.pi, self.weights.shape))
         if self.initial_scale is not None:
             fill(self.scale, self.initial_scale)
-        if self.has_bias:
+        if self._has_bias:
             fill(self.bias, 0)
 
     def n_gates(self) -> int:
@@ -72,7 +72,7 @@ class CircuitBank(torch.nn.Module):
         """Circuit k measures its first `n_measured[k]` wires."""
         parts = features.split(self.n_features, -1) if self.n_parts > 1 else [features]
         angles = [parts[k * self.n_parts // len(self.weights)] for k in range(len(self.weights))]
-        if self.has_bias:
+        if self._has_bias:
             angles = list(map(torch.addcmul, self.bias, angles, self.scale))
         elif self.initial_scale is not None:
             angles = list(map(torch.mul, angles, self.scale))

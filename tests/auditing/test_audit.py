@@ -209,7 +209,7 @@ def test_it_announces_its_fits_and_resumes(capsys):
 
     first = run(Counted(), (X, LINEAR), baselines={}, out="out")
     n_fits = len(Path("count").read_text())
-    assert f"{n_fits} of the model" in capsys.readouterr().err
+    assert f"takes {n_fits} fits" in capsys.readouterr().err
     assert run(Counted(), (X, LINEAR), baselines={}, out="out").findings == first.findings
     assert len(Path("count").read_text()) <= n_fits + 2
     assert sorted(path.name for path in Path("out").glob("*.pdf")) == [
