@@ -12,6 +12,7 @@ import pennylane_qgen as qg
 SMALL = "randomize --qubits 4 --n-train 3,6 --n-test 50 --repeats 1 --out out"
 
 
+@pytest.mark.thorough
 def test_randomize_is_the_library_call():
     printed = qgen(f"{SMALL} --seed 3 --optimizer adam --workers 1")
     clf, task = qg.Classifier(qg.models.PhaseQCNN(4), "adam"), qg.datasets.ClusterPhases(4)

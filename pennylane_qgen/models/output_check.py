@@ -67,11 +67,12 @@ def _for_any_weights(
     values: torch.Tensor,
 ) -> bool:
     """Whether it `holds` of the outputs for weights far from the first, and so not by chance."""
-    for _ in range(_DRAWS):
+    for draw in range(_DRAWS):
         if values.abs().max() > _ROUNDING and not holds(values):
             return False
         for parameter in model.trainable_parameters().values():
-            parameter.copy_(2 * torch.randn_like(parameter))
+            # Ever larger, since ⟨Z⟩ of a small input keeps its sign under small weights.
+            parameter.copy_(2 * 1.25**draw * torch.randn_like(parameter))
         # A module may refuse such weights, or overflow with them.
         with contextlib.suppress(ValueError, RuntimeError):
             more = run()

@@ -7,7 +7,7 @@ import numpy as np
 import pennylane as qml
 import torch
 
-from .._checks import Seed, TooLargeError, check_choice, check_count
+from .._checks import Seed, TooLargeError, check_choice, check_count, check_memory
 from ..datasets.phases.task import MOST_QUBITS
 from ..devices.plugins.mps import MPSDevice
 from ..devices.plugins.profiles import QDevice
@@ -167,6 +167,9 @@ class PhaseQCNN(CircuitModel):
                 f"states have {states.n_qubits} qubits, but this model takes {self.n_qubits}. "
                 f"Use PhaseQCNN(n_qubits={states.n_qubits})."
             )
+        # An input state spans all the wires, so no light cone makes it smaller.
+        n_bytes = 16 * self.backend.profile(self.n_qubits).growth ** self.n_qubits
+        check_memory(f"A state of {self.n_qubits} qubits", n_bytes, "Use the default device.")
         if isinstance(inputs, torch.Tensor) and inputs.requires_grad and torch.is_grad_enabled():
             return torch.atleast_2d(inputs)
         # A device may keep states in a form of its own. They are then converted only once.

@@ -34,7 +34,8 @@ MODELS = {
 DEVICES = [
     *("qgen.statevector", "qgen.mixed", "qgen.mps"),
     *("default.qubit", "default.mixed", "default.tensor"),
-    *("lightning.qubit", "qiskit.aer", "qiskit.remote"),
+    "lightning.qubit",
+    *(pytest.param(name, marks=pytest.mark.thorough) for name in ("qiskit.aer", "qiskit.remote")),
     pytest.param(
         "lightning.gpu",
         marks=pytest.mark.skipif(

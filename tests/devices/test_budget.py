@@ -139,7 +139,7 @@ def own_loop(device):
     return qg.FunctionClassifier(train, lambda weights, X: 1 * (circuit(X, weights) > 0))
 
 
-@pytest.mark.parametrize("executor", ["serial", 2])
+@pytest.mark.parametrize("executor", ["serial", pytest.param(2, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize(
     "make", [own_loop, lambda d: qg.Classifier(QNodeModel(qnode(d), 2), qg.SPSA(epochs=2))]
 )

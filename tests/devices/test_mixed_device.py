@@ -16,6 +16,7 @@ def on_both(circuit, *args, wires=3):
     ]
 
 
+@pytest.mark.thorough
 def test_pennylanes_conformance_suite(monkeypatch):
     assert_conforms("qgen.mixed", monkeypatch)
 

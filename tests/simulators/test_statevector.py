@@ -308,10 +308,12 @@ def test_refusals():
         on_both(lambda: (qml.RX(1j, 0), qml.probs(0))[1])[0]()
 
 
+@pytest.mark.thorough
 def test_pennylanes_conformance_suite(monkeypatch):
     assert_conforms("qgen.statevector", monkeypatch)
 
 
+@pytest.mark.thorough
 def test_a_freshly_compiled_kernel_rounds_like_a_cached_one(tmp_path, monkeypatch):
     code = (
         "import numpy as np, pennylane_qgen as qg; m = qg.models.PhaseQCNN(4);"

@@ -72,6 +72,7 @@ def rerun():
     return result.stdout
 
 
+@pytest.mark.thorough
 def test_a_killed_sweep_resumes():
     Path("script.py").write_text(SCRIPT)
     Path("hang").touch()
@@ -87,6 +88,7 @@ def test_a_killed_sweep_resumes():
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
+@pytest.mark.thorough
 def test_a_killed_worker_sinks_only_its_own_fits():
     Path("crash").touch()
     assert rerun().count("TerminatedWorkerError") == 1
