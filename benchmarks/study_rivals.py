@@ -2,7 +2,7 @@
 
     python benchmarks/study_rivals.py [DATA_SETS] [WORD ...]
 
-It prints the table of docs/rivals.md, from 12 data sets a case by default, for the cases whose
+It prints the table of docs/rivals.md, from 60 data sets a case by default, for the cases whose
 names hold one of the words. Each is a real audit. To save time, a false case gets only the default
 baselines that it names. A "yes" needs a win over all, so the rest could only lower its rate.
 """
@@ -176,7 +176,7 @@ CASES = {
 }
 
 if __name__ == "__main__":
-    n = int(sys.argv[1]) if sys.argv[1:] else 12
+    n = int(sys.argv[1]) if sys.argv[1:] else 60
     for name, case in CASES.items():
         if not any(word in name for word in sys.argv[2:] or [""]):
             continue
