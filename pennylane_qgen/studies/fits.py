@@ -122,7 +122,20 @@ class Fit:
                 "one fit would pass its answers to the next. Create the weights, the network and "
                 "the optimizer inside fit, or inside your training function."
             )
+        if outer.sways_predictions(self._fit_noise, self._probe):
+            raise Refusal(
+                f"{self.name} writes into a list or a dict outside itself, and the same fit then "
+                "gives other predictions. So one fit may pass its answers to the next. Create all "
+                "that it learns inside fit, and let its seed decide all that it draws."
+            )
         return outcome
+
+    def _probe(self) -> list[Any]:
+        """What a fit on half of the training rows predicts for all of them."""
+        with seeded(self.trial.seed), accelerated() if self.accelerates else nullcontext():
+            train, _ = self.samples()
+            model, _ = self._fitted(train.take(np.arange(0, len(train), 2)))
+            return to_numpy(model.predict(train.inputs)).tolist()
 
     def _fit_noise(self) -> None:
         trial = replace(self.trial, seed=derive_seed(self.trial.seed, _CONTROL))

@@ -19,15 +19,19 @@ from ..sweeps.sources import is_users
 # An array's shape, and a hash of its values.
 Fingerprint = tuple[tuple[int, ...], str]
 _GENERATORS = np.random.Generator, np.random.RandomState, random.Random
+# A counter or a note of each call writes no more than this.
+_FEW_ENTRIES = 7
 _SIMULATING = "pennylane_qgen.devices.", "pennylane_qgen.simulators."
 
 
 class OuterState:
-    """The arrays and generators that a model's code can reach, as they are before a fit."""
+    """The arrays, containers and generators that a model's code can reach, before a fit."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
         self._arrays = _arrays(model)
+        kinds = list, dict, set
+        self._entries = [(c, parts_of(c)) for c in _reached(model) if isinstance(c, kinds)]
         self._rewinds = [_rewind(each) for each in _reached(model) if _is_generator(each)]
 
     def carried_over(self, fit_noise: Callable[[], Any], fit_again: Callable[[], Any]) -> str:
@@ -41,11 +45,31 @@ class OuterState:
             return ""
         with suppress(Exception):  # A model that fails on random labels may still be sound.
             fit_noise()
-        for rewind in self._rewinds:
-            rewind()
+        self._rewind()
         fit_again()
         moved = [shape for shape, _ in changed - (_arrays(self._model) - self._arrays)]
         return f"an array of shape {max(moved, key=sum)}" if moved else ""
+
+    def sways_predictions(self, fit_noise: Callable[[], Any], probe: Callable[[], Any]) -> bool:
+        """Whether what fits write into outer lists and dicts changes a later model's predictions.
+
+        Call it after a fit. Entries can't tell a table of answers from a log or a cache, so if that
+        fit wrote many, the same `probe` is run before and after a fit of random labels.
+        """
+        new = (Counter(map(id, parts_of(c))) - Counter(map(id, old)) for c, old in self._entries)
+        if all(each.total() <= _FEW_ENTRIES for each in new):
+            return False
+        with suppress(Exception):  # A model that fails on these labels may still be sound.
+            self._rewind()
+            before = probe()
+            fit_noise()
+            self._rewind()
+            return bool(probe() != before)
+        return False
+
+    def _rewind(self) -> None:
+        for rewind in self._rewinds:
+            rewind()
 
 
 def _arrays(model: Any) -> Counter[Fingerprint]:

@@ -205,6 +205,27 @@ def test_outer_weights_are_refused_even_if_the_same_fit_again_leaves_them_alone(
         run(linear(train), (rng.normal(size=(60, 200)), rng.choice(["high", "low"], 60)))
 
 
+def test_an_outer_table_of_answers_is_refused_and_a_cache_is_not():
+    table, cache, rng = {}, {}, np.random.default_rng(0)
+    noise = rng.normal(size=(60, 3)), rng.choice(["high", "low"], 60)
+
+    def remember(X, y):
+        table.update(zip(map(tuple, X.tolist()), y.tolist(), strict=True))
+        return 0
+
+    def recall(_, X):
+        return np.array([table.get(tuple(row), "low") for row in X.tolist()])
+
+    with pytest.raises(RuntimeError, match="a list or a dict outside itself"):
+        run(qg.FunctionClassifier(remember, recall), noise)
+
+    def cached(X, y):
+        firsts = [cache.setdefault(tuple(row), row[0]) for row in X.tolist()]
+        return np.array([np.dot(firsts, np.where(y == "high", 1, -1)), 0, 0])
+
+    assert run(linear(cached), (X, CLASSES)).findings["learns"].answer == "yes"
+
+
 def test_fitting_a_few_outliers_is_not_memorizing():
     targets = np.r_[1e4, RNG.normal(size=149)]
     few_leaves, many = (
