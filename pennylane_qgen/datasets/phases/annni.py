@@ -1,15 +1,13 @@
 """The axial next-nearest-neighbour Ising chain."""
 
-from functools import partial
+from typing import ClassVar
 
 import numpy as np
-from pennylane.pauli import PauliSentence, PauliWord
 
-from ..._checks import check_count
-from .hamiltonian import HamiltonianPhases
+from .plane import PhasePlane
 
 
-class ANNNIPhases(HamiltonianPhases):
+class ANNNIPhases(PhasePlane):
     """The open ANNNI chain, H = −Σ XᵢXᵢ₊₁ + κ Σ XᵢXᵢ₊₂ − h Σ Zᵢ, for κ in [0, 1] and h in [0, 2].
 
     The labels are 0 ferromagnetic, 1 paramagnetic and 2 antiphase. The antiphase includes the thin
@@ -26,43 +24,21 @@ class ANNNIPhases(HamiltonianPhases):
     array([0, 1, 2])
     """
 
-    def __init__(
-        self, n_qubits: int, *, solvable: bool = False, balanced: bool = False, max_bond: int = 256
-    ) -> None:
-        super().__init__(
-            n_qubits,
-            partial(_chain, check_count("n_qubits", n_qubits, 3)),
-            _phase,
-            [(0, 1), (0, 2)],
-            ("ferromagnetic", "paramagnetic", "antiphase"),
-            coupling_names=("κ", "h"),
-            parities=[range(n_qubits)],
-            balanced=balanced,
-            max_bond=max_bond,
-        )
-        self.solvable = solvable
+    _RANGES: ClassVar = {"κ": (0, 1), "h": (0, 2)}
+    _PHASES = "ferromagnetic", "paramagnetic", "antiphase"
+    _PERIOD = 1
 
-    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        couplings = super()._draw(n, rng)
-        if self.solvable:
-            couplings[np.arange(n), rng.integers(2, size=n)] = 0
-        return couplings
+    def _words(self, kappa: float, h: float) -> dict[str, float]:
+        return {"Z": -h, "XX": -1.0, "XIX": kappa}
 
+    def _phase(self, kappa: float, h: float) -> int:
+        if not 0 <= kappa <= 1:
+            raise ValueError(f"the boundaries are known for κ from 0 to 1, but got {kappa}.")
+        if kappa >= 0.5:
+            return 2 if abs(h) < 1.05 * np.sqrt((kappa - 0.5) * (kappa - 0.1)) else 1
+        # The published (1 − κ)/κ · (1 − root), in a form that holds at κ = 0.
+        root = np.sqrt((1 - 3 * kappa + 4 * kappa**2) / (1 - kappa))
+        return 0 if abs(h) < (2 - 4 * kappa) / (1 + root) else 1
 
-def _chain(n_qubits: int, kappa: float, h: float) -> PauliSentence:
-    terms = {PauliWord({j: "Z"}): -h for j in range(n_qubits)}
-    for distance, coupling in [(1, -1.0), (2, kappa)]:
-        terms |= {
-            PauliWord({j: "X", j + distance: "X"}): coupling for j in range(n_qubits - distance)
-        }
-    return PauliSentence(terms)
-
-
-def _phase(kappa: float, h: float) -> int:
-    if not 0 <= kappa <= 1:
-        raise ValueError(f"the boundaries are known for κ from 0 to 1, but got {kappa}.")
-    if kappa >= 0.5:
-        return 2 if abs(h) < 1.05 * np.sqrt((kappa - 0.5) * (kappa - 0.1)) else 1
-    # The published (1 − κ)/κ · (1 − root), in a form that holds at κ = 0.
-    root = np.sqrt((1 - 3 * kappa + 4 * kappa**2) / (1 - kappa))
-    return 0 if abs(h) < (2 - 4 * kappa) / (1 + root) else 1
+    def _vanishing(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.integers(2, size=n)

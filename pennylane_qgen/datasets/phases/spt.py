@@ -1,14 +1,13 @@
 """The chain with a symmetry-protected topological phase, of Cong, Choi and Lukin."""
 
-from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import scipy.interpolate
 from pennylane.pauli import PauliSentence, PauliWord
 
-from ..._checks import check_count
 from ...states import States
-from .hamiltonian import HamiltonianPhases
+from .plane import PhasePlane
 
 # Rows of h₁, the h₂ above which it is paramagnetic, and the h₂ below which it is antiferromagnetic.
 # benchmarks/study_spt_boundaries.py computes them. The row at h₁ = 0 is exact.
@@ -33,7 +32,7 @@ _LARGEST = 1.6
 _HADAMARD = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
 
 
-class SPTPhases(HamiltonianPhases):
+class SPTPhases(PhasePlane):
     """The open chain H = −Σ ZᵢXᵢ₊₁Zᵢ₊₂ − h₁ Σ Xᵢ − h₂ Σ XᵢXᵢ₊₁, on [0, 1.6] × [−1.6, 1.6].
 
     The labels are 0 topological, 1 paramagnetic and 2 antiferromagnetic. The boundaries are
@@ -53,28 +52,22 @@ class SPTPhases(HamiltonianPhases):
     array([0, 1, 2])
     """
 
-    def __init__(
-        self, n_qubits: int, *, solvable: bool = False, balanced: bool = False, max_bond: int = 256
-    ) -> None:
-        super().__init__(
-            n_qubits,
-            partial(_chain, check_count("n_qubits", n_qubits, 3)),
-            _phase,
-            [(0, _LARGEST), (-_LARGEST, _LARGEST)],
-            ("topological", "paramagnetic", "antiferromagnetic"),
-            coupling_names=("h₁", "h₂"),
-            balanced=balanced,
-            max_bond=max_bond,
-        )
-        self.solvable = solvable
-        # Those of the chain that `_solve` takes, in which X and Z have changed places.
-        self.parities = [[*range(first, n_qubits, 2)] for first in (0, 1)]
+    _RANGES: ClassVar = {"h₁": (0, _LARGEST), "h₂": (-_LARGEST, _LARGEST)}
+    _PHASES = "topological", "paramagnetic", "antiferromagnetic"
+    # These are parities of Z in the chain that `_solve` takes, where X and Z have changed places.
+    _PERIOD = 2
 
-    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        couplings = super()._draw(n, rng)
-        if self.solvable:
-            couplings[:, 1] = 0
-        return couplings
+    def _words(self, h1: float, h2: float) -> dict[str, float]:
+        return {"ZXZ": -1.0, "X": -h1, "XX": -h2}
+
+    def _phase(self, h1: float, h2: float) -> int:
+        if abs(h1) > _LARGEST:
+            raise ValueError(f"the boundaries are known for h₁ up to {_LARGEST}, but got {h1}.")
+        upper, lower = _boundaries_at(abs(h1))
+        return 1 if h2 > upper else 2 if h2 < lower else 0
+
+    def _vanishing(self, n: int, rng: np.random.Generator) -> int:
+        return 1
 
     def _solve(self, terms: PauliSentence) -> tuple[float, States]:
         swapped = {"X": "Z", "Z": "X"}
@@ -86,18 +79,3 @@ class SPTPhases(HamiltonianPhases):
         for _ in range(self.n_qubits):
             vector = (_HADAMARD @ vector.reshape(2, -1)).T
         return energy, States.from_vectors(vector.ravel())
-
-
-def _chain(n_qubits: int, h1: float, h2: float) -> PauliSentence:
-    terms: dict[PauliWord, float] = {}
-    for letters, coupling in [("ZXZ", 1.0), ("X", h1), ("XX", h2)]:
-        starts = range(n_qubits + 1 - len(letters))
-        terms |= {PauliWord(dict(enumerate(letters, start))): -coupling for start in starts}
-    return PauliSentence(terms)
-
-
-def _phase(h1: float, h2: float) -> int:
-    if abs(h1) > _LARGEST:
-        raise ValueError(f"the boundaries are known for h₁ up to {_LARGEST}, but got {h1}.")
-    upper, lower = _boundaries_at(abs(h1))
-    return 1 if h2 > upper else 2 if h2 < lower else 0
