@@ -44,7 +44,7 @@ from .options import (
 from .running import in_folder, open_executor, plain_errors
 
 if TYPE_CHECKING:
-    from .sources import Source
+    from .data.reading import DataSet
 
 # Thirty fits on more images than this would take hours.
 _IMAGES_TO_AUDIT = 1000
@@ -100,8 +100,8 @@ def audit(
 ) -> None:
     """Ask whether a model learns, memorizes, beats classical models and needs entanglement."""
     from ..auditing.inputs import load_model
-    from .data import Reading
-    from .sources import open_source, target_of
+    from .data.opening import open_data, target_of
+    from .data.reading import Reading
 
     reading = Reading(
         label=label,
@@ -120,15 +120,13 @@ def audit(
         white=white,
         n_images=n_images,
     )
-    # One score is recorded by its name alone, as the folders of earlier runs have it.
-    scores = scoring[0] if scoring and len(scoring) == 1 else scoring
-    options: dict[str, Any] = {"n_train": n_train, "scoring": scores, "seed": seed}
+    options: dict[str, Any] = {"n_train": n_train, "scoring": scoring, "seed": seed}
     options |= {"repeats": repeats, "questions": question, "independent": independent}
     with plain_errors(TypeError, RuntimeError), open_executor(workers, scheduler) as executor:
         audited = None if model is None else load_model(model)
         wanted = target.value if target else None if audited is None else target_of(audited)
         most_images = None if model else _IMAGES_TO_AUDIT
-        source = open_source(data, reading, qubits, wanted, seed, most_images)
+        source = open_data(data, reading, qubits, wanted, seed, most_images)
         command: dict[str, Any] = {"name": "audit", "data": source.name, "model": model}
         command["target"] = target
         command |= options | ({"qubits": qubits} if data in TASKS else reading.given())
@@ -141,12 +139,12 @@ def audit(
     print(f"\n{result}\n\nThe report is {out / 'report.html'}")
 
 
-def _default_model(source: "Source") -> Any:
+def _default_model(source: "DataSet") -> Any:
     is_numeric = source.options["target"] == "regression"
     if source.name in TASKS:
         estimator = qg.Regressor if is_numeric else qg.Classifier
         return estimator(qg.models.PhaseQCNN(source.data.n_qubits))
-    if source.options["kind"] == "images":
+    if source.options.get("kind") == "images":
         images, labels = source.data
         return qg.Classifier(qg.models.QuanvNet(images.shape[1:], len(set(labels))))
     return qg.auditing.TableRegressor() if is_numeric else qg.auditing.TableClassifier()

@@ -49,8 +49,8 @@ def compare(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Score several models on the same splits, and write a paper's main table."""
-    from .data import Reading
-    from .sources import open_source, target_of
+    from .data.opening import open_data, target_of
+    from .data.reading import Reading
 
     columns: dict[str, Any] = {"label": label, "time": time, "groups": groups, "drop": drop}
     columns |= {"keep": keep, "header": header, "decimal": decimal, "sheet": sheet}
@@ -62,7 +62,7 @@ def compare(
     options: dict[str, Any] = {"n_train": n_train, "scoring": scoring, "repeats": repeats}
     options |= {"seed": seed, "independent": independent, "baselines": None if baselines else {}}
     with plain_errors(TypeError, RuntimeError), open_executor(workers, scheduler) as executor:
-        if len(data) > 1 and test not in (None, "own", "none"):
+        if len(data) > 1 and reading.test_file:
             raise ValueError("a file given as --test belongs to one data set, but got several.")
         models = _load_models(model)
         stems = [Path(each).stem for each in data]
@@ -72,7 +72,7 @@ def compare(
             first = next(iter(models.values()))
             first = first.get(name) if isinstance(first, Mapping) else first
             wanted = target.value if target else None if first is None else target_of(first)
-            sources[name] = open_source(each, reading, qubits, wanted, seed, None)
+            sources[name] = open_data(each, reading, qubits, wanted, seed, None)
         command: dict[str, Any] = {"name": "compare", "data": [s.name for s in sources.values()]}
         command |= {
             "model": model,

@@ -19,7 +19,7 @@ TASKS = {
 }
 
 
-class Target(StrEnum):
+class TargetKind(StrEnum):
     classification = "classification"
     regression = "regression"
 
@@ -29,7 +29,7 @@ Label = Annotated[
     Option(help="The column to predict. By default, one named like a label, or the last."),
 ]
 TargetOption = Annotated[
-    Target | None,
+    TargetKind | None,
     Option(
         help="Whether the label is a class or a number. By default, the model or the column says."
     ),

@@ -4,12 +4,11 @@ from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import pennylane_qgen as qg
 
-from .options import Out, Scheduler, Seed, Workers
+from .options import Out, Scheduler, Seed, Workers, refuse_any
 from .running import in_folder, open_executor, plain_errors
 
 
@@ -38,8 +37,8 @@ def reproduce(
     options["data"] = data and {k: v or None for k, _, v in (d.partition("=") for d in data)}
     options = {name: value for name, value in options.items() if value}
     takes = {"fig2": [], "pvm": ["repeats", "data"]}.get(experiment, ["repeats", "optimizer"])
-    if unused := [name for name in options if name not in takes]:
-        raise typer.BadParameter(f"{experiment} doesn't take it.", param_hint=f"--{unused[0]}")
+    unused = {name: value for name, value in options.items() if name not in takes}
+    refuse_any(unused, f"{experiment} doesn't take it.")
     with plain_errors(), open_executor(workers, scheduler) as executor:
         if experiment == Experiment.fig2:
             out, _ = in_folder(out, experiment, partial(qg.experiments.fig2, quick=quick))

@@ -3,9 +3,7 @@
 import bz2
 import codecs
 import gzip
-import io
 import lzma
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,17 +11,24 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-import chardet
+import webencodings
 
 from .._checks import TooLargeError
 
 MOST_BYTES = 200_000_000
 MOST_CELLS = 100_000_000
 
-_BYTES_TO_DETECT = 200_000
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 _WAY_OUT = "Save a sample of it, or load it yourself and call qg.audit."
+_ENCODINGS = (
+    "Name its `encoding`. Windows writes cp1252 for Western languages, cp1250 for Central European "
+    "ones, cp1251 for Cyrillic, gbk for Chinese and cp932 for Japanese. Or save it in UTF-8."
+)
+_NOT_TEXT = (
+    "it is not text, or has control characters in it. If it is compressed, a workbook or Parquet, "
+    "give it that suffix, such as .gz or .xlsx. If it is text, name its `encoding`."
+)
 
 
 @contextmanager
@@ -75,28 +80,22 @@ def unpack(name: str | Path, stream: IO[bytes]) -> tuple[str, bytes]:
     return format_of(name), data
 
 
-def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text in UTF-8, and the encoding that it had."""
-    # Only the bytes from the first that is not ASCII say anything about the encoding.
-    first = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
-    window = _BYTES_TO_DETECT + (first.start() if first else 0)
-    detected = chardet.detect(data, max_bytes=window)
-    found = encoding or detected["encoding"]
+def as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """The text in UTF-8. A byte-order mark gives its encoding, or else `encoding` does."""
+    name = encoding or "utf-8"
     try:
-        if found and found.lower() not in ("ascii", "utf-8"):
-            data = data.decode(found).encode()
-        elif found and first:
-            # Only a check. In pieces it takes a fraction of the time.
-            text = io.TextIOWrapper(io.BytesIO(data), found, newline="")
-            while text.read(2**16):
-                pass
-        if found is None or b"\0" in data:
-            kind = detected["mime_type"]
-            raise ValueError(
-                f"it is not text, or has control characters in it (its type is {kind}). Save it as "
-                "CSV, .xlsx or .parquet, with that suffix. If it is text, name its `encoding`."
-            )
-    except (UnicodeError, LookupError) as error:
-        cause = str(error).partition(" in position")[0]
-        raise ValueError(f"it is not in {found} ({cause}). Name its `encoding`.") from None
-    return data.removeprefix(codecs.BOM_UTF8), found
+        text, _ = webencodings.decode(
+            data, webencodings.Encoding(name, codecs.lookup(name)), "strict"
+        )
+    except LookupError:
+        raise ValueError(f"{name!r} is an unknown encoding. {_ENCODINGS}") from None
+    except UnicodeDecodeError as error:
+        if b"\0" in data:
+            raise ValueError(_NOT_TEXT) from None
+        *above, before = error.object[: error.start + 1].splitlines()
+        raise ValueError(
+            f"line {len(above) + 1} is not in {name}: it has {before[-20:]!r}. {_ENCODINGS}"
+        ) from None
+    if "\0" in text:
+        raise ValueError(_NOT_TEXT)
+    return text.encode()

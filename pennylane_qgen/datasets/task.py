@@ -1,6 +1,5 @@
 """Tasks: distributions of labelled inputs."""
 
-import warnings
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -38,7 +37,7 @@ class ArrayTask:
     def __init__(self, inputs: Any, labels: Any, classes: Any = None) -> None:
         self.inputs = as_rows(inputs)
         self.labels = label_array(labels, count_rows(self.inputs))
-        warn_of_misalignment(inputs, labels)
+        check_aligned(inputs, labels)
         self.classes = np.unique(self.labels) if classes is None else np.asarray(classes)
 
     def __len__(self) -> int:
@@ -52,14 +51,13 @@ class ArrayTask:
         return take_rows(self.inputs, rows), self.labels[rows]
 
 
-def warn_of_misalignment(inputs: Any, labels: Any) -> None:
+def check_aligned(inputs: Any, labels: Any) -> None:
     if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (inputs, labels)):
         return
     if not inputs.index.equals(labels.index) and set(inputs.index) == set(labels.index):
-        warnings.warn(
-            "X and y have the same index in different orders, and are paired by position. To pair "
-            "them by index, pass y.loc[X.index].",
-            stacklevel=3,
+        raise ValueError(
+            "X and y have the same index in different orders. Pass y.loc[X.index] to pair them by "
+            "index, or y.to_numpy() to pair them by position."
         )
 
 

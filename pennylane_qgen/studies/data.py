@@ -10,7 +10,7 @@ import scipy.sparse
 from .._checks import check_choice, label_array, to_numpy
 from .._digest import is_instance
 from ..datasets.rows import as_rows, count_rows, take_rows
-from ..datasets.task import ArrayTask, Task, as_task, classes_of, probe, warn_of_misalignment
+from ..datasets.task import ArrayTask, Task, as_task, check_aligned, classes_of, probe
 from ..states import States
 from .samples import Sample, number_groups
 from .targets import Classification, Regression, Target
@@ -91,7 +91,7 @@ class Data:
 
 def _read_pair(name: str, pair: Any, kind: str) -> tuple[Any, np.ndarray]:
     inputs, labels = (pair.inputs, pair.labels) if isinstance(pair, ArrayTask) else _two(name, pair)
-    warn_of_misalignment(inputs, labels)
+    check_aligned(inputs, labels)
     n_rows = count_rows(inputs := as_rows(inputs))
     if kind == Regression.name:
         return inputs, Regression().read(labels, n_rows)

@@ -141,7 +141,7 @@ def test_slips_in_the_labels_are_pointed_out():
     with pytest.raises(RuntimeError, match="values such as -1"):
         run(Signs(), (X, LINEAR), baselines={}, twin=False)
     assert "swapped" in str(run(Swapped(), (X, LINEAR), baselines={}, twin=False).findings)
-    with pytest.warns(UserWarning, match="paired by position"):
+    with pytest.raises(ValueError, match="same index in different orders"):
         qg.datasets.ArrayTask(pd.DataFrame(X), pd.Series(LINEAR)[::-1])
 
 

@@ -1,6 +1,7 @@
 """Finding image files in a folder or a zip, and decoding them with Pillow."""
 
 import os
+import re
 import unicodedata
 import warnings
 import zipfile
@@ -83,6 +84,11 @@ def decode(files: Sequence[ImageFile], shape: tuple[int, ...], white: StoredWhit
     images = empty_images(len(files), shape)
     for index, file in enumerate(files):
         with _opened(file) as image:
+            if white.given and 255 < white.given < 65535 and _loses_bits(image):
+                raise ValueError(
+                    "only the upper 8 bits of 16-bit colour can be read, which is too few if "
+                    f"white is {white.given:,}. Save the images as arrays in an .npz file."
+                )
             # A JPEG decodes several times faster at a fraction of its size.
             image.draft(None, (4 * max(shape[1:]),) * 2)
             ImageOps.exif_transpose(image, in_place=True)
@@ -207,6 +213,12 @@ def _is_grey(image: Image.Image) -> bool:
     if image.mode == "P":
         return not np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any()
     return image.mode in _GREY_MODES
+
+
+def _loses_bits(image: Any) -> bool:
+    """Whether the file has 16 bits a channel, and Pillow opens it in a mode of 8."""
+    is_deep = any(re.search(";16[BLN]", str(tile.args)) for tile in image.tile)
+    return is_deep and not image.mode.startswith("I")
 
 
 def _planes(image: Image.Image) -> np.ndarray:

@@ -4,7 +4,6 @@ import io
 import json
 import re
 import zipfile
-from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +14,8 @@ import pyarrow as pa
 
 from ..arrays import ARRAY_FORMATS, input_keys, label_keys, labelled_arrays, load_arrays
 from ..files import as_utf8, check_bytes, check_cells, unpack
+from ..names import label_column
+from ..summary import listing
 from .table import Options, Table
 from .text import read_text
 
@@ -46,18 +47,16 @@ def read_any(name: str | Path, stream: IO[bytes], options: Options) -> Table:
         return _read_parquet(data, options)
     if suffix in ARRAY_FORMATS:
         return _read_arrays(suffix, data)
-    data, encoding = as_utf8(data, options.encoding)
+    data = as_utf8(data, options.encoding)
     if suffix in (".jsonl", ".ndjson"):
-        table = _read_json_lines(data)
-    elif suffix == ".arff" or _ARFF.match(data):
-        table = _read_arff(data)
-    elif suffix in (".libsvm", ".svm", ".svmlight") or _LIBSVM.match(data):
-        table = _read_libsvm(data)
-    elif re.match(rb'\s*(?:\[\s*)?\{\s*"|\s*<[?!]', data):
+        return _read_json_lines(data)
+    if suffix == ".arff" or _ARFF.match(data):
+        return _read_arff(data, options.label)
+    if suffix in (".libsvm", ".svm", ".svmlight") or _LIBSVM.match(data):
+        return _read_libsvm(data)
+    if re.match(rb'\s*(?:\[\s*)?\{\s*"|\s*<[?!]', data):
         raise ValueError("JSON, XML and HTML are not read. JSON Lines is, with the suffix .jsonl.")
-    else:
-        table = read_text(data, options)
-    return replace(table, encoding=encoding)
+    return read_text(data, options)
 
 
 def _read_workbook(data: bytes, options: Options) -> Table:
@@ -124,7 +123,7 @@ def _from_arrow(stored: pa.Table, label: Any = None) -> Table:
     return Table(_numbered(columns.reset_index(label) if is_index else columns))
 
 
-def _read_arff(data: bytes) -> Table:
+def _read_arff(data: bytes, label: Any) -> Table:
     import arff
 
     # To Weka an integer is any number, but the library would cut off its fraction.
@@ -139,7 +138,25 @@ def _read_arff(data: bytes) -> Table:
             "expected ARFF whose attributes are numeric, nominal or strings. "
             + str(error).replace(", at line -1", "")
         ) from None
-    return Table(_numbered(columns.where(columns.notna(), np.nan)))
+    columns = _numbered(columns.where(columns.notna(), np.nan))
+    # For MEKA, "name: -C 6" makes the first six attributes labels, and "-C -6" the last six.
+    if found := re.search(r"[:\s]-[Cc] +(-?[1-9][0-9]*)", stored["relation"]):
+        count = int(found[1])
+        return _with_one_label(columns, names[:count] if count > 0 else names[count:], label)
+    return Table(columns)
+
+
+def _with_one_label(columns: pd.DataFrame, labels: list[str], asked: Any) -> Table:
+    """The labels that were not asked for are left out, since they would give the answer away."""
+    label = labels[0] if asked is None else label_column(list(columns), asked)
+    if label not in labels or (asked is None and len(labels) > 1):
+        raise ValueError(
+            f"its labels are {listing(map(repr, labels))}, and a model predicts one. "
+            "Choose one of them with `label`."
+        )
+    others = [name for name in labels if name != label]
+    left_out = [f"the other labels, {listing(map(repr, others))}"] if others else []
+    return Table(columns.drop(columns=others), label, left_out=left_out)
 
 
 def _read_libsvm(data: bytes) -> Table:

@@ -19,7 +19,7 @@ Cells = list[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     separator: str
     #: None if the first rows leave it in doubt.
     decimal_mark: str | None
@@ -57,7 +57,7 @@ def is_comment(row: Cells, width: int, separator: str) -> bool:
     return line[:2] == "# " or (line[:1] == "#" and (len(row) != width or _n_filled(row) == 1))
 
 
-def find_layout(lines: list[str], separator: str, options: Options) -> Layout:
+def find_layout(lines: list[str], separator: str, options: Options) -> TextLayout:
     reader, header = csv.reader(lines, delimiter=separator), options.header
     parsed = [(list(map(as_it_looks, row)), reader.line_num) for row in reader]
     rows = {number: row for number, (row, _) in enumerate(parsed, 1) if any(row)}
@@ -100,7 +100,9 @@ def find_layout(lines: list[str], separator: str, options: Options) -> Layout:
         names = [names[0].lstrip("# ") or names[0], *names[1:width]]
     top = "".join(lines[: parsed[numbers[0] - 2][1] if numbers[0] > 1 else 0])
     mark = options.decimal or _usual_mark(sample, separator)
-    return Layout(separator, mark, names, width, sample, len(top.encode()), numbers[0] - 1, n_above)
+    return TextLayout(
+        separator, mark, names, width, sample, len(top.encode()), numbers[0] - 1, n_above
+    )
 
 
 def _usual_mark(sample: list[Cells], separator: str) -> str | None:

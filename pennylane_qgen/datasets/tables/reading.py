@@ -1,7 +1,6 @@
 """`read_table`."""
 
 import unicodedata
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -41,8 +40,8 @@ def read_table(
         header: Whether the table's first row names its columns.
         decimal: ``"."`` or ``","``.
         sheet: The name of a workbook's sheet, if several hold a table.
-        encoding: Such as ``"cp1252"``. By default it is detected, with a warning unless it is
-            one of Unicode's.
+        encoding: Such as ``"cp1252"``, for a text that is neither in UTF-8 nor starts with a
+            byte-order mark.
         merge_labels: Whether labels such as ``Yes`` and ``yes`` are one class.
 
     Returns:
@@ -55,11 +54,6 @@ def read_table(
     ([1.5, nan, 2.25], ['solid', 'gas', 'gas'])
     """
     table = open_table(path, Options(label, header, decimal, sheet, encoding))
-    if not encoding and not (table.encoding or "utf").lower().startswith(("utf", "ascii")):
-        message = (
-            f"read {path} as {table.encoding}. If its letters look wrong, name its `encoding`."
-        )
-        warnings.warn(message, stacklevel=2)
     with naming_errors(path):
         labels = one_spelling(pop_labels(table, label), merge_labels)
     return table.columns.reset_index(drop=True), labels.reset_index(drop=True)

@@ -26,7 +26,6 @@ class Table:
     label: str | None = None
     #: Each row's split, if the file has several.
     splits: pd.Series | None = None
-    encoding: str | None = None
     #: Whether a column that the file lacks is one of zeros.
     omits_zeros: bool = False
     #: Phrases for the parts of the file that are not in `columns`.

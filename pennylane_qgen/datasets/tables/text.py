@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from ..files import check_cells
 from ..names import label_column
-from .layout import Cells, Layout, find_layout, find_separator, is_comment
+from .layout import Cells, TextLayout, find_layout, find_separator, is_comment
 from .numbers import GAPS, as_it_looks, is_code, marks_of, typed_column
 from .table import Options, Table
 
@@ -53,7 +53,9 @@ def _first_lines(data: bytes) -> list[str]:
     return [*stream.readlines(_BYTES_TO_SAMPLE), *islice(stream, 8)]
 
 
-def _cut(data: bytes, layout: Layout, label: Any) -> tuple[pa.Table, np.ndarray, dict[int, Cells]]:
+def _cut(
+    data: bytes, layout: TextLayout, label: Any
+) -> tuple[pa.Table, np.ndarray, dict[int, Cells]]:
     """The rows of the table's width, their numbers, and the rows of any other width by number."""
     check_cells(data.count(b"\n") or data.count(b"\r"), layout.width)
     texts, names, has_quotes = {}, list(map(str, range(layout.width))), b'"' in data
@@ -98,7 +100,7 @@ def _cut(data: bytes, layout: Layout, label: Any) -> tuple[pa.Table, np.ndarray,
     return grid, rows, {number: list(map(as_it_looks, next(cells))) for number in texts}
 
 
-def _kept_as_written(layout: Layout, label: Any) -> list[int]:
+def _kept_as_written(layout: TextLayout, label: Any) -> list[int]:
     """The columns of codes, and of classes, which may differ only as 250.1 and 250.10 do."""
     columns = [set(cells) for cells in zip_longest(*layout.sample, fillvalue="")]
     labels = [0, *range(len(columns))[-50:]]
@@ -114,7 +116,7 @@ def _kept_as_written(layout: Layout, label: Any) -> list[int]:
 
 
 def _without_remarks(
-    grid: pa.Table, rows: np.ndarray, misfits: dict[int, Cells], layout: Layout
+    grid: pa.Table, rows: np.ndarray, misfits: dict[int, Cells], layout: TextLayout
 ) -> tuple[pa.Table, np.ndarray, int]:
     """Without empty rows, comments, repeats of the header and a footer, and how many had text."""
     header, columns = [name for name in layout.names or () if name], grid.columns
@@ -160,7 +162,7 @@ def _holds(column: pa.ChunkedArray, cell: str, test: Callable = pc.ends_with) ->
     return test(column, cell).fill_null(False).to_numpy()
 
 
-def _wrong_width(number: int, row: Cells, layout: Layout) -> ValueError:
+def _wrong_width(number: int, row: Cells, layout: TextLayout) -> ValueError:
     if len(row) > layout.width:
         way_out = "Put quotes around any cell that holds the separator."
     elif layout.separator == " ":

@@ -403,3 +403,19 @@ def test_tiny_imagenets_folder_of_images_is_no_class():
         write(f"data/{name}", format="JPEG")
     with pytest.warns(UserWarning, match="left out 1 images"):
         assert read_images("data")[1].tolist() == ["n01", "n02"]
+
+
+def test_twelve_bit_colour_is_not_read_as_black():
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    rows = b"".join(b"\0" + row.tobytes() for row in (COLOUR * np.uint16(16)).astype(">u2"))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 4, 6, 16, 2, 0, 0, 0))
+    body = chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    Path("data/a").mkdir(parents=True)
+    Path("data/a/1.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + body)
+    for white, message in [(None, "read as black"), (4095, r"1\.png: only the upper 8 bits")]:
+        with pytest.raises(ValueError, match=message):
+            read_images("data", white=white)

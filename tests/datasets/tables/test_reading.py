@@ -174,7 +174,7 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         ),
         ("1,2 1:0.5 2:1\n", {}, "LIBSVM with one label"),
         (bytes(range(256)), {}, "not text"),
-        (gzip.compress(CSV.encode(), mtime=0), {}, "gzip"),
+        (gzip.compress(CSV.encode(), mtime=0), {}, r"suffix, such as \.gz"),
         (CSV, {"name": "table.npy"}, "not NumPy's"),
         (CSV, {"name": "table.xlsx"}, "not an .xlsx"),
         (CSV, {"name": "table.parquet"}, "table.parquet"),
@@ -243,6 +243,29 @@ def test_arff_with_words_gaps_and_sparse_rows():
     pd.testing.assert_frame_equal(table, pd.DataFrame(expected))
 
 
+@pytest.mark.parametrize(
+    ("relation", "label", "expected"),
+    [
+        ("'songs: -C 2 -split-number 1'", "b", "cdb"),
+        ("'songs: -C 2'", "first", "cda"),
+        ("'songs: -C -2'", "c", "abc"),
+        ('"songs:-c -3"', "last", "ad"),
+        ("'songs: -C 1'", None, "bcda"),
+        ("songs-weka.filters.unsupervised.attribute.Add-C2", None, "abcd"),
+        ("'songs: -C 2'", None, None),
+        ("'songs: -C 2'", "d", None),
+    ],
+)
+def test_the_other_labels_of_a_multi_label_arff_file_are_no_features(relation, label, expected):
+    head = f"@relation {relation}\n" + "".join(f"@attribute {name} {{0,1}}\n" for name in "abcd")
+    text = f"{head}@data\n0,1,1,0\n1,0,1,1\n"
+    if expected is None:
+        with pytest.raises(ValueError, match=r"its labels are 'a', 'b'.*Choose one"):
+            read(text, label=label)
+    else:
+        assert list(read(text, label=label)) == list(expected)
+
+
 def test_pickles_inside_arrays_are_not_loaded():
     np.save("t.npy", np.array([{}, {}]))
     np.savez("t.npz", X=np.ones((2, 2)), y=np.array(["a", None]))
@@ -256,14 +279,17 @@ def test_pickles_inside_arrays_are_not_loaded():
     [
         ("cp1252", ["Zürich", "Köln"]),
         ("koi8-r", ["здоровый", "больной"]),
-        ("euc-kr", ["정상", "불량"]),
+        ("cp1252", ["µm", "°C"]),
+        ("gbk", ["正常", "故障"]),
     ],
 )
-def test_other_encodings_are_read_and_named(encoding, classes):
+def test_an_encoding_is_never_guessed(encoding, classes):
     data = ("x,y\n" + "".join(f"{k}.5,{classes[k % 2]}\n" for k in range(20))).encode(encoding)
-    with pytest.warns(UserWarning, match="name its `encoding`"):
-        assert read(data)["y"].tolist() == classes * 10
+    with pytest.raises(ValueError, match=r"line 2 is not in utf-8: it has b'0\.5,.*`encoding`"):
+        read(data)
     assert read(data, encoding=encoding)["y"].tolist() == classes * 10
+    marked = data.decode(encoding).encode("utf-8-sig")
+    assert read(marked, encoding=encoding)["y"].tolist() == classes * 10
 
 
 def test_the_label_is_the_column_named_like_one():

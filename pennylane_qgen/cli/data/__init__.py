@@ -1,0 +1,1 @@
+"""From the data that a command line names to the arguments of a study."""
