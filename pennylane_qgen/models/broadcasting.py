@@ -41,7 +41,7 @@ _STACKED |= {qml.Barrier, qml.Identity, qml.Toffoli}
 _WRAPPED = (qml.ops.Adjoint, qml.ops.ControlledOp, qml.ops.Conditional)
 
 
-class Circuit(NamedTuple):
+class Queued(NamedTuple):
     tape: QuantumScript
     #: What the quantum function returned.
     returned: Any
@@ -54,7 +54,7 @@ class RowByRow(Exception):
         self.has_axis = has_axis
 
 
-def circuit_of_rows(function: Callable[[Any], Any], rows: Any) -> Circuit:
+def circuit_of_rows(function: Callable[[Any], Any], rows: Any) -> Queued:
     """The circuit whose sample k is that of ``function(rows[k])``, or else `RowByRow`.
 
     `rows` is an array or a tensor, and is left as it is.
@@ -136,10 +136,10 @@ def _call_at_once(qnode: qml.QNode, input_name: str, /, **arguments: Any) -> Any
     return plain_call(batched)
 
 
-def _built(function: Callable[[Any], Any], inputs: Any) -> Circuit:
+def _built(function: Callable[[Any], Any], inputs: Any) -> Queued:
     with qml.queuing.AnnotatedQueue() as queue:
         returned = function(inputs)
-    return Circuit(QuantumScript.from_queue(queue), returned)
+    return Queued(QuantumScript.from_queue(queue), returned)
 
 
 def _copy(values: Any) -> Any:
@@ -155,14 +155,14 @@ def _takes_batches(function: Callable[[Any], Any], rows: Any) -> bool:
         return False
 
 
-def _mapped(function: Callable[[Any], Any], rows: Any, plain: QuantumScript) -> Circuit | None:
-    built: list[Circuit] = []
+def _mapped(function: Callable[[Any], Any], rows: Any, plain: QuantumScript) -> Queued | None:
+    built: list[Queued] = []
 
     def parameters(row: Any) -> list[tuple]:
         tape, returned = _built(function, row)
         with qml.QueuingManager.stop_recording():
             gates = [one_sample(op, 0) for op in tape.operations]
-        built.append(Circuit(QuantumScript(gates, tape.measurements), returned))
+        built.append(Queued(QuantumScript(gates, tape.measurements), returned))
         return [op.data for op in gates]
 
     graph = record(parameters, [_copy(rows[0])])
@@ -189,7 +189,7 @@ def _mapped(function: Callable[[Any], Any], rows: Any, plain: QuantumScript) -> 
         or _holds_a_row(tape, values)
     ):
         return None
-    return Circuit(tape, returned)
+    return Queued(tape, returned)
 
 
 def _are_alike(recorded: QuantumScript, data: list[tuple], plain: QuantumScript) -> bool:

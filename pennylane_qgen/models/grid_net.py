@@ -15,6 +15,9 @@ from .model import CircuitModel, Recipe
 from .plain_heads import SoftmaxHead
 from .tensors import fill, real_tensor
 
+# The linear layer has further to go than the angles, at the same learning rate.
+_GAIN = 4.0
+
 
 class GridNet(CircuitModel):
     """A :class:`~pennylane_qgen.templates.GridQCNN` on small images, with a qubit for each pixel.
@@ -114,7 +117,3 @@ class GridNet(CircuitModel):
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.config.items())
-
-
-# The linear layer has further to go than the angles, at the same learning rate.
-_GAIN = 4.0

@@ -35,8 +35,8 @@ class PhaseQCNN(CircuitModel):
         qdevice: A PennyLane device, its name or a factory. The default is ``qgen.statevector`` up
             to 16 qubits, and ``qgen.mps`` above.
         shots: Samples a circuit, or None for exact probabilities.
-        noise: A ``qml.NoiseModel``. Above 12 qubits the default device is then ``qgen.mps``, on
-            which the noise doesn't reach the preparation of the states.
+        noise: A ``qml.NoiseModel``. It acts inside the QCNN, and the states are prepared exactly
+            unless it asks otherwise. Above 12 qubits the default device is then ``qgen.mps``.
         diff_method: ``"best"`` or ``"parameter-shift"``.
         n_classes: The most classes that it can learn. It measures two wires for up to 4, three for
             up to 8, and so on. ``qgen.mps`` measures at most four wires, which is 16 classes.
@@ -128,10 +128,8 @@ class PhaseQCNN(CircuitModel):
         longer = PhaseQCNN(shots=self.backend.shots, noise=self.backend.noise, **options)
         longer.to(self.weights)
         longer.outcome_of = dict(self.outcome_of)
-        weights, n_top_wires = (
-            self.weights.numpy(force=True),
-            2 ** (len(self.head.wires) - 1).bit_length(),
-        )
+        weights = self.weights.numpy(force=True)
+        n_top_wires = 2 ** (len(self.head.wires) - 1).bit_length()
         (n_top,) = QCNN.shape(n_top_wires, **self.options)
         idle = np.zeros(len(longer.weights) - len(weights))
         fill(longer.weights, np.insert(weights, len(weights) - n_top, idle))

@@ -9,7 +9,7 @@ import pennylane as qml
 import torch
 from pennylane.measurements import ExpectationMP, ProbabilityMP
 
-from .._checks import Seed, check_count
+from .._checks import Seed, check_count, check_memory
 from ..devices.hardware.ledger import dry_run
 from ..templates import Head
 from .broadcasting import call_on_rows
@@ -36,7 +36,8 @@ class QNodeModel(Model):
         head: The head whose ``measure()`` the QNode returns. Without one, the expectation values
             or probabilities that it returns are the scores of the classes, in sorted order. A
             single expectation value means two classes: the second if it is in the upper half of its
-            range, which for ⟨Z⟩ means positive.
+            range, which for ⟨Z⟩ means positive. For a sum of Paulis on more than ten wires, the
+            mean of its eigenvalues divides the classes.
         seed: For the initial weights.
 
     >>> @qml.qnode(qml.device("qgen.statevector"))
@@ -77,7 +78,7 @@ class QNodeModel(Model):
             shape: Any = weight_shape if named is None else named[name]
             sizes = [check_count(f"a size of {name}", n) for n in np.atleast_1d(shape).tolist()]
             # A name that the model itself uses gets a suffix.
-            own = "weights" if named is None else name + "_" * hasattr(self, name)
+            own = "weights" if named is None else f"{name}_" if hasattr(self, name) else name
             self.register_parameter(own, torch.nn.Parameter(torch.empty(sizes).double()))
             self._parameter_of[name] = own
         self.reset_parameters(seed)
@@ -175,9 +176,16 @@ def _looks_like_weights(name: str) -> int:
 
 def _middle(measurement: ExpectationMP) -> float:
     """The middle of the range of an expectation value, such as ½ for a projector."""
-    data = () if measurement.obs is None else measurement.obs.data
-    if len(measurement.wires) > _MOST_DIAGONALIZED or qml.math.get_interface(*data) == "torch":
+    observable = measurement.obs
+    if isinstance(observable, qml.Projector):
+        return 0.5
+    if qml.math.get_interface(*getattr(observable, "data", ())) == "torch":
         return 0.0
+    n_wires = len(measurement.wires)
+    if n_wires > _MOST_DIAGONALIZED and getattr(observable, "pauli_rep", None):
+        # The mean of the eigenvalues needs no matrix.
+        return float(np.real(observable.pauli_rep.trace()))
+    check_memory("The range of the observable", 16 * 4**n_wires, "Write it as a sum of Paulis.")
     values = np.real(measurement.eigvals())
     return round(float(values.min() + values.max()) / 2, 12)
 

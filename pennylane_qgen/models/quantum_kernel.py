@@ -81,12 +81,8 @@ class QuantumKernel(BaseEstimator):
         seed: Seed = None,
         max_circuits: int | None = None,
     ) -> None:
-        self.feature_map, self.n_wires, self.qdevice, self.shots = (
-            feature_map,
-            n_wires,
-            qdevice,
-            shots,
-        )
+        self.feature_map, self.n_wires = feature_map, n_wires
+        self.qdevice, self.shots = qdevice, shots
         self.kind, self.gamma, self.noise, self.seed = kind, gamma, noise, seed
         self.max_circuits = max_circuits
         self._checked_backend()
@@ -168,10 +164,8 @@ class QuantumKernel(BaseEstimator):
         i, j = (
             np.triu_indices(len(X)) if Y is None else np.divmod(np.arange(len(X) * len(Y)), len(Y))
         )
-        probs, circuits = (
-            [qml.probs(range(self.n_wires))],
-            self._circuits((X, i), (X if Y is None else Y, j)),
-        )
+        probs = [qml.probs(range(self.n_wires))]
+        circuits = self._circuits((X, i), (X if Y is None else Y, j))
         # The product is a copy, which lets go of the other outcomes.
         values = _joined([self._run(backend, gates, probs, n)[:, 0] * 1.0 for gates, n in circuits])
         if Y is not None:

@@ -19,7 +19,7 @@ from .phase_qcnn import PhaseQCNN
 from .plain_heads import ProbabilityHead, ScoreHead, SoftmaxHead
 from .quanv_net import QuanvNet
 from .reuploading_net import ReuploadingNet
-from .tensors import as_reals, fill
+from .tensors import as_reals, fill, saved_tensors
 from .torch_model import TorchModel
 
 # A file can name these classes, and no others.
@@ -42,17 +42,17 @@ def holds_own_code(model: Model) -> bool:
 
 
 def describe(model: Model) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    tensors = {k: t for k, t in model.state_dict().items() if isinstance(t, torch.Tensor)}
+    tensors, is_own = saved_tensors(model.state_dict()), holds_own_code(model)
     return {f"model.{name}": as_reals(tensor) for name, tensor in tensors.items()}, {
         "model": type(model).__name__,
-        "config": None if holds_own_code(model) else model.config,
+        "config": None if is_own else model.config,
         "heads": {
             owner: {**vars(head), "kind": type(head).__name__, "wires": head.wires.tolist()}
             for owner, head in _heads(model).items()
             if type(head) in _HEADS.values()
         },
         "build_seed": model.build_seed if isinstance(model, TorchModel) else None,
-        "constants": _constants(model) if holds_own_code(model) else {},
+        "constants": _constants(model) if is_own else {},
         "layers": _layer_names(model),
         "feature_names": model.feature_names,
         "training_range": asdict(known) if (known := vars(model).get("training_range")) else None,
@@ -70,8 +70,7 @@ def restore(arrays: dict[str, np.ndarray], details: dict[str, Any], like: Model 
         like = like.built_from(seed)
     model = _MODELS[details["model"]](**details["config"]) if like is None else copy.deepcopy(like)
     stored = {name.removeprefix("model."): array for name, array in arrays.items()}
-    tensors = model.state_dict(keep_vars=True)
-    tensors = {name: t for name, t in tensors.items() if isinstance(t, torch.Tensor)}
+    tensors = saved_tensors(model.state_dict(keep_vars=True))
     # Format 1 had no scaling of the inputs, which is what a new model's buffers stand for.
     optional = set() if "heads" in details else set(dict(model.named_buffers()))
     if odd := (set(stored) ^ set(tensors)) - optional:

@@ -1,5 +1,6 @@
 """Moving numbers between arrays and tensors."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ def as_reals(tensor: torch.Tensor) -> np.ndarray:
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.detach().resolve_conj())
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+
+
+def saved_tensors(state: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+    """The tensors of a ``state_dict``, which may hold other objects too."""
+    return {name: value for name, value in state.items() if isinstance(value, torch.Tensor)}
 
 
 def fill(tensor: torch.Tensor, values: torch.Tensor | np.ndarray | float) -> None:

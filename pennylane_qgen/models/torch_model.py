@@ -205,7 +205,9 @@ class TorchModel(Model):
         values = self._output(batch)
         n_rows, n_classes = len(batch), self.head.n_classes
         shape = tuple(values.shape) if isinstance(values, torch.Tensor) else type(values).__name__
-        if n_classes == 2 and shape in [(n_rows,), (n_rows, 1), ()][: 2 + (n_rows == 1)]:
+        # A module that squeezes its output leaves a single row without any axis.
+        is_single = shape in [(n_rows,), (n_rows, 1)] or (shape == () and n_rows == 1)
+        if n_classes == 2 and is_single:
             return values.reshape(n_rows, 1)
         if shape != (n_rows, n_classes):
             raise ValueError(f"the module must give shape {(n_rows, n_classes)}, but gave {shape}.")

@@ -36,6 +36,8 @@ class Adam(Optimizer):
 
     uses_gradients = True
     compares_losses = False
+    # An epoch's loss is from before its steps, so like a plain loop it keeps the last weights.
+    scores_are_exact = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,10 +47,6 @@ class Adam(Optimizer):
             check_count("batch_size", self.batch_size)
         if self.max_gradient_norm is not None:
             check_positive("max_gradient_norm", self.max_gradient_norm)
-
-    def scores_are_exact(self, n_samples: int) -> bool:
-        # An epoch's loss is from before its steps, so like a plain loop it keeps the last weights.
-        return False
 
     def rate(self, progress: float) -> float:
         """The learning rate at `progress`, which runs from 0 to 1."""

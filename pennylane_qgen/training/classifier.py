@@ -16,11 +16,11 @@ from ..models import CircuitModel, Model
 from ..simulators.leeway import Leeway, granting
 from .estimate import Estimate, binomial_errors, mean_and_error
 from .estimator import Estimator
-from .fit import Fit, prepared
-from .labels import Encoding, encode
+from .labels import Assignment, assign
 from .objective import Goal, misclassified
 from .optimizer import Optimizer
 from .seeds import RandomState
+from .trainer import Trainer, prepared
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -97,20 +97,20 @@ class Classifier(ClassifierMixin, Estimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on N inputs `X` and their N labels `y`, and return this classifier."""
-        fit = self._plan(X)
-        encoding = self._encode(fit, y)
-        model = self._train(X, fit, self._goal(fit, encoding))
-        outcome_of = dict(zip(encoding.classes.tolist(), encoding.outcomes.tolist(), strict=True))
-        kept = {k: v for k, v in self._known(fit).items() if v not in outcome_of.values()}
+        trainer = self._trainer(X)
+        classes, outcomes, _ = assignment = self._assign(trainer, y)
+        model = self._train(X, trainer, self._goal(trainer, assignment))
+        outcome_of = dict(zip(classes.tolist(), outcomes.tolist(), strict=True))
+        kept = {k: v for k, v in self._known(trainer).items() if v not in outcome_of.values()}
         model.outcome_of = kept | outcome_of
-        self.model_, self.classes_, self.outcomes_ = model, encoding.classes, encoding.outcomes
+        self.model_, self.classes_, self.outcomes_ = model, classes, outcomes
         return self
 
     def check_data(self, X: Any, y: Any) -> None:
         """Raise whatever error a fit would raise about this data, without training."""
-        fit = self._plan(X)
-        self._goal(fit, self._encode(fit, y))
-        _ = fit.optimizer
+        trainer = self._trainer(X)
+        self._goal(trainer, self._assign(trainer, y))
+        _ = trainer.optimizer
 
     def outputs(self, X: Any) -> np.ndarray:
         """The trained model's output, with shape (N, outcomes).
@@ -185,23 +185,23 @@ class Classifier(ClassifierMixin, Estimator):
 
         return lambda outputs, labels: torch.stack([of_one(output, labels) for output in outputs])
 
-    def _goal(self, fit: Fit, encoding: Encoding) -> Goal:
+    def _goal(self, trainer: Trainer, assignment: Assignment) -> Goal:
         return Goal(
-            encoding.targets,
-            self.loss_function(fit.model),
-            partial(misclassified, among=encoding.outcomes),
+            assignment.targets,
+            self.loss_function(trainer.model),
+            partial(misclassified, among=assignment.outcomes),
             is_default=self.loss in (None, "softmax"),
             is_mean=not callable(self.loss),
         )
 
-    def _known(self, fit: Fit) -> dict[Any, int]:
-        return fit.model.outcome_of if self.warm_start else {}
+    def _known(self, trainer: Trainer) -> dict[Any, int]:
+        return trainer.model.outcome_of if self.warm_start else {}
 
-    def _encode(self, fit: Fit, y: Any) -> Encoding:
-        labels = label_array(y, len(fit.batch))
-        encoding = encode(labels, self.classes, fit.model, self._known(fit))
-        fit.first_model.check_classifies(fit.batch)
-        return encoding
+    def _assign(self, trainer: Trainer, y: Any) -> Assignment:
+        labels = label_array(y, len(trainer.batch))
+        assignment = assign(labels, self.classes, trainer.model, self._known(trainer))
+        trainer.first_model.check_classifies(trainer.batch)
+        return assignment
 
     def _scores(self, outputs: np.ndarray) -> np.ndarray:
         return self.model_.head.scores(outputs)[:, self.outcomes_]

@@ -17,12 +17,12 @@ from ..devices.hardware.ledger import within_budget
 from ..devices.scope import current
 from ..models import Model
 from ..states import States
-from .fit import Fit, prepared
 from .objective import Goal
 from .optimizer import Optimizer
 from .progress import Progress, history_frame
 from .recipes import optimizer_class
-from .seeds import RandomState, given_seed
+from .seeds import RandomState, given_seed, new_seed
+from .trainer import Trainer, prepared
 
 
 class Estimator(BaseEstimator):
@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):
 
     def cost(self, X: Any) -> Cost:
         """The most that a fit on `X` could cost on a gate-based device. Nothing is run."""
-        return Cost.of_entries(self._plan(X).circuits())
+        return Cost.of_entries(self._trainer(X).circuits())
 
     def on_device(self, *args: Any, **kwargs: Any) -> Self:
         """A copy that runs elsewhere. It takes the arguments of the model's ``on_device``."""
@@ -99,15 +99,15 @@ class Estimator(BaseEstimator):
     def _continues(self) -> bool:
         return self.warm_start and self._trained_from is self.model
 
-    def _plan(self, X: Any) -> Fit:
+    def _trainer(self, X: Any) -> Trainer:
         model = copy.deepcopy(self.model_ if self._continues() else self._checked_model())
         settings = self.optimizer, self.validation_fraction, self.warm_start, self.train_shots
-        return Fit(model, prepared(model, X), *settings)
+        return Trainer(model, prepared(model, X), *settings)
 
-    def _train(self, X: Any, fit: Fit, goal: Goal) -> Model:
-        """Run `fit`, and keep all that it leaves apart from the model, which is returned."""
+    def _train(self, X: Any, trainer: Trainer, goal: Goal) -> Model:
+        """Run `trainer`, and keep all that it leaves apart from the model, which is returned."""
         names = list(map(str, X.columns)) if hasattr(X, "columns") else None
-        known = fit.model.feature_names if self.warm_start else None
+        known = trainer.model.feature_names if self.warm_start else None
         if names and known and names != known:
             raise ValueError(
                 f"a warm start needs the columns {known}, in that order, but got {names}."
@@ -115,21 +115,21 @@ class Estimator(BaseEstimator):
         given, checkpoint = given_seed(self.seed, self.random_state), None
         if self.checkpoint is not None:
             is_one_of_many = self._is_clone or self._continues() or current().rng is not None
-            checkpoint = fit.checkpoint(self.checkpoint, goal, given, is_one_of_many)
+            checkpoint = trainer.checkpoint(self.checkpoint, goal, given, is_one_of_many)
         seed = checkpoint.seed() if checkpoint and given is None else given
         if seed is None:
-            seed = int((current().rng or np.random.default_rng()).integers(2**32))
+            seed = new_seed(2**32)
         model, progress = within_budget(
-            lambda: fit.run(goal, seed, checkpoint, self.progress),
+            lambda: trainer.run(goal, seed, checkpoint, self.progress),
             "this fit",
             self.max_circuits,
-            price=fit.price,
-            stand_in=lambda: (fit.first_model, Progress([[0] * 6])),
+            price=trainer.price,
+            stand_in=lambda: (trainer.first_model, Progress([[0] * 6])),
         )
         model.feature_names = names or known
         model.reseed(seed)
-        self._check_features(X, fit.batch, reset=True)
-        self.optimizer_, self.seed_, self._trained_from = fit.optimizer, seed, self.model
+        self._check_features(X, trainer.batch, reset=True)
+        self.optimizer_, self.seed_, self._trained_from = trainer.optimizer, seed, self.model
         self.history_ = history_frame(progress.rows)
         return model.eval()
 

@@ -19,8 +19,7 @@ from ..devices.hardware.ledger import (
     within_budget,
 )
 from ..devices.running.seeding import seeded
-from ..devices.scope import current
-from .seeds import RandomState, given_seed
+from .seeds import RandomState, given_seed, new_seed
 
 
 class FunctionClassifier(ClassifierMixin, BaseEstimator):
@@ -71,7 +70,7 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
         """Call `train` on `X` and `y` as they are, and return this classifier."""
         classes = np.unique(label_array(y, count_rows(X)))
         if (seed := given_seed(self.seed, self.random_state)) is None:
-            seed = int((current().rng or np.random.default_rng()).integers(2**31))
+            seed = new_seed(2**31)
         options = {"seed": seed} if "seed" in inspect.signature(self.train).parameters else {}
 
         def train() -> Any:

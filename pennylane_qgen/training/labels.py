@@ -7,7 +7,7 @@ import numpy as np
 from ..models import Model
 
 
-class Encoding(NamedTuple):
+class Assignment(NamedTuple):
     """The sorted classes, the outcome of each class, and the outcome of each sample."""
 
     classes: np.ndarray
@@ -15,7 +15,7 @@ class Encoding(NamedTuple):
     targets: np.ndarray
 
 
-def encode(labels: np.ndarray, classes: Any, model: Model, known: dict[Any, int]) -> Encoding:
+def assign(labels: np.ndarray, classes: Any, model: Model, known: dict[Any, int]) -> Assignment:
     """`known` holds the outcomes that a trained model has already given to some labels."""
     classes = np.unique(labels if classes is None else np.asarray(classes))
     if not (is_listed := np.isin(labels, classes)).all():
@@ -35,4 +35,4 @@ def encode(labels: np.ndarray, classes: Any, model: Model, known: dict[Any, int]
     free = [outcome for outcome in range(n_outcomes) if outcome not in outcome_of.values()]
     spare = iter(sorted(free, key=lambda outcome: bool(outcome_of) and outcome in known.values()))
     outcomes = np.array([outcome_of[n] if n in outcome_of else next(spare) for n in names], int)
-    return Encoding(classes, outcomes, outcomes[np.searchsorted(classes, labels)])
+    return Assignment(classes, outcomes, outcomes[np.searchsorted(classes, labels)])

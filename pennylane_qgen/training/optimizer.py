@@ -43,6 +43,8 @@ class Optimizer(ABC):
     uses_gradients: ClassVar[bool] = False
     #: Whether it sets one loss against another, so that dropout must be off.
     compares_losses: ClassVar[bool] = True
+    #: Whether a candidate's loss is its own, on all the data, so that the best can be kept.
+    scores_are_exact: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for name in ("epochs", "restarts", "attempts"):
@@ -61,7 +63,3 @@ class Optimizer(ABC):
     def passes_per_epoch(self, n_weights: int) -> int:
         """How many times an epoch evaluates each training sample."""
         return self.restarts
-
-    def scores_are_exact(self, n_samples: int) -> bool:
-        """Whether a candidate's loss is its own, on all the data, so that the best can be kept."""
-        return True

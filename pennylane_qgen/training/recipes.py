@@ -25,18 +25,14 @@ def optimizer_class(name: Any) -> type[Optimizer]:
     return OPTIMIZERS[name]
 
 
-def default_optimizer(model: Model, batch: Any, n_samples: int) -> Optimizer:
-    """The model's own recipe for `n_samples` inputs like `batch`."""
-    name, settings = model.recipe(batch, n_samples)
-    return OPTIMIZERS[name](**settings)
-
-
 def find_optimizer(
     optimizer: Optimizer | str | None, model: Model, batch: Any, n_samples: int
 ) -> Optimizer:
+    """What was asked for, or the model's own recipe for `n_samples` inputs like `batch`."""
     if isinstance(optimizer, Optimizer):
         return optimizer
-    default = default_optimizer(model, batch, n_samples)
+    name, settings = model.recipe(batch, n_samples)
+    default = OPTIMIZERS[name](**settings)
     if optimizer is None or isinstance(default, kind := optimizer_class(optimizer)):
         return default
     if not kind.uses_gradients:

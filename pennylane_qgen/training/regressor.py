@@ -16,11 +16,11 @@ from ..devices.hardware.cost import Cost
 from ..devices.hardware.ledger import MAX_CIRCUITS
 from ..models import Model
 from .estimator import Estimator
-from .fit import Fit
 from .mapped_model import MappedModel
 from .objective import Goal
 from .optimizer import Optimizer
 from .seeds import RandomState
+from .trainer import Trainer
 
 _LOSSES = {
     "squared": torch.nn.functional.mse_loss,
@@ -84,13 +84,13 @@ class Regressor(RegressorMixin, Estimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on N inputs `X` and targets `y`, (N,) or (N, targets). Returns this regressor."""
-        self.model_ = cast(MappedModel, self._train(X, *self._plan_for(X, y))).unwrapped()
+        self.model_ = cast(MappedModel, self._train(X, *self._trainer_and_goal(X, y))).unwrapped()
         self.target_shape_ = real_array("y", y).shape[1:]
         return self
 
     def check_data(self, X: Any, y: Any) -> None:
         """Raise whatever error a fit would raise about this data, without training."""
-        _ = self._plan_for(X, y)[0].optimizer
+        _ = self._trainer_and_goal(X, y)[0].optimizer
 
     def predict(self, X: Any) -> np.ndarray:
         """The targets of each input, in the units and the shape that ``fit`` got."""
@@ -101,24 +101,24 @@ class Regressor(RegressorMixin, Estimator):
 
     def cost(self, X: Any) -> Cost:
         """The most that a fit on `X` could cost on a gate-based device. Nothing is run."""
-        fit = self._plan(X)
-        mapped = MappedModel(fit.model, np.zeros(1), np.ones(1))
-        return Cost.of_entries(replace(fit, model=mapped).circuits())
+        trainer = self._trainer(X)
+        mapped = MappedModel(trainer.model, np.zeros(1), np.ones(1))
+        return Cost.of_entries(replace(trainer, model=mapped).circuits())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def _plan_for(self, X: Any, y: Any) -> tuple[Fit, Goal]:
-        fit = self._plan(X)
-        targets = _columns(y, len(fit.batch))
+    def _trainer_and_goal(self, X: Any, y: Any) -> tuple[Trainer, Goal]:
+        trainer = self._trainer(X)
+        targets = _columns(y, len(trainer.batch))
         # In units of a power of two, which rounds nothing, squares neither overflow nor vanish.
         unit = np.ldexp(0.5, np.frexp(abs(targets).max(0))[1])
         centre, spread = (targets / unit).mean(0) * unit, (targets / unit).std(0) * unit
         spread = np.where(spread > 1e-12 * abs(centre), spread, 1.0)
-        fit = replace(fit, model=MappedModel(fit.model, centre, spread))
-        return fit, self._goal((targets - centre) / spread)
+        trainer = replace(trainer, model=MappedModel(trainer.model, centre, spread))
+        return trainer, self._goal((targets - centre) / spread)
 
     def _goal(self, targets: np.ndarray) -> Goal:
         if not callable(loss := self.loss or "squared"):

@@ -55,7 +55,7 @@ class Search:
                 for objective in filter(None, (self.training, self.validation)):
                     objective.error = misclassified
             if self._progress.is_unproven:
-                self._prove(self.checkpoint)
+                self._check_first_epoch(self.checkpoint)
         progress = self._progress
         first_attempt, last_epoch = map(int, progress.rows[-1][:2]) if progress.rows else (0, -1)
         with progress_bar("Training", settings.epochs, show_progress) as show:
@@ -81,20 +81,16 @@ class Search:
         self._judged.load_state_dict(min(progress.leaders, key=Leader.rank).snapshot)
         return self._judged, progress
 
-    def _prove(self, checkpoint: Checkpoint) -> None:
-        """This fit must reproduce a stored loss: that of the best weights, or the first epoch's."""
-        stored, model = self._progress, self._judged
-        if model.takes_shots(self.training.batch):
+    def _check_first_epoch(self, checkpoint: Checkpoint) -> None:
+        """A file of format 1 is this fit's if this fit repeats the loss of its first epoch."""
+        if self._judged.takes_shots(self.training.batch):
             warnings.warn(
                 f"{checkpoint.path} is from release 0.1, and with shots nothing shows which fit "
                 "wrote it. It is resumed as this one's. If it isn't, delete it and fit again.",
                 stacklevel=7,
             )
             return
-        self.training.sharpen = self.optimizer.sharpen ** min(len(stored.leaders) - 1, 2)
-        if np.isclose(self.training.of_model(model)[0], stored.leaders[-1].loss, rtol=1e-4):
-            return
-        self._progress = Progress()
+        stored, self._progress = self._progress, Progress()
         step = self._begin(0, is_resumed=False)
         for member in self.training.members:
             for name, buffer in self.model.named_buffers():
@@ -129,7 +125,9 @@ class Search:
             progress.state = {"weights": np.array([member.flat_weights() for member in members])}
         objective.members = members[:1] if objective.runs_populations else members
         for member in objective.members:
-            _without_chance(member) if settings.compares_losses else member.train()
+            member.train()
+            if settings.compares_losses:
+                _without_chance(member)
         return settings.stepper(objective, progress.state)
 
     def _is_good_enough(self) -> bool:
@@ -166,15 +164,10 @@ class Search:
         )
         rank = float(np.nan_to_num(held_out)), candidate.error, candidate.loss
         if epoch == 0 or rank < leaders[-1].rank() or not self._can_compare_epochs():
-            model = (
-                candidate.weights
-                if isinstance(candidate.weights, Model)
-                else self._holding(candidate)
-            )
-            leaders[attempt:], self._is_rough = (
-                [Leader.of(model, *rank)],
-                self._leeway.slack_was_used,
-            )
+            weights = candidate.weights
+            model = weights if isinstance(weights, Model) else self._holding(candidate)
+            leaders[attempt:] = [Leader.of(model, *rank)]
+            self._is_rough = self._leeway.slack_was_used
         seconds = time.perf_counter() - began + (rows[-1][-1] if rows else 0)
         rows.append([attempt, epoch, candidate.loss, candidate.error, held_out, seconds])
         if self.checkpoint:
@@ -191,7 +184,7 @@ class Search:
         return self._judged
 
     def _can_compare_epochs(self) -> bool:
-        return self.validation is not None or self.optimizer.scores_are_exact(len(self.training))
+        return self.validation is not None or self.optimizer.scores_are_exact
 
     def _report_unreached(self) -> None:
         # A rewritten circuit, such as the twin without entanglement, is meant to lose weights.
@@ -212,7 +205,7 @@ def _without_chance(model: Model) -> None:
     BatchNorm sees the whole training set at once, so its statistics are simply those of the weights
     that were just tried.
     """
-    layers = [m for m in model.train().modules() if m.training]
+    layers = [m for m in model.modules() if m.training]
     model.eval()
     for layer in layers:
         if isinstance(layer, torch.nn.modules.batchnorm._NormBase):

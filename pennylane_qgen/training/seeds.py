@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._checks import check_count
+from ..devices.scope import current
 
 RandomState = int | np.random.RandomState | None
 
@@ -16,3 +17,8 @@ def given_seed(seed: int | None, random_state: RandomState) -> int | None:
     if len(given) < 2:
         return min(given, default=None)
     return int(np.random.SeedSequence(sorted(given)).generate_state(1)[0] >> 1)
+
+
+def new_seed(below: int) -> int:
+    """For a fit that was given none. Inside a sweep, it follows from the job's seed."""
+    return int((current().rng or np.random.default_rng()).integers(below))

@@ -28,6 +28,8 @@ class SPSA(Optimizer):
     learning_rate: float = 0.06
     perturbation: float = 0.08
 
+    scores_are_exact = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_positive("learning_rate", self.learning_rate)
@@ -35,9 +37,6 @@ class SPSA(Optimizer):
 
     def passes_per_epoch(self, n_weights: int) -> int:
         return 2 * self.restarts
-
-    def scores_are_exact(self, n_samples: int) -> bool:
-        return False
 
     def stepper(self, objective: Objective, state: State) -> Step:
         state.setdefault("square", np.zeros(self.restarts))

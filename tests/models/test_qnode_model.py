@@ -158,11 +158,20 @@ def test_error_mitigation():
     assert torch.allclose(model(X), reference(batched, model.w)[0])
 
 
-def test_a_projector_decides_at_one_half():
+@pytest.mark.parametrize(
+    "projector",
+    [
+        qml.Projector([1], 0),
+        qml.Projector([1] + [0] * 10, range(11)),
+        0.5 * qml.I(0) - 0.5 * qml.prod(*map(qml.Z, range(11))),
+    ],
+    ids=["narrow", "wide", "paulis"],
+)
+def test_a_projector_decides_at_one_half(projector):
     @qml.qnode(qml.device("default.qubit"))
     def circuit(x, weights):
         qml.RY(x[0] + weights[0], 0)
-        return qml.expval(qml.Projector([1], 0))
+        return qml.expval(projector)
 
     inputs, labels = np.linspace(-1, 1, 6)[:, None], [0, 0, 0, 1, 1, 1]
     clf = qg.Classifier(QNodeModel(circuit, 1), qg.LBFGS(epochs=12), seed=0).fit(inputs, labels)

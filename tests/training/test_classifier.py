@@ -122,7 +122,10 @@ def test_the_best_validation_epoch_is_kept():
     clf = qg.Classifier(PhaseQCNN(4), optimizer, seed=0, validation_fraction=0.5).fit(
         states, labels
     )
-    held_out, errors = clf._plan(states).split(0)[1], clf.history_["validation_error"]
+    held_out, errors = (
+        np.random.default_rng(0).permutation(60)[:30],
+        clf.history_["validation_error"],
+    )
     assert 1 - clf.score(states[held_out], labels[held_out]) == pytest.approx(errors.min())
     assert errors.min() < errors.max()
 

@@ -115,6 +115,36 @@ def test_a_warm_start_keeps_each_classs_outcome():
     assert tuned.fit(X, np.where(Y == 2, "a", names)).outcomes_.tolist() == [2, 0, 1]
 
 
+def test_a_checkpoint_knows_what_only_training_uses():
+    images, labels = np.random.default_rng(0).random((6, 1, 4, 4)), np.arange(6) % 3
+
+    def clf(path, weight=1.0, **options):
+        model = qg.models.QuanvNet((1, 4, 4), 3, "small", **options)
+        loss = torch.nn.CrossEntropyLoss(torch.tensor([1, 1, weight]))
+        return qg.Classifier(model, qg.Adam(epochs=1), loss, seed=0, checkpoint=path)
+
+    for _ in range(2):
+        clf("c").fit(images, labels)
+    for options in [{"flip": True}, {"shift": 1}, {"weight": 5.0}]:
+        with pytest.raises(ValueError, match="checkpoint of a fit with other"):
+            clf("c", **options).fit(images, labels)
+    grid = {"model__flip": [False, True]}
+    GridSearchCV(clf("grid/c"), grid, cv=2, refit=False, error_score="raise").fit(images, labels)
+    assert len([*Path("grid").iterdir()]) == 4
+
+
+def test_a_checkpoint_outlives_a_new_attribute_of_our_layers():
+    def fit(path, **attributes):
+        model = ReuploadingNet(4, 3)
+        vars(model.classifier).update(attributes)
+        return qg.Classifier(model, STILL, seed=0, checkpoint=path).fit(X, Y)
+
+    assert fit("old").history_.equals(fit("old", dropout=0.0).history_)
+    fit("new", dropout=0.0)
+    with pytest.raises(ValueError, match="checkpoint of a fit with other"):
+        fit("new", dropout=0.5)
+
+
 def test_each_fold_has_a_checkpoint_of_its_own():
     clf = classifier(qg.Adam(epochs=5), checkpoint="folds/c.safetensors")
     scores = cross_val_score(clf, X, Y, cv=3, error_score="raise")

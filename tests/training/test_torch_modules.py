@@ -142,7 +142,10 @@ def test_the_best_epoch_comes_back_with_its_buffers(optimizer):
     net = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Linear(4, 3))
     labels = np.random.default_rng(0).permutation(Y)
     clf = fit(net, optimizer, labels, RAW, validation_fraction=0.5)
-    held_out, errors = clf._plan(RAW).split(0)[1], clf.history_["validation_error"]
+    held_out, errors = (
+        np.random.default_rng(0).permutation(150)[:75],
+        clf.history_["validation_error"],
+    )
     assert 1 - clf.score(RAW[held_out], labels[held_out]) == pytest.approx(errors.min())
     assert errors.min() < errors.iloc[-1]
 

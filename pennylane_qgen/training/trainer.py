@@ -1,4 +1,4 @@
-"""One fit of an estimator, from its checked data to the trained model."""
+"""From an estimator's checked data to the trained model."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,8 @@ from .._files import PathLike
 from ..devices.hardware.ledger import Entry
 from ..devices.plugins.profiles import profile_of
 from ..models import Model
-from .checkpoint import Checkpoint, behaviour
+from .behaviour import behaviour
+from .checkpoint import Checkpoint
 from .objective import Goal, Objective
 from .optimizer import Optimizer
 from .progress import Progress
@@ -23,7 +24,7 @@ from .search import Search
 
 
 @dataclass
-class Fit:
+class Trainer:
     """What an estimator with these settings would do with `batch`, starting from `model`."""
 
     model: Model
@@ -65,7 +66,8 @@ class Fit:
         passes = optimizer.passes_per_epoch(len(model.flat_weights()))
         step = getattr(optimizer, "batch_size", None)
         stages = [(passes, len(self.batch) - self.n_held_out, step, optimizer.uses_gradients)]
-        stages += [(1, self.n_held_out, None, False)] * bool(self.n_held_out)
+        if self.n_held_out:
+            stages.append((1, self.n_held_out, None, False))
         epochs = optimizer.epochs * optimizer.attempts
         return [
             each._replace(
@@ -85,10 +87,11 @@ class Fit:
         """Fits that share a path, as under cross-validation, each get a file beside it."""
         model = behaviour(self.first_model, self.batch, goal)
         settings = self.optimizer, self.n_held_out, self.train_shots, self.warm_start
-        key, path = digest((model, settings, self.batch, goal.targets)), Path(path)
+        key, path = digest((model.digest, settings, self.batch, goal.targets)), Path(path)
         if is_one_of_many:
-            path = path.with_stem(f"{path.stem}-{digest((key, seed))[:12]}")
-        checkpoint = Checkpoint(path, key)
+            others = filter(None, model.settings.values())
+            path = path.with_stem(f"{path.stem}-{digest((key, seed, *others))[:12]}")
+        checkpoint = Checkpoint(path, key, model.settings)
         if seed is not None and checkpoint.seed() not in (None, seed):
             raise checkpoint.foreign()
         return checkpoint
