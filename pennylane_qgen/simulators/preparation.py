@@ -11,6 +11,8 @@ from pennylane.typing import TensorLike
 from .._checks import to_numpy
 from ..states import States
 from ..templates import PrepareStates
+from ..templates.prepare_states import row_indices
+from .circuits.routine import common_size
 from .planes import as_planes
 from .tracing import guard, opaque
 
@@ -45,11 +47,9 @@ def initial_state(preparations: Sequence[Operator], n_wires: int) -> tuple[Tenso
     if not preparations:
         return ZERO_STATE, None
     first, wires = preparations[0], [wire for op in preparations for wire in op.wires]
-    sizes = {op.batch_size for op in preparations} - {None}
-    if len(sizes) > 1:
-        raise ValueError(f"batch sizes must match, but got {sorted(sizes)}.")
+    batch_size = common_size(*(op.batch_size for op in preparations))
     if isinstance(first, PrepareStates) and first.wires.tolist() == list(range(n_wires)):
-        return _rows_of(first.hyperparameters["states"], first.data[0]), first.batch_size
+        return _rows_of(first.hyperparameters["states"], first.data[0]), batch_size
     state = _vectors(first)
     for vectors in map(_vectors, preparations[1:]):
         vectors = qml.math.convert_like(vectors, state) if type(vectors) is np.ndarray else vectors
@@ -59,13 +59,13 @@ def initial_state(preparations: Sequence[Operator], n_wires: int) -> tuple[Tenso
     if wires != list(range(n_wires)):
         state = qml.StatePrep(state, wires).state_vector(wire_order=range(n_wires))
         state = qml.math.reshape(state, (-1, 2**n_wires))
-    return as_planes(state), next(iter(sizes), None)
+    return as_planes(state), batch_size
 
 
 @opaque
 def _rows_of(states: States, rows: TensorLike) -> np.ndarray:
     """A core cycles through its initial states, so whole passes over `states` need no copy."""
-    rows, n = np.atleast_1d(to_numpy(rows)).astype(int), len(states)
+    rows, n = row_indices(rows), len(states)
     is_cycle = len(rows) % n == 0 and rows.tobytes() == np.arange(n).tobytes() * (len(rows) // n)
     vectors = np.ascontiguousarray((states if is_cycle else states[rows]).vectors)
     return vectors[..., None].view(vectors.real.dtype)

@@ -29,11 +29,8 @@ class Origin:
     @staticmethod
     def concatenate(origins: Sequence["Origin | None"]) -> "Origin | None":
         """The origin of several batches together, if one template prepares them all."""
-        first, parameters = origins[0], []
-        for each in origins:
-            if not (
-                first and each and (each.template, each.options) == (first.template, first.options)
-            ):
-                return None
-            parameters.append(each.parameters)
-        return first and replace(first, parameters=np.concatenate(parameters))
+        known = [each for each in origins if each]
+        kinds = [(each.template, each.options) for each in known]
+        if not known or kinds != [kinds[0]] * len(origins):
+            return None
+        return replace(known[0], parameters=np.concatenate([each.parameters for each in known]))

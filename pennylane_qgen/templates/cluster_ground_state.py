@@ -57,14 +57,10 @@ class ClusterGroundState(Template):
         """The shapes of `j1` and `j2`."""
         return (), ()
 
-    def givens_circuit(self) -> GivensCircuit:
-        """The circuit as numbers, for simulators that prepare the state themselves."""
-        j1, j2 = self.data
-        return _solve(j1, j2, len(self.wires), **self.hyperparameters)
-
     def amplitudes(self) -> qml.StatePrep:
         """The same preparation as ``qml.StatePrep``, which simulators load directly."""
-        vectors = self.givens_circuit().vectors()
+        j1, j2 = self.data
+        vectors = _solve(j1, j2, len(self.wires), **self.hyperparameters).vectors()
         return qml.StatePrep(vectors if self.batch_size else vectors[0], self.wires)
 
     @staticmethod

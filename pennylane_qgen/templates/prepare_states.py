@@ -58,7 +58,7 @@ class PrepareStates(Template):
     @property
     def rows(self) -> np.ndarray:
         """The index of each prepared state, as a flat array."""
-        return _indices(self.data[0], self.hyperparameters["states"])
+        return row_indices(self.data[0])
 
     def label(self, decimals: Any = None, base_label: Any = None, cache: Any = None) -> str:
         return base_label or "|Ψ⟩"
@@ -71,17 +71,23 @@ class PrepareStates(Template):
     def compute_decomposition(rows: TensorLike, wires: Wires, states: States) -> list[Operator]:
         if not (origin := states.origin) or origin.template not in _PREPARATIONS:
             return [_state_prep(rows, wires, states)]
-        parameters = origin.parameters[_indices(rows, states)]
+        parameters = origin.parameters[row_indices(rows)]
         parameters = parameters.T if qml.math.ndim(rows) else parameters[0]
         return [_PREPARATIONS[origin.template](*parameters, wires=wires, **origin.options)]
 
 
-def _indices(rows: TensorLike, states: States) -> np.ndarray:
-    return np.arange(len(states))[np.atleast_1d(to_numpy(rows)).astype(int)]
+def row_indices(rows: TensorLike) -> np.ndarray:
+    """The template's parameter as a flat array of integers. Interfaces may turn it into floats."""
+    rows = np.atleast_1d(to_numpy(rows))
+    if rows.dtype.kind not in "iu" and (rows.dtype.kind != "f" or (rows % 1).any()):
+        raise ValueError(
+            f"rows must be whole numbers, but got {rows}. For a mask, pass np.flatnonzero(mask)."
+        )
+    return rows.astype(int)
 
 
 def _state_prep(rows: TensorLike, wires: Wires, states: States) -> qml.StatePrep:
-    vectors = states[_indices(rows, states)].vectors
+    vectors = states[row_indices(rows)].vectors
     return qml.StatePrep(vectors if qml.math.ndim(rows) else vectors[0], wires)
 
 

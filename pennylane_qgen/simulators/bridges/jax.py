@@ -125,11 +125,8 @@ def _forward_compiled(*inputs: Any, call: Call, keep: bool) -> list:
 
 
 def _derived_compiled(residuals: Any, *args: Any, derivative: Derivative) -> list:
-    call, wanted, (inputs, directions, d_out) = (
-        derivative.call,
-        derivative.wanted,
-        derivative.split(args),
-    )
+    call, wanted = derivative.call, derivative.wanted
+    inputs, directions, d_out = derivative.split(args)
     tables = _tables(call, *inputs)
     for direction in directions:
         moves = (

@@ -98,9 +98,8 @@ class Call:
 
     def repeated(self, n: int, d_out: Any, is_mapped: bool, shape: tuple[int, ...]) -> Any:
         """The cotangents of `n` calls, in the `shape` of one batch."""
-        return (d_out if is_mapped else qml.math.broadcast_to(d_out, (n, *self.shape))).reshape(
-            shape
-        )
+        each = d_out if is_mapped else qml.math.broadcast_to(d_out, (n, *self.shape))
+        return each.reshape(shape)
 
     def tensor_tables(
         self, convert: Callable[[Any], TensorLike], initial: Any, *operands: Any

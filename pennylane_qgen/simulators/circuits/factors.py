@@ -19,6 +19,11 @@ class Factor:
     wires: tuple[int, ...]
     controls: Controls = ()
 
+    @property
+    def touched(self) -> tuple[int, ...]:
+        """Its wires, and those of its controls."""
+        return self.wires + tuple(wire for wire, _ in self.controls)
+
     def moved(self, wires: Sequence[int], entries: Sequence[int]) -> Self:
         """The same factor with wire k on `wires[k]`, and with `entries[k]` for entry k."""
         controls = tuple((wires[wire], value) for wire, value in self.controls)

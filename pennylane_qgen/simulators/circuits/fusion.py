@@ -3,6 +3,7 @@
 Here an entry c ≥ 0 is column c of the shared table, and ~c is column c of the batched table.
 """
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
@@ -59,8 +60,8 @@ def light_cone(factors: Sequence[Factor], measured: Iterable[int]) -> list[Facto
     reached, kept = set(measured), []
     for factor in reversed(factors):
         # A traced matrix may turn out not to be unitary, and then it changes the norm.
-        if isinstance(factor, Unitary) or not reached.isdisjoint(_touched(factor)):
-            reached.update(_touched(factor))
+        if isinstance(factor, Unitary) or not reached.isdisjoint(factor.touched):
+            reached.update(factor.touched)
             kept.append(factor)
     return kept[::-1]
 
@@ -73,7 +74,7 @@ def group(factors: Sequence[Factor], keep_apart: bool = False) -> list[Group]:
     groups: list[Group] = []
     latest: dict[int, Group] = {}
     for factor in factors:
-        touched = _touched(factor)
+        touched = factor.touched
         before = [latest[wire] for wire in touched if wire in latest]
         fits = not isinstance(factor, Unitary) and not (keep_apart and _is_per_sample(factor))
         if fits and len(before) == len(touched) and len(set(before)) == 1:
@@ -105,13 +106,9 @@ def _pair_up(groups: list[Group]) -> list[Group]:
                 host = None
                 continue
             host, busy = each, set()
-        busy.update(_touched(each))
+        busy.update(each.wires, (wire for wire, _ in each.controls))
         paired.append(each)
     return paired
-
-
-def _touched(part: Factor | Group) -> tuple[int, ...]:
-    return part.wires + tuple(wire for wire, _ in part.controls)
 
 
 def _is_per_sample(factor: Factor) -> bool:
@@ -236,12 +233,13 @@ def _halves(support: np.ndarray) -> int:
 
 
 def widen(matrix: np.ndarray, wires: tuple[int, ...], pair: tuple[int, ...]) -> np.ndarray:
-    """`matrix`, which acts on `wires`, as a 4×4 matrix on `pair`."""
+    """A gate's matrix or a transfer matrix, which acts on `wires`, as one on `pair`."""
+    dim = len(matrix) if len(wires) == 1 else math.isqrt(len(matrix))
     if len(wires) == 1:
-        matrix = matrix[:, None, :, None] * np.eye(2)[:, None]
+        matrix = matrix[:, None, :, None] * np.eye(dim)[:, None]
     if wires[0] != pair[0]:
-        matrix = matrix.reshape(2, 2, 2, 2).transpose(1, 0, 3, 2)
-    return matrix.reshape(4, 4)
+        matrix = matrix.reshape(dim, dim, dim, dim).transpose(1, 0, 3, 2)
+    return matrix.reshape(dim**2, dim**2)
 
 
 def _widen_signs(phase: Phase, pair: tuple[int, ...]) -> list[int]:

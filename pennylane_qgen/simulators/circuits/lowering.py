@@ -72,6 +72,16 @@ def is_native(op: Operator) -> bool:
     return _layout_key(op) is not None or _is_iqp(op)
 
 
+def matrix_inside(op: Operator) -> Operator | None:
+    """The ``QubitUnitary`` that `op` is, behind any controls, powers and adjoints.
+
+    PennyLane decomposes one by its values, which works for no batch and for no gradient.
+    """
+    while isinstance(op, qml.ops.SymbolicOp):
+        op = op.base
+    return op if isinstance(op, qml.QubitUnitary) else None
+
+
 def _lower(op: Operator) -> Iterator[Gate | Operator]:
     if (key := _layout_key(op)) is not None:
         ranks = _LAYERS.get(type(op)) or op.ndim_params

@@ -98,9 +98,12 @@ class Routine:
 
     def core(self, batched: Flags) -> Core:
         if batched not in self._cores:
-            entries = [entry for each in self.entries(batched) for entry in each]
-            self._cores[batched] = self.make_core(_renumber(self.factors, entries))
+            self._cores[batched] = self.make_core(self.factors_for(batched))
         return self._cores[batched]
+
+    def factors_for(self, batched: Flags) -> list[Factor]:
+        """The factors, with their entries as a core numbers them."""
+        return _renumber(self.factors, [entry for each in self.entries(batched) for entry in each])
 
     def entries(self, batched: Flags) -> list[range]:
         """Those of each operand, as a core numbers them."""
@@ -130,6 +133,25 @@ class Routine:
 def routine_of(gates: Sequence[Gate], make_core: CoreMaker) -> Routine:
     """Its operands are the gates' parameters, in order."""
     return _routine(tuple([gate[:2] for gate in gates]), make_core)
+
+
+def operands_of(
+    gates: Sequence[Gate], batch_size: int | None
+) -> tuple[list[TensorLike], Flags, int | None]:
+    """The gates' parameters, which of them have a batch axis, and the size of the batch.
+
+    `batch_size` is that of the state that the gates meet.
+    """
+    operands = [parameter for gate in gates for parameter in gate.parameters]
+    batched = tuple([flag for gate in gates for flag in gate.batched])
+    return operands, batched, common_size(batch_size, *map(len, compress(operands, batched)))
+
+
+def common_size(*batch_sizes: int | None) -> int | None:
+    """The one size of some batches. None stands for no batch."""
+    if len(sizes := {size for size in batch_sizes if size is not None}) > 1:
+        raise ValueError(f"batch sizes must match, but got {sorted(sizes)}.")
+    return next(iter(sizes), None)
 
 
 @lru_cache(maxsize=256)

@@ -14,7 +14,7 @@ from pennylane.typing import TensorLike
 
 from ...templates.outcomes import constant_like
 from ..circuits.factors import Factor, Lowered, holds_matrix
-from ..circuits.lowering import Gate, lower
+from ..circuits.lowering import Gate, lower, matrix_inside
 from ..tracing import opaque
 from .controls import without_controls
 from .pauli import transfer_matrix
@@ -75,14 +75,10 @@ def _gates(op: Operator) -> Iterator[Gate]:
 
 
 def _can_decompose(op: Operator) -> bool:
-    """A matrix is decomposed by its values, which works for no batch and for no gradient."""
-    base = op
-    while isinstance(base, qml.ops.SymbolicOp):
-        base = base.base
-    if isinstance(base, qml.QubitUnitary):
-        is_fixed = _is_plain(base.data[0]) and not op.batch_size
-        return is_fixed and all(isinstance(part, Gate) for part in lower([base]))
-    return op.has_decomposition
+    if (matrix := matrix_inside(op)) is None:
+        return op.has_decomposition
+    is_fixed = _is_plain(matrix.data[0]) and not op.batch_size
+    return is_fixed and all(isinstance(part, Gate) for part in lower([matrix]))
 
 
 def _is_plain(parameter: TensorLike) -> bool:

@@ -19,7 +19,7 @@ from .blocks import PER_SAMPLE, level_of
 from .channels import Transfer
 from .evolution import Evolution, Workspace
 from .pauli import LETTERS, grid, probabilities
-from .samples import Evolved, Loaded, Tables
+from .samples import Evolved, Loaded, NamedTables
 from .steps import Wires, strides_of
 
 Array = np.ndarray
@@ -100,7 +100,7 @@ class MixedCore:
             observables[: self._n_fixed] = np.eye(1, observables.shape[1])
             workspace = Workspace(plan.observables, False)
             workspace.forward(shared, *self._observed, observables[self._n_fixed :])
-        values = plan.samples.values(Tables(shared, batched, initial), observables)
+        values = plan.samples.values(NamedTables(shared, batched, initial), observables)
         if self._gives_probs:
             # Rounding can leave an impossible outcome just below 0.
             values = np.maximum(probabilities(values), 0)
@@ -115,9 +115,9 @@ class MixedCore:
         residuals: Array,
         d_out: Array,
         needed: Flags,
-    ) -> Tables:
-        plan, tables = self._plan(len(batched)), Tables(shared, batched, initial)
-        d = Tables(*map(np.zeros_like, tables))
+    ) -> NamedTables:
+        plan, tables = self._plan(len(batched)), NamedTables(shared, batched, initial)
+        d = NamedTables(*map(np.zeros_like, tables))
         if not len(batched):
             return d
         d_values = d_out.reshape(len(batched), -1)

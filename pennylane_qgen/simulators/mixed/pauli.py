@@ -96,9 +96,8 @@ def _on_each_wire(matrix: np.ndarray, vectors: TensorLike) -> TensorLike:
     pair, rest = np.kron(matrix, matrix), size
     for factor in [matrix] * n_single + [pair] * n_pairs:
         if (rest := rest // len(factor)) == 1:
-            vectors = qml.math.reshape(vectors, (-1, len(factor))) @ constant_like(
-                factor.T, vectors
-            )
+            rows = qml.math.reshape(vectors, (-1, len(factor)))
+            vectors = rows @ constant_like(factor.T, vectors)
         else:
             columns = qml.math.reshape(vectors, (-1, len(factor), rest))
             vectors = constant_like(factor, vectors) @ columns

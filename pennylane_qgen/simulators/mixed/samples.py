@@ -34,7 +34,7 @@ _prepared_lock = Lock()
 _SEEN_ONCE = np.zeros(0)
 
 
-class Tables(NamedTuple):
+class NamedTables(NamedTuple):
     """A core's three tables, or their cotangents."""
 
     shared: Array
@@ -51,14 +51,19 @@ class Loaded:
     def __init__(self, amplitudes: Amplitudes) -> None:
         self.amplitudes = amplitudes
 
-    def values(self, tables: Tables, observables: Array | None) -> Array:
+    def values(self, tables: NamedTables, observables: Array | None) -> Array:
         folded = _one_by_one(to_folded, observables)
         chunks = [tables.initial[rows] for rows in self._chunks(tables)]
         values = np.concatenate([self.amplitudes.expectations(each, folded) for each in chunks])
         return values[tables.initial_rows(slice(0, len(tables.batched)))]
 
     def pull_back(
-        self, tables: Tables, observables: Array | None, d_values: Array, needed: Flags, d: Tables
+        self,
+        tables: NamedTables,
+        observables: Array | None,
+        d_values: Array,
+        needed: Flags,
+        d: NamedTables,
     ) -> Array | None:
         """Add to the cotangents `d`, and return that of the observables."""
         d_values = d_values.reshape(-1, len(tables.initial), d_values.shape[1]).sum(0)
@@ -73,7 +78,7 @@ class Loaded:
         return _one_by_one(from_folded, d_folded)
 
     @staticmethod
-    def _chunks(tables: Tables) -> list[slice]:
+    def _chunks(tables: NamedTables) -> list[slice]:
         return _chunks(range(len(tables.initial)), _CHUNK_NUMBERS // tables.initial[0].size)
 
 
@@ -90,7 +95,7 @@ class Evolved:
         is_costly = evolution.work > 3 * self._size and 4**6 <= self._size <= 4**12
         self._is_remembered = is_costly and not (amplitudes or evolution.reads_shared)
 
-    def values(self, tables: Tables, observables: Array | None) -> Array:
+    def values(self, tables: NamedTables, observables: Array | None) -> Array:
         def run(workspace: Workspace, chunks: Sequence[slice]) -> list[Array]:
             if observables is None:
                 return [self._forward(workspace, tables, rows) for rows in chunks]
@@ -100,7 +105,12 @@ class Evolved:
         return np.concatenate([values for piece in pieces for values in piece])
 
     def pull_back(
-        self, tables: Tables, observables: Array | None, d_values: Array, needed: Flags, d: Tables
+        self,
+        tables: NamedTables,
+        observables: Array | None,
+        d_values: Array,
+        needed: Flags,
+        d: NamedTables,
     ) -> Array | None:
         """Add to the cotangents `d`, and return that of the observables."""
         goes_back = needed[1] or needed[2] or (needed[0] and self.evolution.reads_shared)
@@ -135,19 +145,19 @@ class Evolved:
         d.initial[:] += d_initial.reshape(-1, *d.initial.shape).sum(0)
         return None if observables is None else sum(d_observables[1:], d_observables[0])
 
-    def _starts(self, tables: Tables, rows: slice) -> Array:
+    def _starts(self, tables: NamedTables, rows: slice) -> Array:
         if self.amplitudes is None:
             return np.ones((rows.stop - rows.start, 1), tables.shared.dtype)
         vectors = self.amplitudes.pauli_vectors(tables.initial[tables.initial_rows(rows)])
         return np.ascontiguousarray(vectors)
 
-    def _forward(self, workspace: Workspace, tables: Tables, rows: slice) -> Array:
+    def _forward(self, workspace: Workspace, tables: NamedTables, rows: slice) -> Array:
         starts = self._starts(tables, rows)
         ends = np.empty((len(starts), len(self.evolution.program.picks)), starts.dtype)
         workspace.forward(tables.shared, tables.batched[rows], starts, ends)
         return ends
 
-    def _ends(self, workspace: Workspace, tables: Tables, rows: slice) -> Array:
+    def _ends(self, workspace: Workspace, tables: NamedTables, rows: slice) -> Array:
         """A state is kept from its second time on, so a set that is read once fills no memory."""
         if not self._is_remembered:
             return self._forward(workspace, tables, rows)

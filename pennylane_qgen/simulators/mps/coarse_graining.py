@@ -77,9 +77,8 @@ def coarse_grain(
     vector = np.tensordot(ring[0], ring[1], ([0, 2], [2, 0]))
     trace, *values = readout @ vector.ravel()
     results = np.array(values) / trace
-    observables = (readout[1:] - np.outer(results, readout[0])).reshape(
-        -1, 1, *vector.shape
-    ) / trace
+    centred = readout[1:] - np.outer(results, readout[0])
+    observables = centred.reshape(-1, 1, *vector.shape) / trace
     environments: Ring = [observables @ ring[1].T, observables.swapaxes(2, 3) @ ring[0].T]
     for pull_back in reversed(way_back):
         environments = pull_back(environments)

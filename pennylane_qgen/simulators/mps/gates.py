@@ -15,7 +15,7 @@ from pennylane.operation import Channel, Operator
 from ..._checks import to_numpy
 from ..._operators import rebound
 from ...states.paulis import pauli_strings
-from .schedule import Gate, Wires
+from .schedule import FusedGate, Wires
 
 # The step of the differences that show where a gate's derivatives point.
 _PROBE = 0.01
@@ -32,7 +32,7 @@ ROTATIONS = (
 Parameters = list[list[torch.Tensor]]
 
 
-def form_of(gate: Gate, wires: Wires) -> Hashable:
+def form_of(gate: FusedGate, wires: Wires) -> Hashable:
     """What gates have in common if they differ only in their wires and in their parameters."""
     return tuple((_form_of(op), *map(wires.index, op.wires.labels)) for op in gate.ops)
 
@@ -49,7 +49,7 @@ def _form_of(op: Operator) -> Hashable:
 class GateBatch:
     """Gates of one form. `wires` are those of the first, in the order that the matrices take."""
 
-    def __init__(self, gates: Sequence[Gate], wires: Wires) -> None:
+    def __init__(self, gates: Sequence[FusedGate], wires: Wires) -> None:
         self.ops, self.wires, self.size = gates[0].ops, wires, len(gates)
         self.parameters = [
             _stacked([gate.ops[k] for gate in gates] if type(op) in ROTATIONS else [op])

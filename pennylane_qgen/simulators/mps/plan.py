@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from .gates import GateBatch, form_of
-from .reach import Limits, Transfer, has_term_above
-from .schedule import LEFT, RIGHT, Cell, Gate, Stage, Step
+from .reach import DiscountedGate, Limits, has_term_above
+from .schedule import LEFT, RIGHT, Cell, FusedGate, Stage, Step
 
 # Most circuits read few-body operators, so compression favours them. A row has the discounts on
 # each X, Y and Z in the state and after a stage. Nearer the measurement, more sites matter at once.
@@ -97,7 +97,7 @@ class _Matrices:
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self.tables: list[torch.Tensor] = []
-        self.places: dict[tuple[Gate, int | None], tuple[int, int]] = {}
+        self.places: dict[tuple[FusedGate, int | None], tuple[int, int]] = {}
         gates = [step.gate for cell in cells for step in cell.steps if step.side is None]
         for indices in _grouped([form_of(gate, gate.wires) for gate in gates]):
             alike = [gates[index] for index in indices]
@@ -116,11 +116,11 @@ class _Matrices:
 
     def backwards(
         self, stages: Sequence[Stage], top: Cell, discounts: tuple[float, float]
-    ) -> Iterator[Transfer]:
+    ) -> Iterator[DiscountedGate]:
         """Every gate, from the last to the first."""
         tables = [table.numpy(force=True) for table in self.tables]
 
-        def matrix(gate: Gate, side: int | None) -> np.ndarray:
+        def matrix(gate: FusedGate, side: int | None) -> np.ndarray:
             table, row = self.places[gate, side]
             return tables[table][row]
 
@@ -130,9 +130,9 @@ class _Matrices:
             for gate in reversed(stage.gates):
                 if gate in borders:
                     whole = np.einsum("kab,kcd->acbd", matrix(gate, LEFT), matrix(gate, RIGHT))
-                    yield Transfer(borders[gate], whole.reshape(16, 16), discounts[level > 0])
+                    yield DiscountedGate(borders[gate], whole.reshape(16, 16), discounts[level > 0])
                 else:
-                    yield Transfer(gate.wires, matrix(gate, None), discounts[level > 0])
+                    yield DiscountedGate(gate.wires, matrix(gate, None), discounts[level > 0])
 
     def form_of_cell(self, cell: Cell) -> Hashable:
         steps = [(self.places[step[:2]][0], *_positions(step, cell)) for step in cell.steps]
@@ -155,7 +155,7 @@ class _Matrices:
             tensor = _before(tensor, self.tables[tables[0]][list(rows)], axes, steps[0].side)
         return tensor.flatten(4)
 
-    def _add(self, gates: Sequence[Gate], side: int | None, table: torch.Tensor) -> None:
+    def _add(self, gates: Sequence[FusedGate], side: int | None, table: torch.Tensor) -> None:
         self.places |= {(gate, side): (len(self.tables), row) for row, gate in enumerate(gates)}
         self.tables.append(table)
 

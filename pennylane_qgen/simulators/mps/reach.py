@@ -19,7 +19,7 @@ _IDENTITY = np.eye(4)[0]
 _LENGTHS = np.array([0, 1, 1, 2, 2, 2])
 
 
-class Transfer(NamedTuple):
+class DiscountedGate(NamedTuple):
     """A gate's Pauli transfer matrix, and the discount on a wire in the stage that applies it."""
 
     wires: Sequence[Hashable]
@@ -41,7 +41,7 @@ def has_term_above(
     limits: Limits,
     rows: np.ndarray,
     measured: Sequence[Hashable],
-    gates: Iterable[Transfer],
+    gates: Iterable[DiscountedGate],
     floor: float,
 ) -> bool:
     """Whether a term of the observables `rows` passes one of the `limits`.

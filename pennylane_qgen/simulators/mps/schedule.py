@@ -36,7 +36,7 @@ def unsupported(what: str) -> DeviceError:
 
 
 @dataclass(eq=False)
-class Gate:
+class FusedGate:
     """One operation on one wire, or a run of them on a pair, from one two-wire gate to another."""
 
     wires: Wires
@@ -46,14 +46,14 @@ class Gate:
 class Crossing(NamedTuple):
     """A gate across a border, and its wires on the left and on the right of that."""
 
-    gate: Gate
+    gate: FusedGate
     wires: Wires
 
 
 class Step(NamedTuple):
     """A gate in a cell, or the half of a crossing on one `side` of its border."""
 
-    gate: Gate
+    gate: FusedGate
     side: int | None = None
     wire: Hashable = None
 
@@ -71,7 +71,7 @@ class Stage:
     # By the index of the cell on the right of the border.
     crossings: dict[int, Crossing] = field(default_factory=dict)
     # Those in the cells and those across the borders, in the circuit's order.
-    gates: list[Gate] = field(default_factory=list)
+    gates: list[FusedGate] = field(default_factory=list)
 
 
 def schedule(ops: Iterable[Operator], chain: Wires, measured: Wires) -> tuple[list[Stage], Cell]:
@@ -121,9 +121,9 @@ def _light_cone(ops: Sequence[Operator], measured: Wires) -> list[Operator]:
     return kept[::-1]
 
 
-def _fused(ops: Sequence[Operator]) -> list[Gate]:
-    gates: list[Gate] = []
-    latest: dict[Hashable, Gate] = {}
+def _fused(ops: Sequence[Operator]) -> list[FusedGate]:
+    gates: list[FusedGate] = []
+    latest: dict[Hashable, FusedGate] = {}
     # One-wire operations wait for the next gate on their wire, which may take them in.
     waiting: dict[Hashable, list[Operator]] = {}
     for op in ops:
@@ -135,12 +135,15 @@ def _fused(ops: Sequence[Operator]) -> list[Gate]:
         if wires[0] in latest and latest[wires[0]] is latest.get(wires[1]):
             latest[wires[0]].ops += [*before, op]
         else:
-            gates += [*(Gate(each.wires.labels, [each]) for each in before), Gate(wires, [op])]
+            gates += [
+                *(FusedGate(each.wires.labels, [each]) for each in before),
+                FusedGate(wires, [op]),
+            ]
             latest |= dict.fromkeys(wires, gates[-1])
-    return gates + [Gate((wire,), [op]) for wire, rest in waiting.items() for op in rest]
+    return gates + [FusedGate((wire,), [op]) for wire, rest in waiting.items() for op in rest]
 
 
-def _cells(live: Wires, gates: Sequence[Gate]) -> list[Cell]:
+def _cells(live: Wires, gates: Sequence[FusedGate]) -> list[Cell]:
     """A cell for each pair that is ready for a gate, and one for each other wire."""
     position = {wire: k for k, wire in enumerate(live)}
     ends: dict[int, int] = {}
@@ -164,7 +167,7 @@ def _cells(live: Wires, gates: Sequence[Gate]) -> list[Cell]:
     return [Cell(wires) for wires in groups]
 
 
-def _fill(stage: Stage, gates: Sequence[Gate], measured: Wires) -> list[Gate]:
+def _fill(stage: Stage, gates: Sequence[FusedGate], measured: Wires) -> list[FusedGate]:
     """Give the stage every gate that it can take, and return the others."""
     cells, rest = stage.cells, []
     home = {wire: index for index, cell in enumerate(cells) for wire in cell.wires}
@@ -172,7 +175,7 @@ def _fill(stage: Stage, gates: Sequence[Gate], measured: Wires) -> list[Gate]:
     blocked: set[Hashable] = set()
     crossed: set[Hashable] = set()
 
-    def place(gate: Gate) -> bool:
+    def place(gate: FusedGate) -> bool:
         first, last = gate.wires[0], gate.wires[-1]
         if home[first] == home[last]:
             # After a crossing, a pair only pools. Any other gate starts the next stage's cells.

@@ -13,8 +13,8 @@ from pennylane.operation import Channel, Operator
 
 from ..._operators import unscaled
 from ...states.paulis import pauli_strings
-from ..circuits.factors import Factor, Fixed, Lowered, Phase, Unitary
-from ..circuits.lowering import Gate, is_unitary, lower
+from ..circuits.factors import Factor, Fixed, Lowered, Phase, holds_matrix
+from ..circuits.lowering import Gate, is_unitary, lower, matrix_inside
 from ..mixed.channels import Transfer, lower_with_channels
 from ..mixed.controls import without_controls
 from ..mixed.pauli import transfer_matrix
@@ -68,7 +68,7 @@ def _gates(op: Operator) -> Iterator[Gate]:
     parts = lower([op := unscaled(op)])
     if all(isinstance(part, Gate) and _is_plain(part.lowered) for part in parts):
         yield from (gate._replace(lowered=without_controls(gate.lowered)) for gate in parts)
-    elif not _holds_matrix(op) and op.has_decomposition:
+    elif matrix_inside(op) is None and op.has_decomposition:
         yield from (gate for part in op.decomposition() for gate in _gates(part))
     elif not (op.has_matrix and _is_constant(op) and len(op.wires) <= _MOST_MATRIX_WIRES):
         raise DeviceError(
@@ -89,14 +89,7 @@ def _gates(op: Operator) -> Iterator[Gate]:
 def _is_plain(lowered: Lowered) -> bool:
     if any(len(factor.controls) > _MOST_CONTROLS for factor in lowered.factors):
         raise DeviceError(f"Pauli propagation takes gates with up to {_MOST_CONTROLS} controls.")
-    return not any(isinstance(factor, Unitary) for factor in lowered.factors)
-
-
-def _holds_matrix(op: Operator) -> bool:
-    """A matrix is decomposed by its values, which works for no batch and for no gradient."""
-    while isinstance(op, qml.ops.SymbolicOp):
-        op = op.base
-    return isinstance(op, qml.QubitUnitary)
+    return not holds_matrix(lowered)
 
 
 def _is_constant(op: Operator) -> bool:

@@ -19,8 +19,9 @@ from ..._checks import check_memory, to_numpy
 from ...states import States
 from ...templates import PrepareStates
 from ...templates.outcomes import constant_like, z_string_signs
+from ...templates.prepare_states import row_indices
 from ..bridges import Call, simulate
-from ..circuits.routine import routine_of
+from ..circuits.routine import operands_of, routine_of
 from ..preparation import ZERO_STATE, initial_state, split_preparations
 from ..tracing import opaque
 from .accuracy import Largest, Tolerance
@@ -49,10 +50,8 @@ class Approximation:
     def __init__(self, tape: QuantumScript, n_terms: int) -> None:
         prepared = _prepared(tape, Largest(n_terms), "numpy", np.dtype(float))
         self._call, (initial, *operands), self._readings = prepared
-        self._core, self._tables = (
-            cast(PauliCore, self._call.core),
-            self._call.tables(initial, operands),
-        )
+        self._core = cast(PauliCore, self._call.core)
+        self._tables = self._call.tables(initial, operands)
         self.loads_states, circuit = initial is not ZERO_STATE, self._core.circuit
         n_terms, n_rows = min(n_terms, 4**circuit.n_wires), self._call.n_samples
         n_turns = len(circuit.angles) * (n_rows * circuit.angles.is_batched + _SEARCH_ROWS) // 2
@@ -90,14 +89,10 @@ def _prepared(
     else:
         readings = [_rescaled(reading) for reading in readings]
 
-    operands = [parameter for gate in gates for parameter in gate.parameters]
-    batched = tuple(flag for gate in gates for flag in gate.batched)
-    sizes: set[Any] = {len(x) for x, flag in zip(operands, batched, strict=True) if flag}
-    if len(sizes := {*sizes, batch_size} - {None}) > 1:
-        raise ValueError(f"batch sizes must match, but got {sorted(sizes)}.")
+    operands, batched, batch_size = operands_of(gates, batch_size)
     observables = tuple(each for own, _ in readings for each in own)
     options = Propagation(max(1, len(places)), observables, loaded, accuracy, dtype)
-    call = Call(routine_of(gates, options), batched, next(iter(sizes), None), interface)
+    call = Call(routine_of(gates, options), batched, batch_size, interface)
     return call, [initial, *operands], readings
 
 
@@ -140,7 +135,7 @@ def _start(preparations: Sequence[Operator]) -> tuple[Loaded | None, TensorLike,
 
 @opaque
 def _chains(states: States, rows: TensorLike) -> np.ndarray:
-    return chain_table(states[np.atleast_1d(to_numpy(rows)).astype(int)])
+    return chain_table(states[row_indices(rows)])
 
 
 def _reading(mp: MeasurementProcess, places: dict[Any, int]) -> _Reading:

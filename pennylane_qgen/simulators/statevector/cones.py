@@ -87,7 +87,7 @@ class _Circuit:
     """For each factor: the bits of its wires, and of those where it commutes with Z."""
 
     def __init__(self, factors: Sequence[Factor]) -> None:
-        self._masks = [(_mask(_touched(f)), _mask(_diagonal_wires(f))) for f in factors]
+        self._masks = [(_mask(f.touched), _mask(_diagonal_wires(f))) for f in factors]
 
     def cone(self, letters: Iterable[tuple[int, str]]) -> tuple[set[int], set[int]]:
         """The wires and the positions of the factors that an observable can feel.
@@ -108,10 +108,6 @@ class _Circuit:
 
 def _mask(wires: Iterable[int]) -> int:
     return sum(1 << wire for wire in wires)
-
-
-def _touched(factor: Factor) -> tuple[int, ...]:
-    return (*factor.wires, *(wire for wire, _ in factor.controls))
 
 
 def _diagonal_wires(factor: Factor) -> Iterator[int]:

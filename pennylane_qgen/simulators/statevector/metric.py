@@ -151,11 +151,7 @@ def _lowered(
 @lru_cache(maxsize=64)
 def _plan(routine: Routine, trained: Flags, spans: tuple[Span, ...], approx: str | None) -> _Plan:
     """A layer ends at the first trained angle that one of its own angles can influence."""
-    entries, n_fixed = (
-        [e for each in routine.entries(trained) for e in each],
-        routine.widths(trained)[0],
-    )
-    remaining = (factor.renumbered(entries) for factor in routine.factors)
+    remaining, n_fixed = iter(routine.factors_for(trained)), routine.widths(trained)[0]
     factors, phases, layers, layer = [], [], [], 0
     reached: set[int] = set()
 
@@ -167,15 +163,14 @@ def _plan(routine: Routine, trained: Flags, spans: tuple[Span, ...], approx: str
     for n_factors, joined in spans:
         join(joined)
         for factor in islice(remaining, n_factors):
-            wires = (*factor.wires, *(wire for wire, _ in factor.controls))
-            is_reached = join(wires)
+            is_reached = join(factor.touched)
             if isinstance(factor, Phase) and factor.entry < 0:
                 if len(set(factor.signs)) == 1 and not factor.controls:
                     continue  # A global phase.
                 if is_reached:
                     layer += 1
                     reached.clear()
-                reached.update(wires, joined)
+                reached.update(factor.touched, joined)
                 phases.append(factor)
                 layers.append(layer)
                 factor = replace(factor, entry=n_fixed + len(phases) - 1)

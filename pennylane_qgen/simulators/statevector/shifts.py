@@ -145,8 +145,7 @@ def _shifts(
     routine: Routine, batched: Flags, measured: Sequence[int], needed: Flags, per_sample: bool
 ) -> _Shifts:
     """Of the phases in the `needed` tables. With `per_sample`, all their columns are batched."""
-    entries = [entry for each in routine.entries(batched) for entry in each]
-    factors = light_cone([factor.renumbered(entries) for factor in routine.factors], measured)
+    factors = light_cone(routine.factors_for(batched), measured)
     n_shared, n_batched = routine.widths(batched)
 
     def source(entry: int) -> int:

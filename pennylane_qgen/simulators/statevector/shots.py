@@ -13,7 +13,7 @@ from ...templates.outcomes import constant_like
 from ..bridges import Call, simulate
 from ..circuits.factors import holds_matrix
 from ..circuits.lowering import Gate, lower
-from ..circuits.routine import routine_of
+from ..circuits.routine import operands_of, routine_of
 from ..preparation import split_preparations
 from ..readout import MOST_Z_WIRES, Readout, Word, diagonal_wires, pauli_sums, read_out, z_signs
 from .shifts import SampledRoutine
@@ -69,7 +69,7 @@ class SampledSimulation(Simulation):
     def _frequencies(
         self, gates: Sequence[Gate], wires: tuple[int, ...], rng: np.random.Generator
     ) -> TensorLike:
-        operands, batched = self._operands(gates)
+        operands, batched, self.batch_size = operands_of(gates, self.batch_size)
         exact = routine_of(gates, self._core(Readout(wires)))
         routine: Any = SampledRoutine(exact, self.n_wires, wires, self.tape.shots.total_shots, rng)
         return simulate(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pennylane as qml
@@ -14,7 +13,7 @@ from pennylane.typing import Result, TensorLike
 from ..._checks import to_numpy
 from ..bridges import Call, simulate
 from ..circuits.lowering import Gate, lower
-from ..circuits.routine import CoreMaker, routine_of
+from ..circuits.routine import CoreMaker, common_size, operands_of, routine_of
 from ..planes import as_complex, as_planes
 from ..preparation import ZERO_STATE, initial_state, split_preparations
 from ..readout import Readout, diagonal_wires, pauli_sums, read_out, sampled, sum_up
@@ -36,7 +35,7 @@ class Simulation:
 
     def result(self, rng: np.random.Generator) -> Result:
         parts = lower(self.operations)
-        runs = [(k, list(each)) for k, each in groupby(parts, lambda p: isinstance(p, Gate))]
+        runs = [(key, list(run)) for key, run in groupby(parts, lambda p: isinstance(p, Gate))]
         last = runs.pop()[1] if runs and runs[-1][0] else []
         for are_gates, each in runs:
             if are_gates:
@@ -78,22 +77,10 @@ class Simulation:
         return measure_final_state(self.tape, state, self.batch_size is not None, rng=rng)
 
     def _run(self, gates: Sequence[Gate], readout: Readout) -> TensorLike:
-        operands, batched = self._operands(gates)
+        operands, batched, self.batch_size = operands_of(gates, self.batch_size)
         routine = routine_of(gates, self._core(readout))
         call = Call(routine, batched, self.batch_size, self.interface)
         return simulate(call, self.planes, *operands)
-
-    def _operands(self, gates: Sequence[Gate]) -> tuple[list[TensorLike], tuple[bool, ...]]:
-        """The gates' parameters, and which of them have a batch axis."""
-        operands = [parameter for gate in gates for parameter in gate.parameters]
-        batched = tuple([flag for gate in gates for flag in gate.batched])
-        self._join_batches({len(x) for x, flag in zip(operands, batched, strict=True) if flag})
-        return operands, batched
-
-    def _join_batches(self, sizes: set[Any]) -> None:
-        if len(sizes := {*sizes, self.batch_size} - {None}) > 1:
-            raise ValueError(f"batch sizes must match, but got {sorted(sizes)}.")
-        self.batch_size = next(iter(sizes), None)
 
     def _as_tensor(self, planes: TensorLike) -> TensorLike:
         batch_axis = () if self.batch_size is None else (self.batch_size,)
@@ -110,5 +97,5 @@ class Simulation:
                 ]
                 op = qml.ops.functions.bind_new_parameters(op, data)
             state = apply_operation(op, state, is_state_batched=self.batch_size is not None)
-            self._join_batches({op.batch_size})
+            self.batch_size = common_size(self.batch_size, op.batch_size)
         self.planes = as_planes(qml.math.reshape(state, (-1, 2**self.n_wires)))
