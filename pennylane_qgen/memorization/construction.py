@@ -6,9 +6,10 @@ import numpy as np
 
 from .._checks import Seed, TooLargeError, check_choice, check_positive, real_array
 from ..devices.plugins.profiles import QDevice
+from ..devices.running.backend import Backend
 from ..states import States
 from .conditioning import Mixtures
-from .gram import AnyStates, as_any_states, gram_matrix
+from .gram import AnyStates, as_any_states, gram_matrix, n_qubits_of
 from .observables import CircuitObservable, Observable, SwapObservable
 from .protocols import MPSCircuit, Preparation, Protocol, approximate
 
@@ -60,6 +61,8 @@ def memorize(
         raise TooLargeError(f"memorize is limited to {MOST_STATES} states, but got {len(states)}.")
     gram = gram_matrix(states)
     _check_distinct(gram)
+    if qdevice is not None:  # It may have shots of its own, whose noise counts like any other.
+        shots = Backend(qdevice, shots).shots_taken(2 * n_qubits_of(states) + 1)
     if method == "swap":
         if approximation is not None:
             raise ValueError("an approximation is for method='pqc'. Theorem 1 uses the states.")

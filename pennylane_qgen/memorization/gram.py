@@ -69,7 +69,7 @@ def gram_matrix(
     array([[1.  , 0.36],
            [0.36, 1.  ]])
     """
-    first, rng = as_any_states(states), np.random.default_rng(seed)
+    first = as_any_states(states)
     second = first if other is None else as_any_states(other)
     if n_qubits_of(first) != n_qubits_of(second):
         raise ValueError(
@@ -83,10 +83,9 @@ def gram_matrix(
     if qdevice is None:
         p_zero = np.clip((1 + _exact(first, second)[rows, columns]) / 2, 0, 1)
         shots = check_count("shots", shots)
-        p_zero = rng.binomial(shots, p_zero) / shots
+        p_zero = np.random.default_rng(seed).binomial(shots, p_zero) / shots
     else:
-        backend = Backend(qdevice, shots)
-        backend.reseed(rng)
+        backend = seeded_backend(qdevice, shots, seed)
         pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
         p_zero = within_budget(
             lambda: np.array([_swap_test(backend, first, second, i, j) for i, j in pairs]),
@@ -112,6 +111,12 @@ def load_state(states: AnyStates, row: int, wires: Sequence[Hashable]) -> None:
         PrepareStates(states, wires, rows=row)
     else:
         qml.QubitDensityMatrix(states[row], wires)
+
+
+def seeded_backend(qdevice: QDevice, shots: int | None, seed: Seed) -> Backend:
+    backend = Backend(qdevice, shots)
+    backend.reseed(seed)
+    return backend
 
 
 def run_for_probs(

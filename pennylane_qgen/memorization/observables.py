@@ -14,7 +14,15 @@ from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from ..states import States
 from ..templates import MemorizingCircuit
-from .gram import AnyStates, as_any_states, gram_matrix, load_state, n_qubits_of, run_for_probs
+from .gram import (
+    AnyStates,
+    as_any_states,
+    gram_matrix,
+    load_state,
+    n_qubits_of,
+    run_for_probs,
+    seeded_backend,
+)
 from .protocols import Preparation
 
 
@@ -57,7 +65,7 @@ class Observable(ABC):
         """
         if shots is not None:
             return self.estimate(states, shots, qdevice=qdevice, seed=seed)[0]
-        return gram_matrix(states, self.terms, qdevice=qdevice) @ self.z
+        return gram_matrix(states, self.terms, qdevice=qdevice, seed=seed) @ self.z
 
     def estimate(
         self, states: Any, shots: int, *, qdevice: QDevice = None, seed: Seed = None
@@ -98,13 +106,21 @@ class SwapObservable(Observable):
             p_zero = np.clip((1 + gram_matrix(states, self.terms)) / 2, 0, 1)
             totals = 2 * rng.binomial(counts, p_zero) - counts
         else:
-            totals = np.zeros_like(counts)
-            for i, k in zip(*np.nonzero(counts), strict=True):
-                pair = states[i : i + 1], self.terms[k : k + 1]
-                trace = gram_matrix(*pair, shots=counts[i, k], qdevice=qdevice, seed=rng).item()
-                totals[i, k] = round(counts[i, k] * trace)
+            run = partial(self._run, states, counts, qdevice, rng)
+            totals = within_budget(run, "this estimate", price=lambda: np.count_nonzero(counts))
         mean = totals @ np.sign(self.z) * self.l1_norm / shots
         return mean, np.full(len(states), self.l1_norm**2)
+
+    def _run(
+        self, states: AnyStates, counts: np.ndarray, qdevice: QDevice, rng: np.random.Generator
+    ) -> np.ndarray:
+        """For each state and term, the sum of the outcomes ±1 of `counts` SWAP tests."""
+        totals = np.zeros_like(counts)
+        for i, k in zip(*np.nonzero(counts), strict=True):
+            pair = states[i : i + 1], self.terms[k : k + 1]
+            trace = gram_matrix(*pair, shots=counts[i, k], qdevice=qdevice, seed=rng).item()
+            totals[i, k] = round(counts[i, k] * trace)
+        return totals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,7 +149,7 @@ class CircuitObservable(Observable):
         self, states: Any, *, shots: int | None = None, qdevice: QDevice = None, seed: Seed = None
     ) -> np.ndarray:
         if shots is None and qdevice is not None:
-            probs = self._run(as_any_states(states), Backend(qdevice))
+            probs = self._run(as_any_states(states), seeded_backend(qdevice, None, seed))
             return MemorizingCircuit.read_out(probs, self.z)
         return super().predict(states, shots=shots, qdevice=qdevice, seed=seed)
 
@@ -145,9 +161,7 @@ class CircuitObservable(Observable):
             probs = np.column_stack([hits, 1 - hits.sum(1)])
             frequencies = rng.multinomial(shots, probs) / shots
         else:
-            backend = Backend(qdevice, shots)
-            backend.reseed(rng)
-            frequencies = self._run(states, backend)
+            frequencies = self._run(states, seeded_backend(qdevice, shots, rng))
         values = MemorizingCircuit.outcome_values(self.z)[: len(self.z)]
         return frequencies[:, : len(values)] @ values, frequencies[:, : len(values)] @ values**2
 

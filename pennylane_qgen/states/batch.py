@@ -72,6 +72,8 @@ class States:
     @classmethod
     def concatenate(cls, batches: Sequence["States"]) -> "States":
         """One batch of all the states in `batches`, which is dense if they all are."""
+        if not batches:
+            raise ValueError("batches is empty. Pass at least one States.")
         for batch in batches:
             batches[0]._check_same_qubits(batch)
         origin = Origin.concatenate([batch.origin for batch in batches])
@@ -178,10 +180,11 @@ class States:
     def __getitem__(self, index: Any) -> "States":
         if isinstance(index, tuple):
             index, *rest = index
-            if rest != [...]:
+            if rest not in ([], [...]):
                 raise IndexError("States are indexed by row. For amplitudes, use to_vectors().")
         index = index if isinstance(index, slice) else to_numpy(index)
-        rows = np.atleast_1d(np.arange(len(self))[index])
+        if (rows := np.atleast_1d(np.arange(len(self))[index])).ndim > 1:
+            raise IndexError(f"States take a flat list of rows, but got shape {rows.shape}.")
         origin = self.origin[rows] if self.origin else None
         if isinstance(self._data, np.ndarray):
             return States(self._data[index if isinstance(index, slice) else rows], origin)

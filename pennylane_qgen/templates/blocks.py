@@ -1,8 +1,8 @@
 """The two-wire blocks of a convolution."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import pennylane as qml
 from pennylane.typing import TensorLike
@@ -43,6 +43,15 @@ class _BatchedWeights:
 
     def __len__(self) -> int:
         return qml.math.shape(self._weights)[-1]
+
+    def __iter__(self) -> Iterator[TensorLike]:
+        return (self[k] for k in range(len(self)))
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(
+            "a block that gets a batch of weights must index them before it computes with them. "
+            "Write weights[..., k] for one of them, or weights[..., :] for all."
+        )
 
     def __getitem__(self, index: Any) -> Any:
         picked = self._weights[index if isinstance(index, tuple) else (..., index)]

@@ -114,5 +114,6 @@ class MemorizingCircuit(Template):
 
 
 def _padded(z: Any) -> np.ndarray:
-    weights = real_array("z", z).astype(float)
+    if (weights := real_array("z", z).astype(float)).ndim != 1:
+        raise ValueError(f"z must have shape (N,), but got {weights.shape}.")
     return np.pad(weights, (0, 2 ** MemorizingCircuit.n_auxiliary(len(weights)) - len(weights)))

@@ -30,6 +30,11 @@ class PauliZHead(Head):
     def __init__(self, wires: Any, n_classes: int | None = None, *, beta: float = 1.0) -> None:
         # The scores are log-probabilities, so the softmax loss is the plain cross-entropy.
         super().__init__(wires, n_classes, sharpness=1.0)
+        if self.n_classes < 2:
+            raise ValueError(
+                "PauliZHead takes a wire for each class, so at least two, but got one. For two "
+                "classes on one wire, use PVMHead."
+            )
         self.wires = self.wires[: self.n_classes]
         self.beta = check_positive("beta", beta)
 

@@ -103,6 +103,30 @@ def test_shot_estimates_are_unbiased_and_their_variance_falls_as_one_over_shots(
     assert (np.abs(values - [1, -1, 0.5]) < 4 * errors).all()
 
 
+class Paid(qml.devices.DefaultQubit):
+    name = "mock.qpu"
+
+    def execute(self, circuits, execution_config=None):
+        raise AssertionError("a circuit was sent")
+
+
+@pytest.mark.parametrize(("method", "n_circuits"), [("swap", 9), ("pqc", 3)])
+def test_an_estimate_is_priced_whole_before_a_circuit_is_sent(method, n_circuits):
+    result, error = memorize(SMALL, [1, -1, 0.5], method), qg.devices.BudgetError
+    with qg.devices.budget(2), pytest.raises(error, match=f"{n_circuits} circuits"):
+        result.estimate(SMALL, 3000, qdevice=Paid(wires=5), seed=0)
+
+
+@pytest.mark.filterwarnings("ignore:Setting shots on device")
+@pytest.mark.parametrize("method", ["swap", "pqc"])
+def test_a_devices_own_shots_count_as_noise_and_follow_the_seed(method):
+    with pytest.raises(ValueError, match="more shots"):
+        memorize(SMALL, [1, 2, 3], method, qdevice=qml.device("default.qubit", 5, shots=4))
+    result, device = memorize(SMALL, [1, 2, 3], method), qml.device("default.qubit", 5, shots=100)
+    first, again, other = (result.predict(SMALL, qdevice=device, seed=k) for k in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
 @pytest.mark.parametrize(
     "protocol", [MPSCircuit(1), MPSCircuit(2), MPSCircuit(3), BrickworkSnapshots()], ids=repr
 )

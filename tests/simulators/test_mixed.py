@@ -204,3 +204,17 @@ def test_a_state_on_some_of_the_wires():
         qml.QNode(circuit, qml.device(d, 3))() for d in ("qgen.mixed", "default.mixed")
     )
     assert all(map(np.allclose, found, expected))
+
+
+@pytest.mark.parametrize("modify", [lambda op: op, qml.adjoint, lambda op: qml.ctrl(op, 3)])
+def test_the_exponential_of_a_scaled_word_on_three_wires(modify):
+    def circuit(angle):
+        qml.AngleEmbedding(np.array([0.4, 1.1, 2.0, 1.5]), range(4), "Y")
+        modify(qml.exp(2 * qml.X(0) @ qml.Y(1) @ qml.Z(2), 1j * angle))
+        return qml.probs(range(4))
+
+    ours, theirs = (
+        qml.QNode(circuit, qml.device(d))(torch.tensor(0.3, dtype=torch.float64))
+        for d in ("qgen.mixed", "default.qubit")
+    )
+    assert torch.allclose(ours, theirs)

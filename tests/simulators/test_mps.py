@@ -213,6 +213,8 @@ def test_the_coherence_of_a_cat_state_is_read_from_its_parity(n_qubits, weaker):
         lambda: qml.measure(0, postselect=1),
         lambda: qml.Projector([1], 0),
         lambda: qml.QubitUnitary(np.diag([0.0, 1.0]), 0),
+        lambda: qml.adjoint(qml.QubitUnitary(np.diag([0.0, 1.0]), 0)),
+        lambda: qml.exp(qml.Z(0), 0.5),
     ],
 )
 def test_a_postselection_is_refused_even_outside_the_light_cone(apply):
@@ -380,6 +382,27 @@ def test_rotations_that_are_computed_together(kind):
     )
     slopes = [torch.autograd.grad(each, angles, retain_graph=True)[0] for each in (ours, dense)]
     assert torch.allclose(ours, dense) and torch.allclose(*slopes, atol=1e-6)
+
+
+class Tilt(qml.operation.Operation):
+    """Its angle is no parameter, and no hyperparameter."""
+
+    def __init__(self, angle, wires):
+        super().__init__(wires=wires)
+        self.angle = angle
+
+    has_matrix = True
+
+    def matrix(self, wire_order=None):
+        return qml.RY.compute_matrix(self.angle)
+
+
+def test_gates_of_a_users_class_each_keep_their_own_matrix():
+    def probs(gate, device):
+        ops = [qml.StatePrep(random_vectors(1, 2)[0], [0, 1]), gate(0.3, 0), gate(2.0, 1)]
+        return device.execute(qml.tape.QuantumScript(ops, [qml.probs([0, 1])]))
+
+    assert np.allclose(probs(Tilt, mps(1e-6)), probs(qml.RY, qml.device("default.qubit")))
 
 
 def test_a_qcnn_without_its_two_wire_gates():

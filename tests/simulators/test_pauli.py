@@ -179,6 +179,16 @@ def test_less_usual_gates_and_measurements_match_default_qubit(ending):
     assert np.allclose(found, np.transpose(slopes), atol=1e-6)
 
 
+@pytest.mark.parametrize("wires", [(0, 1, 2), (5, 2, 3), ("c", "a", "b")])
+@pytest.mark.parametrize("loads", [False, True])
+def test_probabilities_of_unnamed_wires_are_in_default_qubits_order(wires, loads):
+    gates = [qml.RY(0.4 + k, wire) for k, wire in enumerate(wires[:2])]
+    gates += [qml.StatePrep([0.6, 0.8], wires[2]) if loads else qml.H(wires[2])]
+    tape = qml.tape.QuantumScript([*gates, qml.CNOT(wires[1:])], [qml.probs()])
+    ours, theirs = (qml.execute([tape], d) for d in (PauliDevice(), qml.device("default.qubit")))
+    assert np.allclose(ours, theirs)
+
+
 def test_a_state_of_another_norm_is_refused():
     tape = qml.tape.QuantumScript([qml.StatePrep(np.array([1.2, 1.6]), 0)], [qml.probs(0)])
     with pytest.raises(ValueError, match="norm 1"):

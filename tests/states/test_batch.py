@@ -54,8 +54,10 @@ def test_indexing_keeps_each_state_with_its_couplings(n_qubits):
         again = task.ground_states(part.origin.parameters)
         assert np.allclose(part.fidelities(again).diagonal(), 1)
     assert len(States.concatenate(list(states))) == 4
-    with pytest.raises(IndexError):
-        states[4]
+    assert len(states[np.nonzero([1, 0, 1, 1])]) == 3
+    for index in 4, [[0, 1]], (0, 1):
+        with pytest.raises(IndexError):
+            states[index]
 
 
 def test_the_batch_owns_its_amplitudes():

@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import pytest
@@ -85,6 +86,21 @@ def test_every_interface_and_both_devices_agree_with_parameter_shift(case, inter
         value, gradient = value_and_gradient(lambda w, c=circuit: c(w)[1], point, interface)
         assert value == pytest.approx(expected[0])
         assert np.allclose(gradient, expected[1])
+
+
+@pytest.mark.parametrize("array", [np.array, jnp.array])
+def test_a_block_may_unpack_a_batch_of_weights(array):
+    def apply(weights, wires):
+        ConvLayer(weights, wires, block=Block(lambda w, on: qml.CRot(*w, wires=on), 3))
+
+    batch, circuit = RNG.normal(size=(3, 3)), circuit_of(apply)
+    assert np.allclose(circuit(array(batch)), [circuit(weights) for weights in batch])
+
+
+def test_a_block_cannot_mistake_a_batch_for_its_weights():
+    block = Block(lambda weights, wires: qml.CRX(np.cos(weights)[..., 0], wires), 2)
+    with pytest.raises(TypeError, match=r"weights\[\.\.\., k\]"):
+        ConvLayer(np.ones((2, 2)), [0, 1], block=block).decomposition()
 
 
 def test_graph_decomposition_gives_the_same_circuit():
@@ -220,6 +236,14 @@ def test_prepare_states_and_the_swap_test(device):
     assert np.allclose(circuit(), np.abs(vectors[[2, 0, 0, 1]] @ vectors[1].conj()) ** 2)
 
 
+@pytest.mark.parametrize("device", ["default.qubit", "qgen.statevector", "qgen.mps"])
+@pytest.mark.parametrize("rows", [[False, True, True, False], [0.5, 1.0]])
+def test_rows_that_are_no_indices_are_refused(rows, device):
+    with pytest.raises(ValueError, match="whole numbers"):
+        ops = [PrepareStates(np.eye(4), [0, 1], rows=np.array(rows))]
+        qml.execute([qml.tape.QuantumScript(ops, [qml.probs([0, 1])])], qml.device(device))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -229,6 +253,8 @@ def test_prepare_states_and_the_swap_test(device):
         (lambda: QCNN.shape(2, pooling="max"), "'controlled', 'measure'"),
         (lambda: DataReuploading(np.zeros((1, 2, 3)), np.zeros((1, 12)), [0, 1]), "inputs"),
         (lambda: SwapTest(range(4)), "odd number"),
+        (lambda: qg.templates.PauliZHead([0]), "at least two"),
+        (lambda: MemorizingCircuit.angles_for(np.ones((2, 2))), r"shape \(N,\)"),
         (lambda: PrepareStates([[1, 0]], [0, 1]), "1 qubits, but got 2 wires"),
         (lambda: MemorizingCircuit(np.zeros(3), [0, 1], preparations=PREPARATIONS), "2 more"),
     ],

@@ -41,9 +41,15 @@ def _form_of(op: Operator) -> Hashable:
     trainable = tuple(getattr(parameter, "requires_grad", False) for parameter in op.data)
     if type(op) in ROTATIONS:
         return op.name, trainable
-    if isinstance(op, Channel) or not (any(trainable) or hasattr(op, "base")):
+    # A noise model has many of these, and their Kraus matrices are slow to make.
+    if isinstance(op, Channel) and type(op).__module__.startswith("pennylane."):
         return type(op), repr(op.hyperparameters), *(to_numpy(p).tobytes() for p in op.data)
-    return id(op)
+    return id(op) if any(trainable) else _kraus_of(op).astype(complex).tobytes()
+
+
+def _kraus_of(op: Operator) -> np.ndarray:
+    matrices = op.kraus_matrices() if isinstance(op, Channel) else [op.matrix()]
+    return np.array([to_numpy(matrix) for matrix in matrices])
 
 
 class GateBatch:
@@ -150,14 +156,12 @@ def _in_double(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _transfer(op: Operator, values: list[torch.Tensor]) -> torch.Tensor:
-    if isinstance(op, Channel):
-        kraus = np.array([to_numpy(matrix) for matrix in op.kraus_matrices()])[None]
-    elif type(op) in ROTATIONS:
+    if type(op) in ROTATIONS:
         kraus = op.compute_matrix(*values)[:, None]
-    elif any(value.requires_grad for value in values):
-        kraus = rebound(op, [v[0] for v in values]).matrix()[None, None]
+    elif isinstance(op, Channel) or not any(value.requires_grad for value in values):
+        kraus = _kraus_of(op)[None]
     else:
-        kraus = to_numpy(op.matrix())[None, None]
+        kraus = rebound(op, [v[0] for v in values]).matrix()[None, None]
     operators = torch.as_tensor(kraus).to(torch.complex128)
     strings = operators.new_tensor(pauli_strings(len(op.wires))).flatten(1)
     joint = torch.einsum("nkab,nkcd->nacbd", operators, operators.conj()).flatten(3).flatten(1, 2)

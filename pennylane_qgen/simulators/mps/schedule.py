@@ -10,13 +10,12 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pennylane import QubitUnitary
 from pennylane.exceptions import DeviceError
 from pennylane.operation import Channel, Operation, Operator, StatePrepBase
 
 from ..._operators import unscaled
 from ...templates import ClusterGroundState, PrepareStates
-from ..circuits.lowering import is_unitary
+from ..circuits.lowering import SMALL_GATES, is_unitary, matrix_inside
 
 # This few wires are cheaper as a dense tensor than as a ring.
 DENSE_WIRES = 4
@@ -100,7 +99,7 @@ def _elementary(ops: Iterable[Operator]) -> Iterator[Operator]:
             continue
         if isinstance(op, StatePrepBase | PrepareStates | ClusterGroundState):
             raise unsupported(f"{op.name} after the start of a circuit")
-        if op.name == "Projector" or (type(op) is QubitUnitary and not is_unitary(op.matrix())):
+        if _changes_norm(op):
             raise unsupported("a postselection, or another operation that changes the norm")
         is_gate = isinstance(op, Operation) and op.has_matrix
         if len(op.wires) in (1, 2) and (is_gate or isinstance(op, Channel)):
@@ -109,6 +108,16 @@ def _elementary(ops: Iterable[Operator]) -> Iterator[Operator]:
             yield from _elementary(op.decomposition())
         else:
             raise unsupported(f"{op.name} on {len(op.wires)} wires")
+
+
+def _changes_norm(op: Operator) -> bool:
+    """A wide operation is left to its decomposition, unless that takes a matrix to be unitary."""
+    if op.name == "Projector":
+        return True
+    judged = op if len(op.wires) <= 2 else matrix_inside(op)
+    if judged is None or type(judged) in SMALL_GATES or not judged.has_matrix:
+        return False
+    return not is_unitary(judged.matrix())
 
 
 def _light_cone(ops: Sequence[Operator], measured: Wires) -> list[Operator]:

@@ -70,6 +70,8 @@ class Approximation:
 def _prepared(
     tape: QuantumScript, accuracy: Tolerance | Largest, interface: str, dtype: np.dtype
 ) -> tuple[Call, list[TensorLike], list[_Reading]]:
+    if any(type(mp) is ProbabilityMP and not mp.wires for mp in tape.measurements):
+        tape = tape.map_to_standard_wires()  # That decides the order of the outcomes' bits.
     preparations, operations = split_preparations(tape.operations)
     first = [wire for op in preparations for wire in op.wires]
     places = {wire: k for k, wire in enumerate(dict.fromkeys([*first, *_in_order(tape.wires)]))}
@@ -140,7 +142,7 @@ def _chains(states: States, rows: TensorLike) -> np.ndarray:
 
 def _reading(mp: MeasurementProcess, places: dict[Any, int]) -> _Reading:
     if type(mp) is ProbabilityMP:
-        wires = [places[wire] for wire in mp.wires or places]
+        wires = [places[wire] for wire in mp.wires or range(len(places))]
         if len(wires) > MOST_MEASURED_WIRES:
             raise DeviceError(
                 f"Pauli propagation gives probabilities on up to {MOST_MEASURED_WIRES} wires, but "

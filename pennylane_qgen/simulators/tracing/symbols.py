@@ -12,7 +12,7 @@ import autoray
 import numpy as np
 
 from ...states import States
-from .graph import Node, Recording, UntraceableError, map_leaves
+from .graph import Node, Recording, UntraceableError, map_leaves, nodes_in
 
 _READS_VALUE = "it reads the value of an array, as a branch or float() does"
 _ABOUT_SHAPES = {np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.result_type}
@@ -58,9 +58,11 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
 
     def _is_unshared(self) -> bool:
         """Whether it is a number, or a new array that has no view yet."""
+        if not isinstance(example := self.node.example, np.ndarray):
+            return True
         is_newest = self._recorder.graph.nodes[-1:] == [self.node]
-        example = self.node.example
-        return not isinstance(example, np.ndarray) or (is_newest and example.base is None)
+        is_argument = any(example is source.example for source in nodes_in(self.node.args))
+        return is_newest and example.base is None and not is_argument
 
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if function in _ABOUT_SHAPES:
@@ -91,8 +93,10 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     def transpose(self, *axes: Any) -> Any:
         return self._call(anp.transpose, self, axes[0] if len(axes) == 1 else axes or None)
 
-    def astype(self, dtype: Any, **_: Any) -> Any:
-        return self if dtype == self.dtype else self._call(_astype, self, dtype)
+    def astype(self, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
+        if dtype != self.dtype:
+            return self._call(_astype, self, dtype)
+        return Symbol(self.node, self._recorder) if copy else self
 
     def view(self, kind: Any) -> Any:
         return self if kind is np.ndarray else self._refuse()

@@ -13,8 +13,9 @@ _ABOUT_SHAPES = {
     *("is_floating_point", "device", "is_cpu", "is_cuda", "requires_grad", "grad_fn", "__hash__"),
 }
 _IN_PLACE = {
-    f"__{name}__"
-    for name in ("setitem", "set", "iadd", "isub", "imul", "itruediv", "idiv", "ipow", "imod")
+    *("__setitem__", "__set__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__"),
+    *("__ifloordiv__", "__ipow__", "__imod__", "__iand__", "__ior__", "__ixor__"),
+    *("__ilshift__", "__irshift__"),
 }
 _PLAIN = {"__getitem__", "unbind", "add", "mul"}
 _DRAWS = ("rand", "normal", "bernoulli", "multinomial", "poisson", "uniform", "dropout")
@@ -45,9 +46,10 @@ class TensorRecording(TorchFunctionMode):
         node = Node(None, function, recorder.lift(tuple(args)), recorder.lift(kwargs))
         if any(isinstance(each, torch.Generator) for each in (*args, *kwargs.values())):
             recorder.refuse("it draws random numbers")
-        writes = name in _IN_PLACE or (name[-1] == "_" != name[0]) or "out" in kwargs
-        if writes:
-            self._check_target(kwargs.get("out", args[0] if args else None))
+        out = kwargs.get("out")
+        is_in_place = name in _IN_PLACE or name[-1] == "_" != name[0] or kwargs.get("inplace")
+        if writes := is_in_place or out is not None:
+            self._check_target(args[0] if out is None and args else out)
             recorder.graph.mutates = True
         state = None if name in _PLAIN else _generator_state()
         result = node.example = function(*args, **kwargs)
