@@ -14,7 +14,8 @@ from random_circuits import as_cost, assert_matches_default_qubit
 from support import assert_conforms, output_and_gradient, random_vectors, value_and_gradient
 
 import pennylane_qgen as qg
-from pennylane_qgen.simulators.statevector import compiling, core, slices
+from pennylane_qgen.simulators import compiling
+from pennylane_qgen.simulators.statevector import core, slices
 
 
 @settings(max_examples=80, phases=[Phase.generate])

@@ -25,6 +25,7 @@ from ...templates.template import Template
 from ..planes import as_planes
 from ..tracing import guard
 from .factors import Factor, Fixed, Lowered, Phase, Unitary, controlled, inverse
+from .program import MOST_MATRIX_WIRES
 
 FIXED_GATES = {
     *(qml.X, qml.Y, qml.Z, qml.Hadamard, qml.S, qml.T, qml.SX),
@@ -47,8 +48,6 @@ _LAYERS = {
     qml.QAOAEmbedding: (1, 2),
     qml.SimplifiedTwoDesign: (1, 3),
 }
-# On more wires, a matrix product in BLAS beats the kernels.
-MOST_MATRIX_WIRES = 5
 UNITARITY_TOLERANCE = 1e-5
 
 

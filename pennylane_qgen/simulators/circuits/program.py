@@ -10,6 +10,8 @@ DENSE, PHASE, UNITARY, TURN = range(4)
 KIND, A, B, SOURCE, SIGNS, CONTROLS, VALUES, N_COLUMNS = 0, 1, 2, 3, 4, 8, 9, 10
 # A dense step has these in place of signs.
 VARIES, HALVES = 4, 5
+# Of a `UNITARY` step. On more wires, a matrix product in BLAS beats the kernels.
+MOST_MATRIX_WIRES = 5
 
 
 class Program(NamedTuple):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..circuits.factors import Factor, Fixed, Phase
+from ..circuits.fusion import widen
 from .channels import Transfer, VaryingTransfer
 from .pauli import from_superoperator, transfer_matrix
 
@@ -97,11 +98,8 @@ class Blocks:
 
     def _placed(self, matrix: np.ndarray, factor: Factor, pair: tuple[int, int]) -> np.ndarray:
         """A transfer matrix on the factor's wires, as a register's matrix on `pair`."""
-        if len(factor.wires) == 1:
-            matrix = matrix[:, None, :, None] * np.eye(4)[:, None]
-        if factor.wires[0] != pair[0]:
-            matrix = matrix.reshape(4, 4, 4, 4).transpose(1, 0, 3, 2)
-        return matrix.reshape(16, 16) if self.for_observables else matrix.reshape(16, 16).T
+        matrix = widen(matrix, factor.wires, pair)
+        return matrix if self.for_observables else matrix.T
 
 
 def level_of(factor: Factor) -> int:

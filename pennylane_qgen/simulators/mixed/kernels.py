@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..statevector.compiling import helper, inline, kernel, view
+from ..compiling import helper, inline, kernel, view
+from ..statevector.lanes import clear
 from .blocks import COSINE, SINE, Recipe
 from .rows import load, mul_add, spread, store, zeros
 from .steps import Storage
@@ -68,12 +69,6 @@ def _store_four(out: Array, start: int, rows: Any) -> None:
     store(out, start + 16, rows[1])
     store(out, start + 32, rows[2])
     store(out, start + 48, rows[3])
-
-
-@inline
-def _clear(values: Array) -> None:
-    for i in range(len(values)):
-        values[i] = 0
 
 
 @helper
@@ -144,7 +139,7 @@ def _weight(term: Any, row: Array) -> tuple[float, float]:
 @helper
 def _build(recipe: Recipe, row: Array, matrices: Array, scratch: Array) -> None:
     for k in range(len(recipe.registers)):
-        _clear(_register(matrices, recipe.registers[k]))
+        clear(_register(matrices, recipe.registers[k]))
     for k in range(len(recipe.terms)):
         term = recipe.terms[k]
         scratch[0] = _weight(term, row)[0]
@@ -182,7 +177,7 @@ def _unbuild(
                 total += scratch[i]
             d_row[term.column] += _weight(term, row)[1] * total
     for k in range(len(recipe.registers)):
-        _clear(_register(d_matrices, recipe.registers[k]))
+        clear(_register(d_matrices, recipe.registers[k]))
 
 
 @inline
@@ -212,7 +207,7 @@ def _rewind(
             d_x, d_out = d_vectors[k % 2 * half :], d_vectors[(k + 1) % 2 * half :]
             if step.varies:
                 _add_to_matrix(_reading(step), x, d_out, _register(d_matrices, step.register))
-            _clear(d_x[: program.sizes[k]])
+            clear(d_x[: program.sizes[k]])
             _add_to_vector(_reading(step), _register(matrices, step.register), d_out, d_x, scratch)
 
 
@@ -273,7 +268,7 @@ def backward(
         _copy(starts[b], vectors[storage.starts[0] :], starts.shape[1])
         for k in range(n_steps):
             _apply(program, k, storage, matrices, vectors)
-        _clear(d_last[: program.sizes[-1]])
+        clear(d_last[: program.sizes[-1]])
         for i in range(len(program.picks)):
             ends[b, i] = last[np.uintp(program.picks[i])]
             d_last[np.uintp(program.picks[i])] += d_ends[b, i]

@@ -4,11 +4,12 @@ The chain lists the expectation value of every Pauli string, so a wire's entry 0
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from numba import njit
 
 from ...states.mps import Mps
+from ..compiling import cached
 from .compression import allowed_loss
 
 _FEW_PAIRS = 60
@@ -55,7 +56,7 @@ def _pairs(values: np.ndarray, cutoff: float) -> tuple[tuple[np.ndarray, np.ndar
     return (kets, bras), float(np.linalg.norm(products[~kept]))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@partial(cached, fastmath=True)
 def _site(
     kets: np.ndarray, bras: np.ndarray, rows: np.ndarray, columns: np.ndarray, scale: float
 ) -> np.ndarray:

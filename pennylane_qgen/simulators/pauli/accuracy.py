@@ -15,8 +15,9 @@ import numpy as np
 
 from ..._checks import TooLargeError
 from ..leeway import current_leeway
-from .discovery import COS, SIN, Cutoffs
+from .discovery import Cutoffs
 from .runs import Plan, Rows, Run
+from .weights import COS, SIN
 
 # From one level to the next, the smallest term that is kept shrinks by this factor.
 _LEVEL = 2.5

@@ -2,27 +2,32 @@
 
 A term keeps its slot for good. For each bit of a string there is a bit plane over the slots, so the
 terms that anticommute with a step are found 64 at a time. A hash table finds their partners.
-
-Each term carries the mean of its coefficient over the rows, the mean of its square, and the summed
-squares of its derivatives. The last keeps a term whose coefficient is 0 but has a gradient.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from ..._checks import check_memory
-from ..statevector.compiling import inline, kernel
+from ..compiling import inline, kernel
+from ..statevector.lanes import count_bits
 from .circuit import ANGLE, FIRST, LAST, PATTERNS, Part
+from .weights import (
+    COS2,
+    MEAN,
+    SIN2,
+    SLOPE,
+    SLOPES,
+    SQUARE,
+    moments_of,
+    size_of,
+    turn_pair,
+    turn_single,
+)
 
 Array = np.ndarray
 
-# The columns of an angle's moments over the rows. `SLOPE` is the weight of a squared derivative.
-COS, SIN, COS2, COS_SIN, SIN2, SLOPE = range(6)
-_MEAN, _SQUARE, _SLOPES = range(3)
 _XS = 0x5555555555555555
 _DONE, _NO_SLOTS, _NO_TURNS, _TOO_MANY_ALIVE = range(4)
 # A plan may turn its terms this many times over, which bounds its memory as well.
@@ -109,11 +114,6 @@ def discover(
     return None
 
 
-@intrinsic
-def _popcount(_: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
 @inline
 def _bit_key(bit: int) -> Any:
     """SplitMix64. A string's hash is the XOR of its bits' keys."""
@@ -193,8 +193,8 @@ def _discover(
             place = (place + 1) & wrap
         table[place] = count
         square = coefficients[word] * coefficients[word]
-        weights[count, _MEAN], weights[count, _SQUARE] = coefficients[word], square
-        weights[count, _SLOPES] = 0.0
+        weights[count, MEAN], weights[count, SQUARE] = coefficients[word], square
+        weights[count, SLOPES] = 0.0
         _enter(strings, planes, masks, count)
         if square < leaving:
             masks[0, count >> 6] ^= 1 << (count & 63)
@@ -220,13 +220,13 @@ def _discover(
                 selected |= matches
                 rest &= rest - 1
             masks[1, block] = selected & masks[0, block]
-            n_selected += _popcount(masks[1, block])
+            n_selected += count_bits(masks[1, block])
         if not n_selected:
             continue
         if n_pairs + n_singles + n_selected > len(singles):
             return _NO_TURNS, 0, 0, 0, 0.0
-        cos, sin, slope = moments[angle, COS], moments[angle, SIN], moments[angle, SLOPE]
-        cos2, cos_sin, sin2 = moments[angle, COS2], moments[angle, COS_SIN], moments[angle, SIN2]
+        turning = moments_of(moments, angle)
+        cos2, sin2, slope = turning[COS2], turning[SIN2], turning[SLOPE]
         passed, key = max(sin2, least_sine), _spell(strings, 0, starts, bits, first)
 
         for block in range(0 if patterns else n_blocks):
@@ -235,8 +235,8 @@ def _discover(
                 own = rest & -rest
                 i = 64 * block + trailing_zeros(rest)
                 rest ^= own
-                square = weights[i, _SQUARE]
-                if passed * (square + weights[i, _SLOPES]) + slope * cos2 * square < joining:
+                square = weights[i, SQUARE]
+                if passed * size_of(weights, i) + slope * cos2 * square < joining:
                     continue
                 wanted = hashes[i] ^ key
                 place = wanted & wrap
@@ -259,7 +259,7 @@ def _discover(
                     table[place], hashes[j] = j, wanted
                     for word in range(width):
                         strings[j, word] = strings[i, word] ^ strings[0, word]
-                    weights[j, _MEAN] = weights[j, _SQUARE] = weights[j, _SLOPES] = 0.0
+                    weights[j, MEAN] = weights[j, SQUARE] = weights[j, SLOPES] = 0.0
                     _enter(strings, planes, masks, j)
                 masks[1, block] ^= own
                 rest &= masks[1, block]
@@ -268,24 +268,18 @@ def _discover(
                 power = 1
                 for word in range(width):
                     g, p = strings[0, word], strings[i, word]
-                    power += _popcount(g >> 1 & g & _XS) + _popcount(p >> 1 & p & _XS)
-                    power += 2 * _popcount(g >> 1 & p & _XS)
-                    power -= _popcount((g ^ p) >> 1 & (g ^ p) & _XS)
+                    power += count_bits(g >> 1 & g & _XS) + count_bits(p >> 1 & p & _XS)
+                    power += 2 * count_bits(g >> 1 & p & _XS)
+                    power -= count_bits((g ^ p) >> 1 & (g ^ p) & _XS)
                 if power & 2:
                     i, j = j, i
                 pairs[n_pairs, 0], pairs[n_pairs, 1] = i, j
                 n_pairs += 1
 
-                a, a2, a_slopes = weights[i, _MEAN], weights[i, _SQUARE], weights[i, _SLOPES]
-                b, b2, b_slopes = weights[j, _MEAN], weights[j, _SQUARE], weights[j, _SLOPES]
-                new_a2 = abs(cos2 * a2 + sin2 * b2 - 2 * cos_sin * a * b)
-                new_b2 = abs(cos2 * b2 + sin2 * a2 + 2 * cos_sin * a * b)
-                weights[i, _MEAN], weights[j, _MEAN] = cos * a - sin * b, cos * b + sin * a
-                weights[i, _SQUARE], weights[j, _SQUARE] = new_a2, new_b2
-                weights[i, _SLOPES] = cos2 * a_slopes + sin2 * b_slopes + slope * new_b2
-                weights[j, _SLOPES] = cos2 * b_slopes + sin2 * a_slopes + slope * new_a2
-                for slot, before in (i, a2 + a_slopes), (j, b2 + b_slopes):
-                    after = weights[slot, _SQUARE] + weights[slot, _SLOPES]
+                sizes = (i, size_of(weights, i)), (j, size_of(weights, j))
+                turn_pair(weights, i, j, turning)
+                for slot, before in sizes:
+                    after = size_of(weights, slot)
                     if after < leaving and after <= 0.9 * before:
                         masks[0, slot >> 6] ^= 1 << (slot & 63)
                         n_alive, lost = n_alive - 1, lost + after
@@ -296,12 +290,8 @@ def _discover(
                 i = 64 * block + trailing_zeros(rest)
                 singles[n_singles] = i
                 n_singles += 1
-                square, slopes = weights[i, _SQUARE], weights[i, _SLOPES]
-                lost += sin2 * (square + slopes) + slope * cos2 * square
-                weights[i, _MEAN] *= cos
-                weights[i, _SQUARE] = cos2 * square
-                weights[i, _SLOPES] = cos2 * slopes + slope * sin2 * square
-                after = weights[i, _SQUARE] + weights[i, _SLOPES]
+                lost += turn_single(weights, i, turning)
+                after = size_of(weights, i)
                 if after < leaving and cos2 <= 0.9:
                     masks[0, block] ^= rest & -rest
                     n_alive, lost = n_alive - 1, lost + after

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..statevector.compiling import kernel
+from ..compiling import kernel
 from .circuit import Angles, Part
 from .discovery import Found, Turns
 from .gates import Damping, Rotation
@@ -66,10 +66,8 @@ class Products:
         components = (3 * part.wires[:, None] + np.arange(3)).ravel()
         is_possible, size = self._is_possible[components], len(found.alive) + 64
         while True:
-            nodes, table = (
-                np.zeros((size, 3), np.uint32),
-                np.zeros(2 << size.bit_length(), np.int32),
-            )
+            nodes = np.zeros((size, 3), np.uint32)
+            table = np.zeros(2 << size.bit_length(), np.int32)
             if count := _grow(found.strings, found.alive, is_possible, nodes, table):
                 return Tree(nodes[:count].copy(), components)
             size *= 4
@@ -200,6 +198,5 @@ def _pull(
             parent, component, tail = nodes[later, 0], nodes[later, 1], at(tails, later)
             own = block * len(components) + component
             put(d_vectors, own, at(d_vectors, own) + at(products, parent) * tail)
-            put(
-                tails, parent, at(tails, parent) + tail * at(vectors, first + components[component])
-            )
+            factor = at(vectors, first + components[component])
+            put(tails, parent, at(tails, parent) + tail * factor)

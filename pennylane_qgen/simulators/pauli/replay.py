@@ -5,7 +5,7 @@ Arrays hold numbers or lanes (see `lanes`), for `n_blocks` blocks one after the 
 
 import numpy as np
 
-from ..statevector.compiling import kernel
+from ..compiling import kernel
 from .lanes import as_item, at, put
 
 Array = np.ndarray

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..circuits.program import Program
-from .compiling import helper, inline, kernel, view
-from .lanes import conj, count_bits, load, mul_add, store, width
-from .steps import PER_SAMPLE, SHARED, SPARE_NUMBERS, apply, build, clear, rewind, unbuild
+from ..compiling import helper, inline, kernel, view
+from .building import PER_SAMPLE, SHARED, build, unbuild
+from .lanes import clear, conj, count_bits, load, mul_add, store, width
+from .steps import SPARE_NUMBERS, apply, rewind
 
 Array = np.ndarray
 

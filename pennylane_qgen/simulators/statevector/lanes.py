@@ -19,6 +19,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from ..compiling import inline
+
 CACHE_LINE = 64
 
 
@@ -27,6 +29,13 @@ def empty_lanes(count: int, dtype: np.dtype) -> np.ndarray:
     buffer = np.empty((2 * count + 1) * CACHE_LINE, np.uint8)
     start = -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % CACHE_LINE
     return np.ndarray((count, 2, CACHE_LINE // dtype.itemsize), dtype, buffer, start)
+
+
+@inline
+def clear(lanes: np.ndarray) -> None:
+    flat = lanes.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = 0
 
 
 class Lanes(types.Type):

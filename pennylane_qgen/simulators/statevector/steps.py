@@ -1,8 +1,5 @@
 """A program's steps, applied to the lanes of a tile and undone again.
 
-The 4×4 matrix of a fused block is itself a 16-amplitude state, so the code that runs and
-differentiates the circuit also builds and differentiates its blocks.
-
 Cotangents follow torch: λ = ∂L/∂Re ψ + i ∂L/∂Im ψ.
 """
 
@@ -10,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..circuits.lowering import MOST_MATRIX_WIRES
 from ..circuits.program import (
     CONTROLS,
     HALVES,
     KIND,
+    MOST_MATRIX_WIRES,
     PHASE,
     SIGNS,
     SOURCE,
@@ -24,17 +21,15 @@ from ..circuits.program import (
     VARIES,
     A,
     B,
-    Program,
 )
-from .compiling import helper, inline, view
-from .lanes import add_overlap, cis, conj, count_bits, load, mul_add, store, turned, width
+from ..compiling import helper, inline
+from .lanes import add_overlap, conj, count_bits, load, mul_add, store, turned
 
 Array = np.ndarray
 
 # The table of numbers ends in room for one column of the largest matrix.
 SPARE_NUMBERS = 2**MOST_MATRIX_WIRES
 # NumPy integers, because numba compiles a function again for each Python literal it is passed.
-SHARED, PER_SAMPLE = np.intp(0), np.intp(1)
 _AS_IS, _ADJOINT = np.intp(0), np.intp(1)
 
 
@@ -125,12 +120,8 @@ def _half(step: Array, matrices: Array, which: int) -> Any:
         load(matrices, at[2]),
         load(matrices, at[3]),
     )
-    return (
-        (_offset(step, c0), _offset(step, c1)),
-        (_offset(step, r0), _offset(step, r1)),
-        at,
-        elements,
-    )
+    read, written = (_offset(step, c0), _offset(step, c1)), (_offset(step, r0), _offset(step, r1))
+    return read, written, at, elements
 
 
 @inline
@@ -182,13 +173,8 @@ def _multiply(step: Array, psi: Array, i: int, numbers: Array, is_adjoint: int) 
 
 @inline
 def _apply_dense(step: Array, psi: Array, matrices: Array) -> None:
-    (first, free, count), a, b, m, j = (
-        _corners(step, len(psi)),
-        step[A],
-        step[B],
-        16 * step[SOURCE],
-        0,
-    )
+    (first, free, count), j = _corners(step, len(psi)), 0
+    a, b, m = step[A], step[B], 16 * step[SOURCE]
     for _ in range(count):
         _store4(psi, first + j, a, b, _times(matrices, m, _load4(psi, first + j, a, b)))
         j = _next(j, free)
@@ -196,13 +182,8 @@ def _apply_dense(step: Array, psi: Array, matrices: Array) -> None:
 
 @inline
 def _rewind_dense(step: Array, psi: Array, lam: Array, matrices: Array, d_matrices: Array) -> None:
-    (first, free, count), a, b, m, j = (
-        _corners(step, len(psi)),
-        step[A],
-        step[B],
-        16 * step[SOURCE],
-        0,
-    )
+    (first, free, count), j = _corners(step, len(psi)), 0
+    a, b, m = step[A], step[B], 16 * step[SOURCE]
     varies = step[VARIES]
     for _ in range(count):
         i, j = first + j, _next(j, free)
@@ -222,7 +203,7 @@ def _apply_halves(step: Array, psi: Array, matrices: Array) -> None:
     (first, free, count), j = _corners(step, len(psi)), 0
     from0, to0, _, m0 = _half(step, matrices, 0)
     from1, to1, _, m1 = _half(step, matrices, 1)
-    for _k in range(count):
+    for _corner in range(count):
         i, j = first + j, _next(j, free)
         x0, x1 = _load2(psi, i, from0), _load2(psi, i, from1)
         _store2(psi, i, to0, _times2(m0, x0))
@@ -369,82 +350,3 @@ def rewind(
             _rewind_halves(step, psi, lam, matrices, d_matrices)
         else:
             _rewind_dense(step, psi, lam, matrices, d_matrices)
-
-
-@view
-def _block_steps(program: Program, block: int) -> Array:
-    return program.block_steps[program.block_starts[block] : program.block_starts[block + 1]]
-
-
-@helper
-def build(
-    program: Program,
-    per_sample: int,
-    table: Array,
-    samples: Array,
-    constants: Array,
-    matrices: Array,
-    numbers: Array,
-) -> None:
-    """Fill in the numbers and blocks that are shared, or those that differ by sample."""
-    flat, w, bounds = numbers.reshape(-1), width(numbers), program.number_bounds
-    first, elements, last = (
-        bounds[2 * per_sample],
-        bounds[2 * per_sample + 1],
-        bounds[2 * per_sample + 2],
-    )
-    for p in range(first, last):
-        for plane in range(1 if p < elements else 2):
-            scale, column = program.scales[p, plane], np.uintp(program.columns[p, plane])
-            for lane in range(w):
-                row = np.uintp(samples[lane] * per_sample)
-                flat[np.uintp((2 * p + plane) * w + lane)] = scale * table[row, column]
-    for p in range(first, elements):
-        store(numbers, p, cis(load(numbers, p)))
-    for block in range(program.block_bounds[per_sample], program.block_bounds[1 + per_sample]):
-        matrix = matrices[16 * block : 16 * block + 16]
-        for entry in range(16):
-            store(matrix, entry, load(constants, entry))  # The identity.
-        apply(_block_steps(program, block), matrix, constants, numbers)
-
-
-@helper
-def unbuild(
-    program: Program,
-    per_sample: int,
-    d_table: Array,
-    samples: Array,
-    constants: Array,
-    matrices: Array,
-    numbers: Array,
-    d_matrices: Array,
-    d_numbers: Array,
-) -> None:
-    """The reverse of `build`: move its cotangents into `d_table`, and clear them."""
-    for block in range(program.block_bounds[per_sample], program.block_bounds[1 + per_sample]):
-        matrix = matrices[16 * block : 16 * block + 16]
-        d_matrix = d_matrices[16 * block : 16 * block + 16]
-        steps = _block_steps(program, block)
-        rewind(steps, matrix, d_matrix, constants, numbers, d_matrices, d_numbers)
-        clear(d_matrix)
-    flat, w, bounds = d_numbers.reshape(-1), width(numbers), program.number_bounds
-    first, elements, last = (
-        bounds[2 * per_sample],
-        bounds[2 * per_sample + 1],
-        bounds[2 * per_sample + 2],
-    )
-    for p in range(first, last):
-        for plane in range(1 if p < elements else 2):
-            scale, column = program.scales[p, plane], np.uintp(program.columns[p, plane])
-            start = (2 * p + (1 if p < elements else plane)) * w
-            for lane in range(w):
-                row = np.uintp(samples[lane] * per_sample)
-                d_table[row, column] += scale * flat[np.uintp(start + lane)]
-    clear(d_numbers[first:last])
-
-
-@inline
-def clear(lanes: Array) -> None:
-    flat = lanes.reshape(-1)
-    for i in range(len(flat)):
-        flat[i] = 0

@@ -11,11 +11,12 @@ from numba import njit
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 # numba renews a cached kernel only when its own file changes, and these are compiled into it too.
 _INLINED = (
-    *("circuits/program.py", "statevector/compiling.py", "statevector/lanes.py"),
-    *("statevector/steps.py", "mixed/blocks.py", "mixed/rows.py", "mixed/steps.py"),
-    *("pauli/circuit.py", "pauli/lanes.py"),
+    *("compiling.py", "circuits/program.py"),
+    *("statevector/building.py", "statevector/lanes.py", "statevector/steps.py"),
+    *("mixed/blocks.py", "mixed/rows.py", "mixed/steps.py"),
+    *("pauli/circuit.py", "pauli/lanes.py", "pauli/weights.py"),
 )
-_VERSION = zlib.crc32(b"".join((Path(__file__).parents[1] / f).read_bytes() for f in _INLINED))
+_VERSION = zlib.crc32(b"".join((Path(__file__).parent / name).read_bytes() for name in _INLINED))
 
 inline = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 view = njit(inline="always")  # Without reference counts, a call can't return a slice.
@@ -23,10 +24,14 @@ helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """A function that Python calls. It is cached on disk where a folder can be written."""
+    """A function that Python calls, and that allocates nothing."""
     function.__qualname__ += f"_{_VERSION:x}"
-    options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cached(function, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def cached(function: Callable[..., Any], **options: Any) -> Any:
+    """``njit``, with a cache on disk where a folder can be written. Elsewhere numba raises."""
     try:
-        return njit(cache=True, **options)(function)
+        return njit(cache=True, nogil=True, **options)(function)
     except RuntimeError:
-        return njit(**options)(function)
+        return njit(nogil=True, **options)(function)
