@@ -10,7 +10,7 @@ from pennylane.typing import TensorLike
 
 from .._checks import to_numpy
 from ..states import States
-from ..templates import PrepareStates
+from ..templates import ClusterGroundState, PrepareStates
 from ..templates.prepare_states import row_indices
 from .circuits.routine import common_size
 from .planes import as_planes
@@ -36,9 +36,9 @@ def split_preparations(operations: Sequence[Operator]) -> tuple[list[Operator], 
 
 
 def _loads(op: Operator) -> bool:
-    """A template that knows its state says so with a method ``amplitudes``."""
+    """A subclass of our templates may have changed their gates, so it is decomposed."""
     kind = type(op)
-    is_loader = StatePrepBase in kind.__mro__ or "amplitudes" in vars(kind)
+    is_loader = StatePrepBase in kind.__mro__ or kind in (ClusterGroundState, PrepareStates)
     return is_loader and kind not in (qml.BasisState, qml.BasisEmbedding)
 
 

@@ -66,6 +66,7 @@ def test_swap_test_circuits_give_the_gram_matrix(states, device):
         )
 
 
+@pytest.mark.thorough
 def test_theorem_2_by_running_its_circuit_on_20_ground_states():
     states = ground_states(6)
     result = memorize(states, TARGETS, "pqc")

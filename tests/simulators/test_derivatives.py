@@ -93,6 +93,7 @@ TRANSFORMS = {
     "vectorized hessian": of_weights(hessian, vectorize=True),
     "forward hessian": of_weights(hessian, vectorize=True, outer_jacobian_strategy="forward-mode"),
     "vectorized jacobian": lambda f: lambda *args: jacobian(f, args, vectorize=True),
+    "forward jacobian": of_weights(jacobian, vectorize=True, strategy="forward-mode"),
     **{
         " of ".join(each.__name__ for each in order): nested(*order)
         for n in (2, 3)

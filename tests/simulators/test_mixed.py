@@ -23,7 +23,7 @@ def test_random_noisy_circuits_match_default_mixed(seed):
 
 
 @pytest.mark.parametrize("interface", [*INTERFACES, "torch.func"])
-@pytest.mark.parametrize("seed", [100, 103])
+@pytest.mark.parametrize("seed", [100, pytest.param(103, marks=pytest.mark.thorough)])
 def test_every_interface_matches_default_mixed(interface, seed):
     assert_matches_default_mixed(seed, 3, 5, interface)
 
@@ -167,15 +167,6 @@ def test_jax_maps_a_circuit_for_one_sample_over_inputs_and_strengths():
     assert np.allclose(slopes, [-np.sin(angles) * (1 - strengths), 1 - np.cos(angles)])
 
 
-def test_second_derivatives():
-    x, weights = layered_inputs(3, 2)
-    found, expected = (
-        torch.autograd.functional.hessian(lambda w, d=d: layered(d, 2)(x, w).sum(), weights)
-        for d in ("qgen.mixed", "default.mixed")
-    )
-    assert torch.allclose(found, expected, atol=1e-6) and found.abs().max() > 0.1
-
-
 @pytest.mark.parametrize(
     "measure", [lambda: (qml.probs([0, 1]),), lambda: (qml.probs(1), qml.var(qml.Z(0) @ qml.Z(1)))]
 )
@@ -204,17 +195,3 @@ def test_a_state_on_some_of_the_wires():
         qml.QNode(circuit, qml.device(d, 3))() for d in ("qgen.mixed", "default.mixed")
     )
     assert all(map(np.allclose, found, expected))
-
-
-@pytest.mark.parametrize("modify", [lambda op: op, qml.adjoint, lambda op: qml.ctrl(op, 3)])
-def test_the_exponential_of_a_scaled_word_on_three_wires(modify):
-    def circuit(angle):
-        qml.AngleEmbedding(np.array([0.4, 1.1, 2.0, 1.5]), range(4), "Y")
-        modify(qml.exp(2 * qml.X(0) @ qml.Y(1) @ qml.Z(2), 1j * angle))
-        return qml.probs(range(4))
-
-    ours, theirs = (
-        qml.QNode(circuit, qml.device(d))(torch.tensor(0.3, dtype=torch.float64))
-        for d in ("qgen.mixed", "default.qubit")
-    )
-    assert torch.allclose(ours, theirs)

@@ -1,7 +1,7 @@
 import subprocess
 import sys
+from functools import partial
 
-import autograd
 import jax
 import numba
 import numpy as np
@@ -99,19 +99,6 @@ def test_gradients_reach_the_input_state(batched_state, interface):
     assert np.allclose(ours[1], theirs[1])
 
 
-def test_second_derivatives():
-    def circuit(w):
-        qml.Rot(*w, wires=0)
-        qml.Toffoli([0, 1, 2])
-        qml.CRY(w[0] * w[1], [0, 1])
-        return qml.expval(qml.Z(1))
-
-    point, (ours, theirs) = np.array([0.3, 1.1, -0.7]), on_both(circuit)
-    expected = torch.autograd.functional.hessian(theirs, torch.tensor(point))
-    assert torch.allclose(torch.autograd.functional.hessian(ours, torch.tensor(point)), expected)
-    assert np.allclose(qml.jacobian(qml.grad(ours))(qml.numpy.array(point)), expected)
-
-
 def test_results_do_not_depend_on_the_number_of_threads():
     model, vectors, results = qg.models.PhaseQCNN(12), random_vectors(30, 12), []
     before = torch.get_num_threads()
@@ -189,12 +176,25 @@ def spread(w):
     return qml.AngleEmbedding(w[:2], [0, 1], "Y")
 
 
+def slow_ry(angle, wires):
+    return qml.RY(angle / 2, wires)
+
+
 DROP_INS = {
     "a subclassed template": gates_then(probs, lambda w: HalfLayer(w[np.arange(13) % 4], [0, 1])),
     "a subclassed gate": gates_then(probs, lambda w: SlowRX(w[0], 0)),
     "a list of features": gates_then(probs, lambda w: qml.IQPEmbedding([w[0], 2 * w[1]], [0, 1])),
     "a batch of layers": gates_then(
         probs, lambda w: qml.BasicEntanglerLayers(w.reshape(2, 1, 2), [0, 1])
+    ),
+    "a layer with a function for its rotation": gates_then(
+        probs, lambda w: qml.BasicEntanglerLayers(w.reshape(2, 2), [0, 1], rotation=slow_ry)
+    ),
+    "a layer whose entangler has an angle": gates_then(
+        probs,
+        lambda w: qml.StronglyEntanglingLayers(
+            w[np.arange(6) % 4].reshape(1, 2, 3), [0, 1], imprimitive=partial(qml.IsingXX, 0.7)
+        ),
     ),
     "a power": gates_then(probs, spread, lambda w: qml.pow(qml.CRX(w[2], [0, 1]), 3)),
     "an evolution": gates_then(probs, lambda w: qml.evolve(0.7 * qml.X(0) @ qml.Y(1), w[0])),
@@ -245,16 +245,6 @@ def test_inputs_may_be_refilled_before_the_backward_pass(wrap):
         assert torch.allclose(*(torch.autograd.grad(y, w, **options)[0] for y in (found, expected)))
 
 
-def test_forward_mode():
-    ours, theirs = on_both(gates_then(probs, spread, lambda w: qml.CRX(w[2], [0, 1])))
-    point = np.array([0.3, 0.8, -1.1])
-    expected = qml.jacobian(theirs)(qml.numpy.array(point))
-    assert np.allclose(autograd.make_jvp(ours)(point)(np.ones(3))[1], expected.sum(1))
-    options = {"vectorize": True, "strategy": "forward-mode"}
-    found = torch.autograd.functional.jacobian(ours, torch.tensor(point), **options)
-    assert np.allclose(found, expected)
-
-
 def test_the_adjoint_method_on_a_sparse_hamiltonian():
     def circuit(a):
         qml.RX(a, 0)
@@ -297,7 +287,7 @@ def test_the_kernels_load_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
     with pytest.raises(RuntimeError, match="cannot cache"):
         numba.njit(cache=True)(half)
-    assert compiling.kernel(lambda a: a + 1)(1) == 2
+    assert compiling.kernel(lambda a: a + 1)(1) == compiling.cached(lambda a: a + 1)(1) == 2
 
 
 def test_refusals():

@@ -107,8 +107,8 @@ def _layout_key(op: Operator) -> Any:
     if kind in (qml.GlobalPhase, qml.Identity, qml.MultiRZ, qml.PauliRot):
         return kind, len(op.wires), op.hyperparameters.get("pauli_word")
     if kind in _LAYERS:
-        gates = [value for value in op.hyperparameters.values() if isinstance(value, type)]
-        is_fixed = SMALL_GATES.issuperset(gates)
+        # A function that is given as a gate may scale an angle, or have one of its own.
+        is_fixed = SMALL_GATES.issuperset(filter(callable, op.hyperparameters.values()))
     else:
         # A subclass may have changed the decomposition, so it has to make the promise itself.
         is_fixed = isinstance(op, Template) and "has_fixed_layout" in vars(kind)

@@ -12,7 +12,6 @@ import pennylane as qml
 from pennylane.operation import Channel, Operator
 from pennylane.typing import TensorLike
 
-from ..._operators import unscaled
 from ...templates.outcomes import constant_like
 from ..circuits.factors import Factor, Lowered, holds_matrix
 from ..circuits.lowering import Gate, lower, matrix_inside
@@ -62,7 +61,7 @@ def _gates(op: Operator) -> Iterator[Gate]:
         else:
             yield _varying(transfer_matrix(_kraus(type(op), op.data, op.hyperparameters)), op)
         return
-    parts = lower([op := unscaled(op)])
+    parts = lower([op])
     are_gates = all(isinstance(part, Gate) for part in parts)
     if are_gates and not any(holds_matrix(gate.lowered) for gate in parts):
         yield from (gate._replace(lowered=without_controls(gate.lowered)) for gate in parts)

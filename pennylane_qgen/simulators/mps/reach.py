@@ -28,7 +28,7 @@ class DiscountedGate(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """How many times its own discount a term's size may be, and its squared size.
+    """How many times the root of its discount a term's size may be, and its squared size.
 
     The errors of many small terms average out, and that of one large term doesn't.
     """
