@@ -107,7 +107,8 @@ class SwapObservable(Observable):
             totals = 2 * rng.binomial(counts, p_zero) - counts
         else:
             run = partial(self._run, states, counts, qdevice, rng)
-            totals = within_budget(run, "this estimate", price=lambda: np.count_nonzero(counts))
+            n_circuits = int(np.count_nonzero(counts))
+            totals = within_budget(run, "this estimate", price=lambda: n_circuits)
         mean = totals @ np.sign(self.z) * self.l1_norm / shots
         return mean, np.full(len(states), self.l1_norm**2)
 
