@@ -14,12 +14,19 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_digits,
+    load_iris,
+    load_wine,
+    make_circles,
+    make_moons,
+)
 from sklearn.model_selection import KFold
-from study_verdicts import Centroid, Neighbour, fitted
+from study_verdicts import Centroid, Neighbour, fitted, is_learned
 
 from pennylane_qgen.studies import Study
 from pennylane_qgen.studies.building import Builder
-from pennylane_qgen.studies.verdicts import judge_learning
 
 # Each case gives the arguments of an audit. With `shift`, the second class is moved by that many
 # standard deviations along the first feature.
@@ -35,9 +42,10 @@ def plain(rng, shift, n=100, width=4):
     return shifted(rng.normal(size=(n, width)), rng.permutation(n) % 2, shift)
 
 
-def mixed_up(rng, X, y):
+def mixed_up(rng, X, y, copies=1):
+    """`true_groups` is read only by `ceiling`."""
     order = rng.permutation(len(y))
-    return {"data": (X[order], y[order])}
+    return {"data": (X[order], y[order]), "true_groups": order // copies}
 
 
 def drifting(rng, shift, memory, n=300, columns=1):
@@ -56,31 +64,34 @@ def windows(rng, shift, is_shuffled=False, is_scaled=False, n=300):
     return mixed_up(rng, X, y) if is_shuffled else {"data": (X, y)}
 
 
-def smote(rng, shift):
+def smote(rng, shift, noise=0.0, by_column=False):
     X, y = shifted(rng.normal(size=(200, 4)), 1 * (np.arange(200) < 40), shift)
     first = rng.integers(40, size=120)
     second = cdist(X[:40], X[:40]).argsort()[first, rng.integers(1, 6, 120)]
-    new = X[first] + rng.random((120, 1)) * (X[second] - X[first])
+    new = X[first] + rng.random((120, 4 if by_column else 1)) * (X[second] - X[first])
+    new += noise * rng.normal(size=new.shape)
     return {"data": (np.r_[X, new].round(3), np.r_[y, np.ones(120, int)])}
 
 
 def near_copies(rng, shift, copies=3, jitter=0.05, width=4, n=100):
     X, y = (np.repeat(each, copies, 0) for each in plain(rng, shift, n, width))
-    return mixed_up(rng, X + jitter * rng.normal(size=X.shape), y)
+    return mixed_up(rng, X + jitter * rng.normal(size=X.shape), y, copies)
 
 
 def patients(rng, shift, width, jitter, fresh=0):
     """Three shuffled rows for each of 80 patients, with `fresh` columns that they don't share."""
     X, y = (np.repeat(each, 3, 0) for each in plain(rng, shift, 80, width))
     X = np.c_[X + jitter * rng.normal(size=X.shape), rng.normal(size=(240, fresh))]
-    return mixed_up(rng, X, y)
+    return mixed_up(rng, X, y, 3)
 
 
-def visits(rng, shift):
+def visits(rng, shift, is_shuffled=False):
     """Forty patients with eight rows each, listed class by class."""
     X, y = shifted(rng.normal(size=(40, 4)), np.arange(40) // 20, shift)
     X, y = np.repeat(X, 8, 0), np.repeat(y, 8)
-    return {"data": (X + 0.5 * rng.normal(size=X.shape), y)}
+    X += 0.5 * rng.normal(size=X.shape)
+    listed = {"data": (X, y), "true_groups": np.arange(320) // 8}
+    return mixed_up(rng, X, y, 8) if is_shuffled else listed
 
 
 def images(rng, shift, moves):
@@ -117,6 +128,22 @@ def in_own_folds(rng, shift, case):
     return case(rng, shift) | {"cv": KFold(5, shuffle=True, random_state=0)}
 
 
+def toy(rng, shift, make, **options):
+    return {"data": make(random_state=rng.integers(2**31), **options)}
+
+
+def real(rng, shift, load, n):
+    X, y = load(return_X_y=True)
+    rows = rng.permutation(len(y))[:n]
+    return {"data": (X[rows], y[rows])}
+
+
+def signs(rng, shift, n, width, waves):
+    """A board with 2·`waves` squares a side."""
+    X = rng.uniform(-np.pi, np.pi, (n, width))
+    return {"data": (X, np.sin(waves * X).prod(1) > 0)}
+
+
 def by_class(rng, shift, width=4):
     return {"data": shifted(rng.normal(size=(200, width)), np.arange(200) // 100, shift)}
 
@@ -135,14 +162,20 @@ DEPENDENT = {
     "features that drift (0.95), all four shifted": partial(drifting, memory=0.95, columns=4),
     "windows of a random walk": windows,
     "windows, shuffled": partial(windows, is_shuffled=True),
-    "patients' visits, listed by class": visits,
     "windows, shuffled and scaled": partial(windows, is_shuffled=True, is_scaled=True),
+    "patients' visits, listed by class": visits,
+    "patients' visits, shuffled": partial(visits, is_shuffled=True),
     "patients who keep one of two features": partial(patients, width=1, jitter=0, fresh=1),
     "patients who nearly keep four of seven": partial(patients, width=4, jitter=0.02, fresh=3),
     "patients who vary by 1 in 50 features": partial(patients, width=50, jitter=1),
     "patients who vary by 0.25 in four": partial(patients, width=4, jitter=0.25),
     "patients who vary by 0.4 in four": partial(patients, width=4, jitter=0.4),
+    "patients who vary by 0.55 in four": partial(patients, width=4, jitter=0.55),
+    "patients who vary by 0.8 in four": partial(patients, width=4, jitter=0.8),
+    "patients who vary by 0.8 in ten": partial(patients, width=10, jitter=0.8),
     "oversampled by SMOTE, to three decimals": smote,
+    "oversampled, with noise of 0.1": partial(smote, noise=0.1),
+    "oversampled, each column apart": partial(smote, by_column=True),
     "three near-copies of each row": near_copies,
     "two near-copies, in two features": partial(near_copies, copies=2, jitter=0.02, width=2),
     "15 near-copies of each of 40 rows": partial(near_copies, copies=15, n=40),
@@ -163,6 +196,17 @@ INDEPENDENT = {
     "in 5 tight clusters": partial(clusters, count=5),
     "in 5 tight clusters, one after another": partial(clusters, count=5, is_sorted=True),
     "in 25 tight clusters": partial(clusters, count=25),
+    "shifted by only 0.8": lambda rng, shift: {"data": plain(rng, 0.8, 200)},
+    "moons, 40 rows": partial(toy, make=make_moons, n_samples=40, noise=0.2),
+    "moons, 100 rows": partial(toy, make=make_moons, n_samples=100, noise=0.2),
+    "circles, 100 rows": partial(toy, make=make_circles, n_samples=100, noise=0.05),
+    "iris, 60 rows": partial(real, load=load_iris, n=60),
+    "wine, 100 rows": partial(real, load=load_wine, n=100),
+    "breast cancer, 200 rows": partial(real, load=load_breast_cancer, n=200),
+    "digits, 100 rows": partial(real, load=load_digits, n=100),
+    "XOR of two features, 100 rows": partial(signs, n=100, width=2, waves=1),
+    "XOR of three features, 150 rows": partial(signs, n=150, width=3, waves=1),
+    "a 4 × 4 chessboard, 200 rows": partial(signs, n=200, width=2, waves=2),
 }
 
 
@@ -181,21 +225,37 @@ class Flat:
         return self.model.predict(X.reshape(len(X), -1))
 
 
-def rate(case, shift, n_data_sets, **options):
-    """The percentage of "yes", for 1-nearest-neighbour and for the nearest centroid."""
-    found = np.zeros(2)
+def studies(case, shift, n_data_sets, knows_groups=False, **options):
     for seed in range(n_data_sets):
         arguments = case(np.random.default_rng([seed, 7]), shift) | options
-        if isinstance(data := arguments["data"], tuple) and np.ptp(data[1]) == 0:
-            continue
-        study = Study.of(Neighbour, seed=seed, **arguments)
-        for k, model in enumerate((Neighbour, Centroid)):
-            tests = fitted(study.arm(model=Builder(partial(Flat, model))))
-            # A "yes" needs this too, and it saves most of the shuffling.
-            if tests.scores.interval().low > tests.scores.chance:
-                finding = study.doubted(judge_learning(tests, study.design.n_train), tests)
-                found[k] += finding.answer == "yes"
-    return " / ".join(f"{each:.0f}" for each in 100 * found / n_data_sets)
+        groups = arguments.pop("true_groups", None)
+        if knows_groups and groups is not None:
+            arguments |= {"groups": groups, "independent": True}
+        yield Study.of(Neighbour, seed=seed, **arguments)
+
+
+def results(study):
+    return [fitted(study.arm(model=Builder(partial(Flat, m)))) for m in (Neighbour, Centroid)]
+
+
+def shares(case, shift, n_data_sets, **options):
+    """The share of "yes", for 1-nearest-neighbour and for the nearest centroid."""
+    found = studies(case, shift, n_data_sets, **options)
+    return np.mean([[is_learned(study, each) for each in results(study)] for study in found], 0)
+
+
+def ceiling(case, n_data_sets):
+    """The power of an exact test, which knows any true groups, and the scores that noise gets."""
+    noise, real = (
+        [[each.scores.estimate for each in results(study)] for study in studies(case, *how, True)]
+        for how in ((0, 2 * n_data_sets), (2, n_data_sets))
+    )
+    return np.mean(real > np.quantile(noise, 0.975, axis=0), 0)
+
+
+def show(name, *cells):
+    pairs = (" / ".join(f"{100 * share:.0f}" for share in cell) for cell in cells)
+    print(f"| {name} | {' | '.join(pairs)} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -204,13 +264,13 @@ if __name__ == "__main__":
     def chosen(named):
         return [(k, v) for k, v in named.items() if any(w in k for w in sys.argv[2:] or [""])]
 
-    print("| Data | Noise, taken as independent | Noise | A shift of 2 |")
+    print("| Data | Noise, taken as independent | Noise | A shift of 2 | By an exact test |")
     for name, case in chosen(DEPENDENT):
-        cells = rate(case, 0, n // 5, independent=True), rate(case, 0, n), rate(case, 2, n // 2)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        trusting, power = shares(case, 0, n // 5, independent=True), shares(case, 2, n // 2)
+        most = ceiling(case, n) if power.min() < 0.9 else ()
+        show(name, trusting, shares(case, 0, n), power, most)
     for name, case in chosen(GIVEN):
-        print(f"| {name} | {rate(case, 0, n // 5, independent=True)} | {rate(case, 0, n // 2)} | |")
-    print("| Independent rows, shifted by 1.3 | Without the search | With it |")
+        show(name, shares(case, 0, n // 5, independent=True), shares(case, 0, n // 2), (), ())
+    print("| Independent rows | Without the search | With it |")
     for name, case in chosen(INDEPENDENT):
-        cells = rate(case, 1.3, n // 2, independent=True), rate(case, 1.3, n // 2)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        show(name, shares(case, 1.3, n // 2, independent=True), shares(case, 1.3, n // 2))

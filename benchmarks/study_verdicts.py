@@ -9,7 +9,7 @@ between rows, which is off here.
 """
 
 import sys
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -267,15 +267,17 @@ def fitted(arm):
     return Results(arm, outcomes)
 
 
+def is_learned(study, tests):
+    """A "yes" needs an interval above chance, so the shuffles of most data sets can be saved."""
+    if tests.scores.interval().low <= tests.scores.chance:
+        return False
+    return study.doubted(judge_learning(tests, study.design.n_train), tests).answer == "yes"
+
+
 def learns(case, seed, model):
     study = study_of(case, seed)
     tests = fitted(study.arm(model=Builder(model)))
-    found = tests.scores.interval()
-    # "Yes" needs an interval above chance, so the shuffles of most data sets can be saved.
-    is_yes = found.low > tests.scores.chance and (
-        study.doubted(judge_learning(tests, study.design.n_train), tests).answer == "yes"
-    )
-    return {"learns": is_yes, "score": (found.estimate, found.low, found.high)}
+    return {"learns": is_learned(study, tests), "score": astuple(tests.scores.interval())}
 
 
 def memorizes(case, seed, model):

@@ -82,7 +82,8 @@ class Comparison:
             tables = {each.name: chosen_table(each) for each in arms if each.arm.role == MODEL}
             return pd.concat(tables, names=["model", None]).reset_index(0)
 
-        doubted = [name for name, study in studies.items() if study.design.doubts]
+        doubts = {name: studies[name].design.doubts.about(arms) for name, arms in results.items()}
+        doubted = [name for name, reasons in doubts.items() if reasons]
         pairs = judge_pairs(results, doubted)
         table = _ranked(joined(lambda arms: pd.DataFrame(map(_row, arms))), pairs)
         table["is_doubted"] = table["data"].isin(doubted)
@@ -106,7 +107,7 @@ class Comparison:
             predictions=joined(prediction_table),
             chosen=joined(chosen),
             failures=failures,
-            notes=_notes(studies) + _on_prior_knowledge(own),
+            notes=_notes(studies, doubts) + _on_prior_knowledge(own),
             methods=_methods(studies, about, table, own, versions, len(failures)),
             settings=settings,
             versions=versions,
@@ -194,11 +195,11 @@ def _ranked(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     return table.assign(rank=ranks, is_beaten=is_beaten).astype(dict.fromkeys(SIZES, "Int64"))
 
 
-def _notes(studies: Mapping[str, Study]) -> list[str]:
+def _notes(studies: Mapping[str, Study], doubts: Mapping[str, list[str]]) -> list[str]:
     notes = []
     for name, study in studies.items():
-        said = list(dict.fromkeys([*study.design.notes, *study.design.doubts]))
-        if study.design.doubts:
+        said = list(dict.fromkeys([*study.design.notes, *doubts[name]]))
+        if doubts[name]:
             said.append("So these scores can't be trusted, and no model is called better.")
         if said:
             notes.append(" ".join([f"{name}:", *said] if len(studies) > 1 else said))

@@ -30,7 +30,9 @@ def new_figure(n_panels: int = 1, size: tuple[float, float] = (5.6, 4.2)) -> tup
 
 def plot_gaps(table: pd.DataFrame, chance: float, baselines: Mapping[str, pd.DataFrame]) -> Figure:
     is_corrupted = table["condition"] == "corrupted_labels"
-    panels = [draw_gaps] * (not is_corrupted.all()) + [draw_corruption] * bool(is_corrupted.any())
+    panels = [] if is_corrupted.all() else [draw_gaps]
+    if is_corrupted.any():
+        panels.append(draw_corruption)
     figure, axes = new_figure(len(panels))
     for draw, ax in zip(panels, axes, strict=True):
         draw(ax, table, chance)

@@ -78,7 +78,7 @@ def capacity(
     >>> found.interval[0] < 2 * 10 < found.interval[1]  # Cover's count for 10 weights.
     True
     """
-    builder, source = Builder.of(estimator), _distinct_rows(data)
+    builder, source = Builder.of_classifier(estimator, "capacity"), _distinct_rows(data)
     trials: list[dict[str, float]] = []
     check_count("repeats", repeats)
     max_n = min(check_count("max_n", max_n), len(source.fixed) if source.fixed else max_n)
@@ -143,7 +143,8 @@ def rademacher_complexity(
     >>> qg.generalization.rademacher_complexity(DecisionTreeClassifier(), task, 10, executor=1)
     Rademacher(value=1.0, standard_error=0.0)
     """
-    builder, source = Builder.of(estimator), _distinct_rows(data)
+    builder = Builder.of_classifier(estimator, "rademacher_complexity")
+    source = _distinct_rows(data)
     seeds = [(seed, derive_seed(seed, draw)) for draw in range(check_count("draws", draws, 2))]
     running = Running(executor, out, progress, max_circuits)
     errors = _fit_noise(builder, source, check_count("n", n), seeds, source.classes[:2], running)

@@ -24,7 +24,13 @@ from ..studies.running import Running, run_arms, warn_of_failures
 from ..studies.scoring import Scorer, Scoring
 from ..studies.splits import Draws, Split, Trial, holdouts, without_unused_rows
 from ..studies.uncertainty import effective_size
-from ..studies.verdicts import Finding, doubted, judge_learning, judge_memorizing, memorizing_curve
+from ..studies.verdicts import (
+    CURVE_COLUMNS,
+    Finding,
+    judge_learning,
+    judge_memorizing,
+    memorizing_curve,
+)
 from ..sweeps import Workers, describe, package_versions
 from .bounds import known_gate_counts
 from .measures import all_measures
@@ -102,9 +108,7 @@ def randomization_test(
     >>> report.largest_fitted_n, report.findings["learns"].answer
     (20, 'yes')
     """
-    if (builder := Builder.of(estimator)).is_regressor:
-        raise TypeError("the randomization test is for classifiers. For regression, use qg.audit.")
-    source = Data.of(data, groups)
+    builder, source = Builder.of_classifier(estimator, "randomization_test"), Data.of(data, groups)
     sizes = sorted({check_count("n_train", n) for n in np.atleast_1d(n_train).tolist()})
     if not sizes:
         raise ValueError("n_train is empty. Pass at least one size.")
@@ -197,19 +201,17 @@ def _report(conditions: Sequence[Results], details: dict[str, Any], care: Care) 
     findings["memorizes"] = _NO_RANDOM_LABELS
     if (real := conditions[0]).arm.control.name == "real" and real.done:
         size = max(trial.split.n_train for trial, _ in real.done)
-        learns = doubted(judge_learning(real.by_size()[size], size), [real], care.doubts)
+        learns = care.doubts.applied_to(judge_learning(real.by_size()[size], size), [real])
         findings["learns"] = replace(learns, sentence=" ".join([learns.sentence, *care.notes]))
-    n_classes = len(real.arm.data.classes)
-    report = Report(
-        pd.DataFrame(rows), n_classes, _failures(conditions), details, findings=findings
-    )
+    curve = pd.DataFrame(columns=CURVE_COLUMNS)
     # Corrupting every label repeats the fits on random labels, which must not count twice.
     if noise := next((each for each in conditions if each.arm.control.ratio == 1), None):
         curve = memorizing_curve(noise)
         size = max(noise.by_size() or [trial.split.n_train for trial in noise.arm.trials])
         findings["memorizes"] = judge_memorizing(noise, curve, size)
-        return replace(report, memorizing=curve)
-    return report
+    table, n_classes = pd.DataFrame(rows), len(real.arm.data.classes)
+    failures = _failures(conditions)
+    return Report(table, n_classes, failures, details, findings=findings, memorizing=curve)
 
 
 def _order(pair: tuple[Trial, Any]) -> tuple[int, int]:

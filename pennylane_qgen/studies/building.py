@@ -55,6 +55,17 @@ class Builder:
         is_regressor = tags.estimator_type == "regressor"
         return cls(model, bool(tags.input_tags.pairwise), takes_states, brought, is_regressor)
 
+    @classmethod
+    def of_classifier(cls, model: Any, purpose: str) -> Self:
+        """For a `purpose` that counts mistakes, and so has no meaning for numbers."""
+        if (builder := cls.of(model)).is_regressor:
+            raise TypeError(
+                f"{purpose} counts wrong classes, but this model is a regressor. To train it on "
+                "real and on permuted targets, use qg.audit(model, data, questions=['learns', "
+                "'memorizes'])."
+            )
+        return builder
+
     def build(self, seed: int) -> Any:
         """A new, unfitted model."""
         return fresh_copy(self.model, seed) if is_estimator(self.model) else self.model(seed)

@@ -107,8 +107,10 @@ def choose_controls(
     has_features = not builder.takes_kernel and not scipy.sparse.issparse(example)
     if names is None:
         names = ["real", "random_labels"]
-        names += ["random_states"] * (has_features and n_qubits <= MOST_DENSE_QUBITS)
-        names += ["corrupted_labels"] * bool(shares)
+        if has_features and n_qubits <= MOST_DENSE_QUBITS:
+            names.append("random_states")
+        if shares:
+            names.append("corrupted_labels")
     if not (names := [names] if isinstance(names, str) else names):
         raise ValueError("conditions is empty. Pass at least one.")
     for name in names:

@@ -98,7 +98,7 @@ def _read_pair(name: str, pair: Any, kind: str) -> tuple[Any, np.ndarray]:
     if (values := to_numpy(labels)).dtype.kind == "f" and (values % 1 > 0).any():
         raise ValueError(
             "labels must be integers or strings, but got continuous values. To predict numbers, "
-            "audit a scikit-learn regressor such as qg.Regressor, or pass target='regression'."
+            "give qg.audit a scikit-learn regressor such as qg.Regressor, or target='regression'."
         )
     return inputs, label_array(labels, n_rows)
 

@@ -1,24 +1,23 @@
 """The splits on which every model of a study is scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
-import scipy.signal
-import scipy.stats
 from sklearn.model_selection import check_cv
 
 from .._checks import TooLargeError, check_count
 from ..devices import seeded
 from .building import derive_seed
 from .data import Data
-from .dependence.in_time import places_in_time, split_in_stretches
+from .dependence.in_time import in_blocks, places_in_time, run_length, split_in_stretches
 from .dependence.leaks import measure_leaks
 from .dependence.order import Drift
 from .dependence.search import Dependence
-from .samples import Sample, joined_groups
+from .doubts import Doubts
+from .samples import Sample
 from .splits import Draws, Rows, Split, Trial, fold_numbers, stratified_order
 from .targets import Classification
 
@@ -42,7 +41,7 @@ class Design:
         description: Words that follow "We measured its score".
         is_given: Whether the user chose the splits.
         notes: What a reader should know about the splits.
-        doubts: Sentences that say why a good score may be false. They stop a "yes".
+        doubts: What the splits leave open.
         careless: If rows depend on each other, a few of the trials that would have ignored that.
     """
 
@@ -51,7 +50,7 @@ class Design:
     description: str
     is_given: bool = False
     notes: Sequence[str] = ()
-    doubts: Sequence[str] = ()
+    doubts: Doubts = field(default_factory=Doubts)
     careless: Sequence[Trial] = ()
 
     @property
@@ -202,10 +201,10 @@ def _of_user(
         how = _in_words(pairs, type(splitter).__name__, in_time)
     notes, doubts = measure_leaks(found, pairs, in_time)
     rows, kept_together = replace(rows, groups=found.groups), data.groups
-    if found.n_near_copies or found.owners:
+    if found.near_copies.size or found.owners:
         kept_together = found.groups
-    if (length := run_length(rows.labels[-data.n_test :])) > 1:
-        rows = _in_blocks(rows, kept_together, [test for _, test in pairs], length)
+    if (length := run_length(rows.labels[-data.n_test :] if cv is None else rows.labels)) > 1:
+        rows = in_blocks(rows, kept_together, [test for _, test in pairs], length)
         notes.append(
             "Neighbouring rows have similar labels, so they are right or wrong together. Tests and "
             f"intervals count each stretch of about {length:,} test rows as one."
@@ -214,7 +213,7 @@ def _of_user(
     description = f"{how}, with {_sizes(splits)}."
     if length > 1:
         description += f" Test rows were shuffled and counted in blocks of about {length:,}."
-    description = " ".join([description, *doubts])
+    description = " ".join([description, *doubts.of_yes])
     return Design(as_trials(splits, seed), n_train, description, True, notes, doubts)
 
 
@@ -260,36 +259,3 @@ def _sizes(splits: Sequence[Rows]) -> str:
     sizes = sorted({split.n_train for split in splits})
     span = f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
     return f"{span} training rows"
-
-
-def run_length(labels: np.ndarray) -> int:
-    """Twice the lag at which the labels' autocorrelation falls below 0.1, or 1 if they have none.
-
-    A file that is just sorted by class says nothing about the rows, and also gives 1.
-    """
-    n = len(labels)
-    if labels.dtype.kind == "f":
-        # Ranks, so that a few outliers don't decide.
-        columns = scipy.stats.rankdata(labels.reshape(n, -1), axis=0)
-    elif np.sum(labels[1:] != labels[:-1]) < len(classes := np.unique(labels)):
-        return 1
-    else:
-        columns = labels[:, None] == classes
-    sums = np.sum([scipy.signal.correlate(c, c)[n - 1 :] for c in (columns - columns.mean(0)).T], 0)
-    if n < 3 or sums[1] <= max(0.1, 3 / np.sqrt(n)) * sums[0]:
-        return 1
-    return 2 * int(np.argmax(sums < 0.1 * sums[0]))
-
-
-def _in_blocks(
-    rows: Sample, groups: np.ndarray | None, tests: Sequence[np.ndarray], length: int
-) -> Sample:
-    """With neighbouring test rows as groups. No block spans two stretches of test rows."""
-    blocks = np.arange(len(rows))
-    are_stretches = all(np.ptp(test) + 1 == len(test) for test in tests)
-    for test in map(np.sort, tests if are_stretches else [rows.rows]):
-        for block in np.array_split(test, max(1, len(test) // length)):
-            blocks[block] = block[0]
-    blocks = blocks if groups is None else joined_groups(blocks, groups)
-    numbers = np.unique(blocks, return_inverse=True)[1]
-    return replace(rows, groups=numbers, copies=rows.rows, are_stretches=groups is None)

@@ -25,11 +25,8 @@ def kind_of(data: Data, builder: Builder) -> str:
     if "complex" in dtype:
         return "other"
     if len(shape) == 1:
-        return (
-            "table"
-            if pd.Series(to_numpy(example)).infer_objects().dtype.kind in "biuf"
-            else "other"
-        )
+        are_numbers = pd.Series(to_numpy(example)).infer_objects().dtype.kind in "biuf"
+        return "table" if are_numbers else "other"
     if len(shape) == 3:
         # Steps and features are seldom alike in number, as an image's sides are.
         short, long = sorted(shape[1:])

@@ -8,6 +8,7 @@ from .data import Data
 from .dependence.care import Care, as_pool, with_care
 from .dependence.search import find_dependence
 from .designs import Design, check_size, make_design, task_size
+from .doubts import Doubts
 from .splits import Trial
 
 # An audit's 30 fits leave this many for the score without care.
@@ -57,7 +58,7 @@ def plan(
         design,
         description=" ".join(sentences),
         notes=[*pool.notes, *care.notes, *design.notes],
-        doubts=[*pool.doubts, *care.doubts, *design.doubts],
+        doubts=pool.doubts + care.doubts + design.doubts,
         careless=careless,
     )
 
@@ -66,9 +67,11 @@ def for_random_splits(data: Data, kind: str, seed: int, n_train: int) -> Care:
     """For a study that makes shuffled splits of its own. What those can't prevent is a doubt."""
     advice = "qg.audit splits such data so that this can't leak."
     if data.fixed is None:
-        repeats = as_pool(data, kind, n_train, seed).notes
-        return Care(data, doubts=[f"The task repeats its samples. {advice}"] if repeats else [])
+        if not as_pool(data, kind, n_train, seed).notes:
+            return Care(data)
+        return Care(data, doubts=Doubts([f"The task repeats its samples. {advice}"]))
     care = with_care(data, found := find_dependence(data.fixed, kind), seed)
     if found.drift is None:
         return care
-    return replace(care, doubts=[f"Neighbours in {found.drift.source} are alike. {advice}"])
+    drifts = Doubts([f"Neighbours in {found.drift.source} are alike. {advice}"])
+    return replace(care, doubts=care.doubts + drifts)

@@ -63,9 +63,8 @@ class Results:
     def only(self, trials: Iterable[Trial]) -> Self:
         """The results of some of the trials."""
         wanted = set(trials)
-        if len(kept := [k for k, t in enumerate(self.arm.trials) if t in wanted]) == len(
-            self.outcomes
-        ):
+        kept = [k for k, trial in enumerate(self.arm.trials) if trial in wanted]
+        if len(kept) == len(self.outcomes):
             return self
         arm = replace(self.arm, trials=[self.arm.trials[k] for k in kept])
         return type(self)(arm, [self.outcomes[k] for k in kept])

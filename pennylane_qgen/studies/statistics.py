@@ -125,7 +125,7 @@ class Scores:
 
     def luck_p_value(self) -> float:
         """Twice the share of shuffled labels that score as well. Doubling makes it two-sided."""
-        widening = 1 + self.reuse
+        widening = 1 + self._extra_variance
         if self.has_own_score:
             rng, sets = np.random.default_rng(0), self._shuffled_together()
             observed = float(np.mean([each.score for each in sets]))

@@ -15,7 +15,7 @@ from .planning import plan
 from .results import Results
 from .scoring import Scorer, Scorings
 from .targets import Target
-from .verdicts import Finding, doubted
+from .verdicts import Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,5 +80,5 @@ class Study:
         return self.arm(name=name, model=builder, role=role, **changes)
 
     def doubted(self, finding: Finding, *evidence: Results) -> Finding:
-        """`finding`, but not a "yes" if the splits leak, or if any of these fits failed."""
-        return doubted(finding, evidence, self.design.doubts)
+        """`finding`, made "unclear" if the data leaves it in doubt, or if these fits failed."""
+        return self.design.doubts.applied_to(finding, evidence)

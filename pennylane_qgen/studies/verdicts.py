@@ -20,6 +20,9 @@ LEARNING_MARGIN = 0.1
 NEARLY_ALL = 0.9
 # For numbers it also claims this R² on their ranks, since a few outliers can hold all the variance.
 MOST_RANKS = 0.8
+# For classes it also claims this share of the rows, and so many labels outside the commonest class
+# (or a fifth of all), since a rare class's few rows count as much as all of a common one's.
+MOST_ROWS_FITTED, FEWEST_RARE_LABELS = 0.8, 5
 
 CURVE_COLUMNS = [
     *("n_train", "n_labels", "runs", "fitted", "low", "high", "p_value", "bound_floor", "answer")
@@ -84,6 +87,7 @@ def judge_learning(tests: Results, n_train: int) -> Finding:
         f"trained on {n_train:,} rows, its {scorer.name} on unseen rows is "
         f"{with_interval(found)}, where {reference} {number(chance)} ({p_text(p_value)})"
     )
+    margin = LEARNING_MARGIN * score_unit(scores)
     answer: Answer = "unclear"
     sentence = f"The model has not been shown to learn: {evidence}."
     if not np.ptp(scores.pooled.labels, axis=0).all():
@@ -98,7 +102,7 @@ def judge_learning(tests: Results, n_train: int) -> Finding:
         )
     elif p_value <= LEVEL and found.low > chance:
         answer, sentence = "yes", f"The model learns: {evidence}."
-    elif found.high < chance + (margin := _learning_margin(scores)) * scores.shuffled_share:
+    elif found.high < chance + margin * scores.shuffled_share:
         answer = "no"
         if found.high >= chance:
             sentence += f" Any gain over chance is below {margin:.2g}."
@@ -122,10 +126,6 @@ def judge_learning(tests: Results, n_train: int) -> Finding:
     return Finding.of(answer, sentence, found, p_value)
 
 
-def _learning_margin(scores: Scores) -> float:
-    return LEARNING_MARGIN * score_unit(scores)
-
-
 def score_unit(scores: Scores) -> float:
     """What a margin is a share of. A user's error of a regression has the targets' own units."""
     is_error = not isinstance(scores.target, Classification) and not scores.has_own_score
@@ -144,22 +144,27 @@ def memorizing_curve(noise: Results) -> pd.DataFrame:
         floor = found.low - target.chance_on_noise
         if floor <= 0 or p_value > LEVEL:
             floor = np.nan
-        elif found.estimate >= NEARLY_ALL and not _fits_only_outliers(results):
+        elif found.estimate >= NEARLY_ALL and not _rests_on_few_rows(results):
             answer = "yes"
         n_labels = round(np.mean([len(np.unique(part.groups)) for part in parts]))
         rows.append((size, n_labels, len(parts), *astuple(found), p_value, floor, answer))
     return pd.DataFrame(rows, columns=CURVE_COLUMNS)
 
 
-def _fits_only_outliers(noise: Results) -> bool:
-    if isinstance(target := noise.arm.scorer.target, Classification):
-        return False
+def _rests_on_few_rows(noise: Results) -> bool:
+    """Whether a high score may come from rare classes or extreme targets alone."""
+    parts, target = [outcome.train for _, outcome in noise.done], noise.arm.scorer.target
+    if isinstance(target, Classification):
+        counts = [np.bincount(p.labels[np.unique(p.groups, return_index=True)[1]]) for p in parts]
+        n_labels, n_common = np.mean([(each.sum(), each.max()) for each in counts], axis=0)
+        is_one_class = n_labels - n_common < min(FEWEST_RARE_LABELS, n_labels / 5)
+        return bool(is_one_class or 1 - np.mean([p.error for p in parts]) < MOST_ROWS_FITTED)
     scores = []
-    for part in (outcome.train for _, outcome in noise.done):
+    for part in parts:
         for labels, predicted in zip(part.labels.T, part.predicted.T, strict=True):
-            values, counts = np.unique(labels, return_counts=True)
-            ranks = np.interp([labels, predicted], values, counts.cumsum() - counts / 2)[..., None]
-            scores.append(target.scores(ranks[:1], ranks[1])[0])
+            values, repeats = np.unique(labels, return_counts=True)
+            ranks = np.interp([labels, predicted], values, repeats.cumsum() - repeats / 2)
+            scores.append(target.scores(ranks[:1, :, None], ranks[1, :, None])[0])
     return bool(np.mean(scores) < MOST_RANKS)
 
 
@@ -187,11 +192,12 @@ def judge_memorizing(noise: Results, curve: pd.DataFrame, n_train: int) -> Findi
     if any(noise.noted("without_early_stopping")):
         sentences.append("Early stopping was off for these fits, to show what the model can fit.")
     if found.estimate >= NEARLY_ALL and row["answer"] != "yes":
-        sentences.append(
-            "That comes from a few extreme targets, and it misses the others."
-            if _fits_only_outliers(by_size[n_train])
-            else "So few labels can be fitted by luck."
-        )
+        if np.isnan(row["bound_floor"]):
+            sentences.append("So few labels can be fitted by luck.")
+        elif isinstance(target, Classification):
+            sentences.append("That comes from singling out the few rows of rare classes.")
+        else:
+            sentences.append("That comes from a few extreme targets, and it misses the others.")
     if row["bound_floor"] >= 0.01:
         sentences.append(
             f"{'That' if row['answer'] == 'yes' else 'Even that'} puts a floor of "
@@ -246,12 +252,12 @@ def listed(items: Sequence[str]) -> str:
 
 def _on_the_curve(curve: pd.DataFrame, n_train: int) -> list[str]:
     if (largest := largest_memorized(curve)) is None:
-        return ["It was not shown to memorize at any other size."] * (len(curve) > 1)
+        return ["It was not shown to memorize at any other size."] if len(curve) > 1 else []
     beyond = curve[(curve["n_train"] > largest) & (curve["fitted"] < NEARLY_ALL)]
     if len(beyond):
         ends = beyond.iloc[sorted({0, beyond["fitted"].argmin()})].itertuples()
         falls = " and ".join(f"to {end.fitted:.2f} on {end.n_train:,}" for end in ends)
         return [f"It fits nearly all random labels on {largest:,} rows, and falls {falls}."]
     if largest == n_train:
-        return ["That is the largest size tried."] * bool(largest == curve["n_train"].max())
+        return ["That is the largest size tried."] if largest == curve["n_train"].max() else []
     return [f"It fits nearly all random labels on {largest:,} rows."]

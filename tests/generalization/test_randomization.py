@@ -7,7 +7,7 @@ import pennylane as qml
 import pytest
 import scipy.stats
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from support import image_root
@@ -112,6 +112,12 @@ def test_a_rare_class_is_judged_by_balanced_accuracy():
     assert report.findings["learns"].answer == "yes"
     assert report.majority_error == pytest.approx(0.1, abs=0.005)
     assert run(DummyClassifier(), (X, is_rare), 200).findings["memorizes"].estimate == 0.5
+
+
+@pytest.mark.parametrize("measure", [qg.randomization_test, qg.generalization.capacity])
+def test_a_regressor_is_sent_to_the_audit(measure):
+    with pytest.raises(TypeError, match=r"regressor.*qg\.audit"):
+        measure(LinearRegression(), (X, Y))
 
 
 def test_a_scorer_decides_learning():

@@ -3,13 +3,17 @@ import pandas as pd
 import pytest
 from scipy.ndimage import rotate
 from scipy.signal import lfilter
+from scipy.spatial.distance import cdist, cosine
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_moons
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import pennylane_qgen as qg
 from pennylane_qgen.studies import Study
+from pennylane_qgen.studies.dependence import relatives
 from pennylane_qgen.studies.dependence.neighbours import nearest
 from pennylane_qgen.studies.dependence.windows import window_order
 
@@ -137,12 +141,40 @@ def test_a_rounded_feature_or_a_category_is_no_patient():
     assert not Study.of(ON_TABLES, (table, y)).design.notes
 
 
-@pytest.mark.parametrize(("width", "spread"), [(50, 1), (4, 0.22)])
-def test_relatives_that_cannot_be_grouped_stop_a_yes(width, spread):
+@pytest.mark.parametrize(("width", "spread"), [(50, 1), (4, 0.22), (4, 0.4)])
+def test_loose_relatives_stop_a_false_yes(width, spread):
     X, y = noise(80, width)[PATIENT] + spread * noise(240, width, seed=1), coin(80)[PATIENT]
-    assert learns((X, y))[0].answer != "yes"
+    assert learns((X, y), independent=True)[0].answer == "yes" != learns((X, y))[0].answer
     assert learns((X[:160], y[:160]), test=(X[160:], y[160:]))[0].answer == "unclear"
-    assert learns((X + y[:, None], y), groups=PATIENT)[0].answer == "yes"
+    assert learns((X + 2 * y[:, None], y))[0].answer == "yes"
+
+
+def test_withholding_rows_in_closed_form_equals_fitting_without_them(monkeypatch):
+    X, labels = noise(40, 3), noise(40, 2, seed=1)
+    distances, predicted = cdist(X, X, "sqeuclidean"), []
+    kernel = 1 + np.exp(-distances / distances.mean())
+    for row, rest in enumerate(distances.argsort()[:, 6:]):
+        ridge = KernelRidge(0.1, kernel="precomputed").fit(kernel[np.ix_(rest, rest)], labels[rest])
+        predicted.append(ridge.predict(kernel[[row]][:, rest])[0])
+    expected = 1 - cosine(labels.ravel(), (predicted - np.mean(predicted, 0)).ravel())
+    monkeypatch.setattr(relatives, "_KERNELS", [(1, 0.1)])
+    assert relatives._without_nearest(X, labels, 5) == pytest.approx(expected)
+
+
+def test_a_fine_pattern_is_believed_of_a_model_that_far_outdoes_copying():
+    X = np.random.default_rng(0).uniform(-np.pi, np.pi, (200, 2))
+    y = np.sin(2 * X).prod(1) > 0
+    waves = FunctionTransformer(lambda X: np.sin(2 * X).prod(1, keepdims=True))
+    found = learns((X, y))[0]
+    assert found.answer == "unclear" and "independent=True" in found.sentence
+    assert learns((X, y), make_pipeline(waves, NEAREST))[0].answer == "yes"
+
+
+def test_a_real_feature_that_looks_like_a_serial_number_never_gives_a_no():
+    dose = np.random.default_rng(0).permutation(np.linspace(0, 1, 1500))
+    found = learns((np.c_[dose, 0.01 * noise(1500)], dose > 0.5))[0]
+    assert found.interval[1] < 0.6 and found.answer == "unclear"
+    assert "independent=True" in found.sentence
 
 
 @pytest.mark.parametrize("run", [15, 120])
@@ -186,6 +218,7 @@ def test_a_task_that_repeats_its_samples():
 
     found, notes = learns(Pool())
     assert found.answer != "yes" and "repeats its samples" in notes
+    assert Study.of(NEAREST, qg.datasets.CorruptedLabels(Pool(), 0.1)).data.fixed is not None
 
 
 FEWER_FLOWERS = np.s_[:100], np.s_[50:], np.random.default_rng(0).permutation(150)[:80]
@@ -198,7 +231,8 @@ def test_independent_rows_are_left_alone():
     cases += [(NEAREST, tuple(part[rows] for part in loaded[0])) for rows in FEWER_FLOWERS]
     numbers = load_diabetes(return_X_y=True), (grid, np.sin(3 * grid[:, 0]))
     for model, data in cases + [(KNeighborsRegressor(), each) for each in numbers]:
-        assert not Study.of(model, data).design.notes
+        design = Study.of(model, data).design
+        assert not design.notes and not design.doubts.about([])
 
 
 def test_near_copies_are_found_among_many_rows():

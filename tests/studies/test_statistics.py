@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, r2_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from support import ROOT
 
+import pennylane_qgen as qg
 from pennylane_qgen.studies.data import Data
 from pennylane_qgen.studies.scoring import Scorer
 from pennylane_qgen.studies.splits import Rows, label_reuse
@@ -100,6 +101,15 @@ def test_labels_are_reused_by_folds_and_not_in_time():
     for splitter, expected in [(KFold(5), 1), (KFold(2), 1), (TimeSeriesSplit(), 0)]:
         splits = [Rows(rows, *pair) for pair in splitter.split(rows.rows)]
         assert label_reuse(splits) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("counts", [[99, 1], [80] + [1] * 12], ids=["one", "twelve"])
+def test_singling_out_rare_rows_is_not_memorizing(counts):
+    y = np.repeat(np.arange(len(counts)), counts)
+    data = np.random.default_rng(0).normal(size=(len(y), 20 if len(counts) == 2 else 4)), y
+    audit = qg.audit(STUDY["Centroid"], data, questions="memorizes", executor="serial")
+    found = audit.findings["memorizes"]
+    assert found.estimate > 0.9 and found.answer == "unclear" and "rare classes" in found.sentence
 
 
 def test_holms_correction():

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..data import Data
+from ..doubts import Doubts
 from ..inputs import counted
 from ..samples import Sample
 from .columns import quoted
-from .relatives import DOUBT
 from .search import Dependence, find_dependence
 
 _PROBED_ROWS, _POOL_ROWS = 400, 2000
@@ -23,14 +23,14 @@ class Care:
     Attributes:
         notes: Sentences for the report's notes.
         methods: The same, more briefly, for a paper.
-        doubts: Why a good score may still be false.
+        doubts: What is still open.
         n_train: The training size, if it had to change.
     """
 
     data: Data
     notes: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    doubts: Doubts = field(default_factory=Doubts)
     n_train: int | None = None
 
 
@@ -38,13 +38,14 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
     """Group near-copies, deal out identifiers anew, and leave out interpolated rows."""
     assert data.fixed is not None
     rows, notes, methods = replace(data.fixed, groups=found.groups), [], []
-    if found.n_near_copies:
+    doubts = Doubts(local_likeness=found.local_likeness)
+    if n_near := len(found.near_copies):
         notes.append(
-            f"Near-copies: {found.n_near_copies:,} of {len(rows):,} rows are far closer to a few "
-            "others than to the rest, and tend to share their labels. Each such set stays on one "
+            f"Near-copies: {n_near:,} of {len(rows):,} rows lie unusually close to a "
+            "few others, and tend to share their labels. Each such set stays on one "
             "side of every split."
         )
-        methods.append(f"We kept {found.n_near_copies:,} near-copies in groups with each other.")
+        methods.append(f"We kept {n_near:,} near-copies in groups with each other.")
     if found.owners:
         names = quoted(found.owners)
         notes.append(
@@ -61,6 +62,11 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
             "is a real feature, pass independent=True."
         )
         methods.append(f"We permuted the identifiers in {names}, which followed the labels.")
+        missing = (
+            f"The values of {names} were dealt out at random, since they seem only to number the "
+            "rows. If they do, drop them, and if they are a real feature, pass independent=True."
+        )
+        doubts += Doubts(of_no=[missing])
     if n_between := found.interpolated.shape[1]:
         rows = rows.take(np.setdiff1d(np.arange(len(rows)), found.interpolated[0]))
         notes.append(
@@ -68,16 +74,14 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
             "oversampling by SMOTE, and were left out. Oversample inside your model's fit instead."
         )
         methods.append(f"We left out {n_between:,} rows that were interpolated between others.")
-    doubts = [DOUBT] if found.has_relatives else []
     if notes:
         data = replace(data, source=(rows.inputs, rows.labels), fixed=rows)
-    return Care(data, notes + doubts, methods, doubts)
+    return Care(data, notes, methods, doubts)
 
 
 def as_pool(data: Data, kind: str, n_train: int, seed: int) -> Care:
     """A task that repeats its samples becomes a fixed data set, so that no test row is a repeat."""
-    # Our own tasks draw from continuous ranges, and a state can take seconds to compute.
-    if type(data.task).__module__.startswith("pennylane_qgen."):
+    if _is_our_own(data.task):
         return Care(data)
 
     def drawn(n: int) -> Sample:
@@ -93,7 +97,7 @@ def as_pool(data: Data, kind: str, n_train: int, seed: int) -> Care:
             f"The task has only {counted(n_distinct, 'distinct input')}, so its test rows repeat "
             "its training rows, and a lookup table would score as well."
         )
-        return Care(data, [doubt], doubts=[doubt])
+        return Care(data, [doubt], doubts=Doubts([doubt]))
     by_copy = np.argsort(pool.copies, kind="stable")
     repeat = np.arange(len(pool)) - np.searchsorted(pool.copies[by_copy], pool.copies[by_copy])
     pool = pool.take(np.sort(by_copy[repeat < 1.25 * n_train / n_distinct]))
@@ -104,7 +108,14 @@ def as_pool(data: Data, kind: str, n_train: int, seed: int) -> Care:
     )
     fixed = replace(data, source=(pool.inputs, pool.labels), fixed=pool)
     n_train = min(n_train, int(0.7 * len(pool)))
-    return Care(fixed, [note], ["We drew these from a task that repeats its samples."], [], n_train)
+    methods = "We drew these from a task that repeats its samples."
+    return Care(fixed, [note], [methods], n_train=n_train)
+
+
+def _is_our_own(task: Any) -> bool:
+    """Ours draw from continuous ranges, and need no probing, which can take seconds a state."""
+    is_ours = type(task).__module__.startswith("pennylane_qgen.")
+    return is_ours and (not hasattr(task, "source") or _is_our_own(task.source))
 
 
 def _dealt_anew(inputs: Any, positions: list[int], seed: int) -> Any:

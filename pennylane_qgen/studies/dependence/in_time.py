@@ -1,12 +1,14 @@
-"""Splits of rows that drift, into stretches with a gap between training and test rows."""
+"""Splits in time: stretches to test on, and blocks of rows that are right or wrong together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..samples import Sample
+from ..samples import Sample, joined_groups
 from ..splits import Rows
-from .order import Drift, is_class_by_class
+from .labels import standardized_labels
+from .order import Drift, autocorrelations, is_class_by_class
 
 _STRETCHES = 5
 
@@ -46,6 +48,33 @@ def split_in_stretches(rows: Sample, places: np.ndarray, reach: int) -> tuple[li
                     blocks[each] = each[0]
     blocked, order = replace(rows, groups=blocks[place]), np.argsort(place, kind="stable")
     sides = zip(is_train[:, place[order]], is_test[:, place[order]], strict=True)
-    return [Rows(blocked, order[a], order[b], not is_sorted) for a, b in sides if b.any()], max(
-        gaps
-    )
+    splits = [Rows(blocked, order[a], order[b], not is_sorted) for a, b in sides if b.any()]
+    return splits, max(gaps)
+
+
+def run_length(labels: np.ndarray) -> int:
+    """Twice the lag at which the labels' autocorrelation falls below 0.1, or 1 if they have none.
+
+    A file that is just sorted by class says nothing about the rows, and also gives 1.
+    """
+    is_sorted = labels.dtype.kind != "f" and np.sum(labels[1:] != labels[:-1]) < len(set(labels))
+    if is_sorted or len(labels) < 4:
+        return 1
+    alike = autocorrelations(standardized_labels(labels)).mean(1)
+    if alike[1] <= max(0.1, 3 / np.sqrt(len(labels))):
+        return 1
+    return 2 * int(np.argmax(np.append(alike, 0) < 0.1))
+
+
+def in_blocks(
+    rows: Sample, groups: np.ndarray | None, tests: Sequence[np.ndarray], length: int
+) -> Sample:
+    """With neighbouring test rows as groups. No block spans two stretches of test rows."""
+    blocks = np.arange(len(rows))
+    are_stretches = all(np.ptp(test) + 1 == len(test) for test in tests)
+    for test in map(np.sort, tests if are_stretches else [rows.rows]):
+        for block in np.array_split(test, max(1, len(test) // length)):
+            blocks[block] = block[0]
+    blocks = blocks if groups is None else joined_groups(blocks, groups)
+    numbers = np.unique(blocks, return_inverse=True)[1]
+    return replace(rows, groups=numbers, copies=rows.rows, are_stretches=groups is None)

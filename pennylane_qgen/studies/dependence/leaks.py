@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..doubts import Doubts
 from .columns import quoted
 from .in_time import places_in_time
-from .relatives import DOUBT
 from .search import Dependence
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
 
 
-def measure_leaks(found: Dependence, pairs: Pairs, in_time: bool) -> tuple[list[str], list[str]]:
+def measure_leaks(found: Dependence, pairs: Pairs, in_time: bool) -> tuple[list[str], Doubts]:
     """A note on each leak, and a doubt if it is more than a standard error of the score."""
     n_tested = len(np.unique(np.concatenate([test for _, test in pairs])))
     notes, doubts = [], []
@@ -27,9 +27,7 @@ def measure_leaks(found: Dependence, pairs: Pairs, in_time: bool) -> tuple[list[
             "the splits that were given let a model read them from it."
         )
         notes += doubts[-1:]
-    if found.has_relatives:
-        notes, doubts = [*notes, DOUBT], [*doubts, DOUBT]
-    return notes, doubts
+    return notes, Doubts(doubts, local_likeness=found.local_likeness)
 
 
 def _leaks(
@@ -37,7 +35,7 @@ def _leaks(
 ) -> Iterator[tuple[float, float, str]]:
     groups = found.groups
     # In time, a few values may well recur. Measurements that repeat are copies all the same.
-    if not in_time or found.n_near_copies or len(np.unique(groups)) >= len(groups) / 4:
+    if not in_time or found.near_copies.size or len(np.unique(groups)) >= len(groups) / 4:
         shared = [np.isin(groups[test], groups[train]) for train, test in pairs]
         what = "repeat a training row, nearly or exactly, or share a group with one"
         yield np.concatenate(shared).mean(), n_tested, what

@@ -44,8 +44,8 @@ def find_drift(
     features, labels = features[order], labels[order]
     # A model may read a summary that drifts, such as a window's mean, even if no column does.
     features = np.c_[features, features.mean(1), features.std(1).round(9)]
-    of_labels = _autocorrelations(labels).mean(1)
-    of_features = _autocorrelations(_unexplained(features, labels))
+    of_labels = autocorrelations(labels).mean(1)
+    of_features = autocorrelations(_unexplained(features, labels))
     if reads_time and of_labels[1] > 2.3 / np.sqrt(n):
         of_features = np.ones((len(of_labels), 1))
     is_drifting = of_features[1] > max(_FADED, 4 / np.sqrt(n))
@@ -85,7 +85,7 @@ def _unexplained(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return ranks - design @ np.linalg.lstsq(design, ranks, rcond=1e-8)[0]
 
 
-def _autocorrelations(columns: np.ndarray) -> np.ndarray:
+def autocorrelations(columns: np.ndarray) -> np.ndarray:
     """With shape (distances, columns), for distances up to half of the rows."""
     n, size = len(columns), scipy.fft.next_fast_len(2 * len(columns), real=True)
     sums = np.empty((n // 2, columns.shape[1]))

@@ -1,60 +1,87 @@
-"""Rows that are related, but lie too loosely together to be sorted into groups."""
+"""Labels that only a row's nearest rows can predict, as among relatives that form no clear clumps.
+
+A pattern lasts when those rows are withheld, and a likeness between relatives does not.
+"""
 
 import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 
-from .near_copies import neighbour_count
+from ..uncertainty import effective_size
+from .neighbours import nearest
 
-_MOST_PROBES, _FAR_ROWS = 1000, 3
+_MOST_PROBES, _MOST_FITTED = 2000, 1000
+_VOTERS, _NEIGHBOURHOOD, _SEARCHED = (1, 2, 4), 10, 60
+_FEWEST_WITHHELD, _MOST_WITHHELD = 2, 30
+# Of each Gaussian kernel: its width as a share of the mean squared distance, and its ridge.
+_KERNELS = ((2, 1), (0.5, 0.1), (0.125, 0.1))
+# A pattern keeps this share of the vote's correlation, or loses no more than luck could.
+_LASTING_SHARE, _STANDARD_ERRORS = 0.6, 1.5
 
-DOUBT = (
-    "Rows come in loose sets of a few, and share their labels only within those, as repeated "
-    "measurements or altered copies do, so a model may be copying labels. Pass groups=, or "
-    "independent=True if the rows are unrelated."
-)
 
+def local_likeness(
+    features: np.ndarray, labels: np.ndarray, strata: np.ndarray, groups: np.ndarray
+) -> float:
+    """How well a vote of the nearest rows predicts the labels, if no pattern explains it, or 0.
 
-def has_loose_relatives(
-    features: np.ndarray, labels: np.ndarray, groups: np.ndarray, strata: np.ndarray
-) -> bool:
-    """Whether only the nearest few rows share a row's label, and no fine pattern explains that.
-
-    Under a smooth rule, the labels' squared difference grows at most as the squared distance does.
-    And however fine the rule, independent rows don't huddle in small sets.
-    `labels` are standardized, and rows of one group are not compared.
+    It is a correlation. `labels` are standardized, and rows of one group don't vote for each other.
     """
-    n = len(features)
-    k = min(neighbour_count(n), max(n // 20, _FAR_ROWS + 2))
-    # In a small class, even real neighbours soon run out.
-    if k <= _FAR_ROWS or np.median(np.unique(strata, return_counts=True)[1]) < 3 * k:
-        return False
-    probes = np.random.default_rng(0).permutation(n)[:_MOST_PROBES]
-    search = NearestNeighbors(n_neighbors=min(n, 2 * k + 1), algorithm="brute").fit(features)
-    distances, rows = search.kneighbors(features[probes])
+    shuffled = np.random.default_rng(0).permutation(len(features))
+    probes, fitted = shuffled[:_MOST_PROBES], shuffled[:_MOST_FITTED]
+    by_luck = _STANDARD_ERRORS / np.sqrt(effective_size(groups[probes]))
+    if (near := _by_vote(features, labels, groups, probes)) <= by_luck:
+        return 0.0
+    # To withhold most of a small class would hide a real pattern too.
+    class_size = np.median(np.unique(strata, return_counts=True)[1])
+    most = min(len(features) / 10 - 2, class_size / 3, _MOST_WITHHELD)
+    n_withheld = max(_FEWEST_WITHHELD, int(most * len(fitted) / len(features)))
+    far = _without_nearest(features[fitted], labels[fitted], n_withheld)
+    return near if far < min(_LASTING_SHARE * near, near - by_luck) else 0.0
+
+
+def closest_relatives(features: np.ndarray) -> np.ndarray:
+    """Shape (2, rows): each row, and the neighbour to which it is most unusually close.
+
+    In many features, a row near the centre is close to all the others, which says nothing.
+    """
+    distances, rows = nearest(features, _NEIGHBOURHOOD)
+    usual, each = np.maximum(distances.mean(1), 1e-300), np.arange(len(rows))
+    return np.array([each, rows[each, np.argmin(distances / usual[rows], axis=1)]])
+
+
+def _by_vote(
+    features: np.ndarray, labels: np.ndarray, groups: np.ndarray, probes: np.ndarray
+) -> float:
+    search = NearestNeighbors(n_neighbors=min(len(features), _SEARCHED), algorithm="brute")
+    rows = search.fit(features).kneighbors(features[probes], return_distance=False)
     is_own = groups[rows] == groups[probes, None]
-    if (is_usable := np.sum(~is_own, axis=1) >= k).sum() < 2 * k:
-        return False
-    others = np.argsort(is_own, axis=1, kind="stable")[:, :k]
-    distances, rows = (np.take_along_axis(a, others, 1)[is_usable] for a in (distances, rows))
-    # It is 1 on average between unrelated rows.
-    unlike = np.mean((labels[rows] - labels[probes[is_usable], None]) ** 2, axis=2) / 2
-    near, far = unlike[:, 0], unlike[:, -_FAR_ROWS:].mean(1)
-    growth = np.median(distances[:, -2] / np.maximum(distances[:, 0], 1e-12)) ** 2
-    excess = far - growth * (near + 1 / len(near))
-    # If the farther rows tell much of the label too, there is something real to learn.
-    is_local = 1 - far.mean() < (1 - near.mean()) / 4
-    if not (is_local and _standard_score(far - near) > 3):
-        return False
-    return _standard_score(excess) > 3 or _huddling(distances) > 2.5
+    if not (is_usable := np.sum(~is_own, axis=1) >= max(_VOTERS)).any():
+        return 0.0
+    others = np.take_along_axis(rows, np.argsort(is_own, axis=1, kind="stable"), 1)[is_usable]
+    votes = (labels[others[:, :k]].mean(1) for k in _VOTERS)
+    return max(_correlation(labels[probes[is_usable]], each) for each in votes)
 
 
-def _huddling(distances: np.ndarray) -> float:
-    """How far the first gaps, which are weighted as in `find_clumps`, exceed the later ones."""
-    half = distances.shape[1] // 2
-    gaps = np.diff(np.log(distances + 1e-12)) * np.arange(1, distances.shape[1])
-    later = gaps[:, half:].mean(1)
-    return max(_standard_score(gaps[:, :j].mean(1) - later) for j in range(1, half + 1))
+def _without_nearest(features: np.ndarray, labels: np.ndarray, n_withheld: int) -> float:
+    """How well kernel ridge regression predicts each label, without that row and its nearest.
+
+    No fit is repeated. With H the inverse of the ridged kernel, leaving out the rows S gives them
+    the errors H[S, S]⁻¹ (H y)[S].
+    """
+    distances = euclidean_distances(features - features.mean(0), squared=True)
+    identity = np.eye(len(features))
+    # Each row comes first in its own set, even among rows that equal it.
+    left_out = np.argsort(distances - identity, axis=1)[:, : n_withheld + 1]
+    found = []
+    for width, ridge in _KERNELS:
+        kernel = 1 + np.exp(-distances / (width * distances.mean() or 1))
+        inverse = np.linalg.inv(kernel + ridge * identity)
+        blocks = inverse[left_out[:, :, None], left_out[:, None]]
+        errors = np.linalg.solve(blocks, (inverse @ labels)[left_out])[:, 0]
+        found.append(_correlation(labels, labels - errors))
+    return max(found)
 
 
-def _standard_score(values: np.ndarray) -> float:
-    return float(values.mean() * np.sqrt(len(values)) / max(values.std(), 1e-12))
+def _correlation(labels: np.ndarray, predicted: np.ndarray) -> float:
+    centred = predicted - predicted.mean(0)
+    return float(np.sum(labels * centred) / (np.linalg.norm(labels) * np.linalg.norm(centred) or 1))

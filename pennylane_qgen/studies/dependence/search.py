@@ -1,23 +1,25 @@
 """Everything that the rows of a data set show about how they depend on each other."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.stats
 
 from ..baselines.encoders import flattened
 from ..samples import Sample
 from . import columns, views
 from .images import as_grey, find_moved_copies
 from .interpolation import find_interpolated
+from .labels import standardized_labels
 from .near_copies import agree, find_near_copies, linked_groups
 from .order import Drift, find_drift, is_class_by_class
-from .relatives import has_loose_relatives
+from .relatives import closest_relatives, local_likeness
 from .windows import window_order
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 10
+_MOSTLY_ALIKE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +28,21 @@ class Dependence:
 
     Attributes:
         groups: The sample's, joined by near-copies and by `owners`.
-        n_near_copies: The rows that have a near-copy.
+        near_copies: The rows that have a near-copy.
         owners: The names of columns such as "patient_id", whose values rows share.
         identifiers: By position, the names of columns that number the rows and follow the labels.
         interpolated: Shape (3, found): a row, and the two that it lies between.
         drift: Its order holds one row for each group.
-        has_relatives: Whether rows of different groups seem to be related all the same.
+        local_likeness: Above 0 if rows of different groups may be related all the same.
     """
 
     groups: np.ndarray
-    n_near_copies: int = 0
+    near_copies: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     owners: list[Any] = field(default_factory=list)
     identifiers: dict[int, Any] = field(default_factory=dict)
     interpolated: np.ndarray = field(default_factory=lambda: np.empty((3, 0), int))
     drift: Drift | None = None
-    has_relatives: bool = False
+    local_likeness: float = 0.0
 
 
 def find_dependence(rows: Sample, kind: str) -> Dependence:
@@ -48,7 +50,8 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     found = Dependence(rows.groups)
     if len(rows) < _FEWEST_ROWS:
         return found
-    labels, orders = _standardized(rows.labels), {"the order of the rows": np.arange(len(rows))}
+    labels = standardized_labels(rows.labels)
+    orders = {"the order of the rows": np.arange(len(rows))}
     times: dict[str, np.ndarray] = {}
     if (table := views.as_table(rows.inputs, kind)) is None:
         measured = features = views.other_features(rows.inputs, kind)
@@ -65,23 +68,19 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     kept = np.setdiff1d(np.arange(len(rows)), found.interpolated[0])
     # One row stands for all that are identical to it.
     kept = kept[np.sort(np.unique(rows.copies[kept], return_index=True)[1])]
-    links = np.empty((2, 0), int)
+    values, known = _raw_values(rows.inputs, table, kind), found.groups
+    pairs = [np.empty((2, 0), int)]
     if measured is not None:
-        links = kept[find_near_copies(measured[kept], labels[kept])]
-    if (values := _raw_values(rows.inputs, table, kind)) is not None and kind != "images":
-        for view in views.reweighted(values[kept]):
-            links = np.hstack([links, kept[find_near_copies(view, labels[kept])]])
+        pairs.append(find_near_copies(measured[kept], labels[kept]))
+    if values is not None and kind != "images":
+        pairs += [find_near_copies(view, labels[kept]) for view in views.reweighted(values[kept])]
     if (images := as_grey(rows.inputs, kind)) is not None:
-        links = np.hstack([links, kept[find_moved_copies(images[kept], labels[kept])]])
-    links = links[:, found.groups[links[0]] != found.groups[links[1]]]
-    # Many links between the same two groups are one piece of evidence.
-    distinct = np.unique(np.sort(found.groups[links], 0), axis=1, return_index=True)[1]
-    if agree(links[:, distinct], labels):
-        groups, count = linked_groups(found.groups, links), len(np.unique(links))
-        found = replace(found, groups=groups, n_near_copies=count)
+        pairs.append(find_moved_copies(images[kept], labels[kept]))
+    found = _with_near_copies(found, kept[np.hstack(pairs)], labels)
     # A data set of states lists them by the couplings that were chosen for them, and not by time.
     if kind == "states":
         return found
+
     is_first = np.zeros(len(rows), bool)
     is_first[kept[np.unique(found.groups[kept], return_index=True)[1]]] = True
     drifts = [
@@ -91,10 +90,28 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if values is not None and (windows := window_order(values[is_first])):
         order, overlap = np.flatnonzero(is_first)[windows[0]], windows[1]
         drifts.insert(0, find_drift(features, labels, order, "the order of its windows", overlap))
-    if (drift := next(filter(None, drifts), None)) or measured is None:
+    if (drift := next(filter(None, drifts), None)) or measured is None or len(kept) < _FEWEST_ROWS:
         return replace(found, drift=drift)
-    related = measured[kept], labels[kept], found.groups[kept], rows.strata[kept]
-    return replace(found, has_relatives=has_loose_relatives(*related))
+
+    likeness = partial(local_likeness, measured[kept], labels[kept], rows.strata[kept])
+    before = likeness(known[kept])
+    # Where relatives are often each other's nearest rows, joining those may end the likeness.
+    if before > _MOSTLY_ALIKE or (before and found.near_copies.size):
+        joined = _with_near_copies(found, kept[closest_relatives(measured[kept])], labels)
+        if not likeness(joined.groups[kept]):
+            return joined
+    after = likeness(found.groups[kept]) if found.near_copies.size else before
+    return replace(found, local_likeness=after)
+
+
+def _with_near_copies(found: Dependence, pairs: np.ndarray, labels: np.ndarray) -> Dependence:
+    pairs = pairs[:, found.groups[pairs[0]] != found.groups[pairs[1]]]
+    # Many pairs between the same two groups are one piece of evidence.
+    distinct = np.unique(np.sort(found.groups[pairs], 0), axis=1, return_index=True)[1]
+    if not agree(pairs[:, distinct], labels):
+        return found
+    groups, near_copies = linked_groups(found.groups, pairs), np.union1d(found.near_copies, pairs)
+    return replace(found, groups=groups, near_copies=near_copies)
 
 
 def _read_columns(
@@ -142,12 +159,3 @@ def _raw_values(inputs: Any, table: pd.DataFrame | None, kind: str) -> np.ndarra
     )
     is_series = kind in ("table", "sequences") or (kind == "images" and inputs.ndim == 3)
     return flattened(inputs) if is_array and is_series else None
-
-
-def _standardized(labels: np.ndarray) -> np.ndarray:
-    """A column for each class or target, with mean 0 and variance 1."""
-    if labels.dtype.kind == "f":
-        values = scipy.stats.rankdata(labels.reshape(len(labels), -1), axis=0)
-    else:
-        values = 1.0 * (labels[:, None] == np.unique(labels))
-    return (values - values.mean(0)) / np.maximum(values.std(0), 1e-12)

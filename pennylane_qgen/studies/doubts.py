@@ -1,0 +1,59 @@
+"""What the data leaves open, and so keeps an answer from being given."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .results import Results
+from .targets import Classification
+from .verdicts import Finding, doubted
+
+_RELATIVES = (
+    "A row's label can be told from its few nearest rows, but far less well without them. That may "
+    "be a fine pattern, or related rows, such as one patient's, from which a model can copy. Pass "
+    "groups=, or independent=True if the rows are unrelated."
+)
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Reasons, as sentences, why a score may mislead.
+
+    Attributes:
+        of_yes: Why a good score may be false.
+        of_no: Why a poor score may be false.
+        local_likeness: See `dependence.relatives.local_likeness`.
+    """
+
+    of_yes: Sequence[str] = ()
+    of_no: Sequence[str] = ()
+    local_likeness: float = 0.0
+
+    def __add__(self, other: "Doubts") -> "Doubts":
+        likeness = max(self.local_likeness, other.local_likeness)
+        return Doubts([*self.of_yes, *other.of_yes], [*self.of_no, *other.of_no], likeness)
+
+    def about(self, models: Iterable[Results]) -> list[str]:
+        """Why these models' good scores may be false.
+
+        One that does twice as well as copying could, on Fisher's scale, has found a real pattern.
+        """
+        if not self.local_likeness:
+            return [*self.of_yes]
+        twice = 2 * self.local_likeness / (1 + self.local_likeness**2)
+        is_real = any(_correlation(each) > twice for each in models if each.done)
+        return [*self.of_yes] if is_real else [*self.of_yes, _RELATIVES]
+
+    def applied_to(self, finding: Finding, evidence: Sequence[Results]) -> Finding:
+        """`finding`, made "unclear" where it is in doubt, or where failed fits may favour it."""
+        finding = doubted(finding, evidence, self.about(evidence))
+        return doubted(finding, [], self.of_no, claim="no")
+
+
+def _correlation(results: Results) -> float:
+    """Of the predictions with the labels, as far as the default score tells."""
+    tested, target = results.scores.pooled, results.scores.target
+    chance = target.chance_on_noise
+    gain = max(0, tested.score - chance) / (1 - chance)
+    return gain if isinstance(target, Classification) else float(np.sqrt(gain))
