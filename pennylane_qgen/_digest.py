@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...), np.dtype)
+from ._reach import ATOMS
+
+_ATOMS = (*ATOMS, np.dtype)
 
 
 def digest(value: Any) -> str:

@@ -17,7 +17,7 @@ ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 _GLOBAL_READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _CELL_READS = {"LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"}
 # Bits of a type's ``__flags__``.
-_NO_INSTANCES, _IMMUTABLE, _HEAP = 1 << 7, 1 << 8, 1 << 9
+_NO_INSTANCES, _IMMUTABLE, HEAP_TYPE = 1 << 7, 1 << 8, 1 << 9
 
 
 def parts_of(value: Any) -> list[Any]:
@@ -47,7 +47,7 @@ def reachable(
 
 def is_python_class(kind: type) -> bool:
     """A class that is written in C or Rust may keep state that `parts_of` can't see."""
-    is_mutable = kind.__flags__ & (_NO_INSTANCES | _IMMUTABLE | _HEAP) == _HEAP
+    is_mutable = kind.__flags__ & (_NO_INSTANCES | _IMMUTABLE | HEAP_TYPE) == HEAP_TYPE
     return is_mutable and not isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
 
 

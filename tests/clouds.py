@@ -164,7 +164,8 @@ class IonQ(Cloud):
             found[0] = {} if is_spoiled else found[0]
             return {uuid.uuid4().hex: each for each in found} if len(found) > 1 else found[0]
 
-        return self.response({"id": self.accept(len(circuits), results), "status": "submitted"})
+        job = self.accept(len(circuits), results, [payload["name"]])
+        return self.response({"id": job, "status": "submitted"})
 
     def get(self, url, **_):
         job, _, rest = url.partition("/v0.4/jobs/")[2].partition("/")

@@ -1,6 +1,7 @@
 from .checking import check_device as check_device
 from .geometry import metric_tensor as metric_tensor
 from .hardware.cost import Cost as Cost
+from .hardware.journal import forget_submission as forget_submission
 from .hardware.ledger import BudgetError as BudgetError
 from .hardware.providers.base import JobError as JobError
 from .noise.chip import chip_noise as chip_noise

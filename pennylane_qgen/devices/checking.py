@@ -14,6 +14,7 @@ from .hardware.ledger import within_budget
 from .interception import plain_execute
 from .plugins.profiles import check_installed, open_device, profile_of
 from .running.backend import Backend
+from .scope import Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +25,6 @@ _DEFAULT_SHOTS = 1000
 _ROUNDING = 1e-4
 # What a chip's own noise may take from a value, in circuits of a few gates.
 _CHIP_NOISE = 0.15
-
-Run = Callable[[QuantumScript], Any]
 
 
 @torch.enable_grad()

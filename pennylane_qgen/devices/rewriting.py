@@ -1,7 +1,7 @@
 """Rewriting a model's circuit into one that a given device runs correctly."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations, product
+from itertools import chain, combinations, product
 
 import numpy as np
 import pennylane as qml
@@ -84,6 +84,13 @@ def is_trainable(parameter: TensorLike) -> bool:
     return (
         isinstance(parameter, torch.Tensor) and parameter.requires_grad and torch.is_grad_enabled()
     )
+
+
+def first_tensor(tape: QuantumScript) -> torch.Tensor | None:
+    """The first parameter that is torch's, of a gate or else of an observable."""
+    observables = (mp.obs for mp in tape.measurements if mp.obs is not None)
+    parameters = (p for op in chain(tape.operations, observables) for p in op.data)
+    return next((p for p in parameters if isinstance(p, torch.Tensor)), None)
 
 
 def is_hardware_gate(op: Operator) -> bool:

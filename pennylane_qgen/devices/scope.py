@@ -1,7 +1,7 @@
 """Settings that reach every circuit of a call, whichever code builds it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -50,6 +50,8 @@ class Scope:
     train_shots: int | None = None
     #: It is a stand-in's own, which the open blocks are not meant to reach.
     is_apart: bool = False
+    #: Open blocks of a model's, which code that a backward pass runs again must enter too.
+    blocks: tuple[Callable[[], AbstractContextManager], ...] = ()
 
     @property
     def changes_circuits(self) -> bool:
@@ -61,6 +63,8 @@ class Scope:
 OUTSIDE = Scope()
 _scope = ContextVar("scope", default=OUTSIDE)
 current = _scope.get
+#: Set inside the runner. A device or a stand-in that executes tapes of its own is then left alone.
+is_running = ContextVar("is_running", default=False)
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from torch.nn.parameter import is_lazy
 
 from .._checks import Seed, check_choice, check_count
 from ..devices.hardware.ledger import dry_run
-from ..devices.running.backward import keep_scope_in_backward
+from ..devices.running.backward import also_in_backward, keep_scope_in_backward
 from ..devices.running.seeding import seeded
 from ..sweeps import fingerprint
 from ..templates.outcomes import safe_log
@@ -172,7 +172,7 @@ class TorchModel(Model):
         return values.reshape(n_rows, -1)
 
     def _output(self, batch: torch.Tensor) -> Any:
-        with self.routing(), self._layers_broadcasting():
+        with self.routing(), also_in_backward(self._layers_broadcasting):
             # A copy, since the module may change its input in place.
             output = self.module(batch.to(self.like.device, copy=True))
             keep_scope_in_backward(output, batch)

@@ -67,7 +67,7 @@ def _identity(arm: Arm) -> Any:
 
 
 def _jobs(arms: Sequence[Arm], accelerate: bool) -> list[Job]:
-    """The arms of one model share a key, so one fit that is done again confirms them all."""
+    """The arms of one model share a key, so the fits that are done again confirm them all."""
     families: dict[Any, list[Arm]] = {}
     for arm in arms:
         families.setdefault((arm.model, arm.data), []).append(arm)
@@ -88,6 +88,7 @@ def _jobs(arms: Sequence[Arm], accelerate: bool) -> list[Job]:
                     key,
                     _label(arm, trial) | {"accelerate": accelerate},
                     arm in witnesses,
+                    _size(arm, trial),
                 )
                 for trial in arm.trials
             ]
@@ -98,6 +99,12 @@ def _label(arm: Arm, trial: Trial) -> dict[str, Any]:
     label: dict[str, Any] = {"role": arm.role, "control": repr(arm.control)}
     label |= {"n_train": trial.split.n_train, "split": trial.split.identity(), "seed": trial.seed}
     return label | {kind: sorted(getattr(arm, kind)) for kind in _AFTER}
+
+
+def _size(arm: Arm, trial: Trial) -> int | None:
+    """The folds of one design count as one size, although their numbers of rows can differ."""
+    is_fold = _has_test(trial) and len({t.split.n_train for t in arm.trials if t.number == 0}) == 1
+    return None if is_fold else trial.split.n_train
 
 
 def _has_test(trial: Trial) -> bool:

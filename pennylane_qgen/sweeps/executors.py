@@ -12,7 +12,7 @@ import loky
 
 from .._checks import check_count
 from .._garbage import collect_rarely
-from .worker import Failure, Outcome, Parcel, Run, is_inside_a_job, work
+from .worker import Failure, Finished, Parcel, Run, is_inside_a_job, work
 
 # An executor, a number of local processes, "serial", or None for one process a core.
 Workers = Executor | int | str | None
@@ -34,7 +34,7 @@ def retire_used_workers() -> None:
 
 def execute(
     runs: Mapping[int, Run], executor: Workers, is_stored: bool
-) -> Generator[tuple[int, Outcome], None, None]:
+) -> Generator[tuple[int, Finished], None, None]:
     """The outcome of each run as it finishes. Closing the generator cancels the rest."""
     n_workers = None if isinstance(executor, Executor) else _count_workers(executor)
     # A job that waited for others would hold the turn, or the worker, that they need.
@@ -66,7 +66,7 @@ class _LikeHere:
     folder: Path
     environment: dict[str, str]
 
-    def __call__(self) -> Outcome:
+    def __call__(self) -> Finished:
         os.chdir(self.folder)
         for name in os.environ.keys() - self.environment.keys():
             del os.environ[name]
@@ -74,7 +74,7 @@ class _LikeHere:
         return self.parcel()
 
 
-def _on_local_processes(parcels: deque, n_workers: int) -> Iterator[tuple[int, Outcome]]:
+def _on_local_processes(parcels: deque, n_workers: int) -> Iterator[tuple[int, Finished]]:
     here = Path.cwd(), {**os.environ, **_ONE_THREAD}
     todo = deque((index, _LikeHere(parcel, *here)) for index, parcel in parcels)
     # A dead worker breaks the pool, so its jobs are retried alone, to tell which was at fault.
@@ -87,7 +87,7 @@ def _on_local_processes(parcels: deque, n_workers: int) -> Iterator[tuple[int, O
 
 def _on_local_pool(
     todo: deque, n_workers: int, suspects: list[Any] | None
-) -> Iterator[tuple[int, Outcome]]:
+) -> Iterator[tuple[int, Finished]]:
     pool = loky.get_reusable_executor(
         n_workers, timeout=60, initializer=collect_rarely, env=_WORKER_ENVIRONMENT
     )
@@ -103,7 +103,7 @@ def _on_local_pool(
 
 def _stream(
     todo: deque, executor: Executor, most_queued: int, suspects: list[Any] | None = None
-) -> Iterator[tuple[int, Outcome]]:
+) -> Iterator[tuple[int, Finished]]:
     """Given `suspects`, a broken executor stops the stream, and its jobs are listed there."""
     running: dict[Future, tuple[int, Any]] = {}
     try:
@@ -118,7 +118,7 @@ def _stream(
                     suspects.append(job)
                 else:
                     finished.append(
-                        (job[0], Outcome(Failure.of(error)) if error else future.result())
+                        (job[0], Finished(Failure.of(error)) if error else future.result())
                     )
             # One that stops the sweep comes last, so that the others are kept.
             yield from sorted(finished, key=lambda pair: isinstance(pair[1].result, BaseException))
@@ -136,5 +136,5 @@ def _submit(executor: Executor, parcel: Any) -> Future:
         return failed
 
 
-def _open(parcel: Any) -> Outcome:
+def _open(parcel: Any) -> Finished:
     return parcel()

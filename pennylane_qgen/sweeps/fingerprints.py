@@ -7,11 +7,10 @@ import types
 from typing import Any
 
 from .._digest import Digest, is_instance
-from .._reach import nested_code, parts_of, reads_of
+from .._reach import HEAP_TYPE, nested_code, parts_of, reads_of
 from .sources import is_users
 from .volatile import lasting_state, stand_in
 
-_HEAP_TYPE = 1 << 9
 _CODE_FIELDS = ("code", "consts", "names", "varnames", "argcount", "exceptiontable")
 
 
@@ -90,7 +89,7 @@ def _installed_name(value: Any) -> str | None:
     found: Any = sys.modules[module]
     for part in name.split("."):
         found = getattr(found, part, None)
-    is_compiled = isinstance(value, type) and not value.__flags__ & _HEAP_TYPE
+    is_compiled = isinstance(value, type) and not value.__flags__ & HEAP_TYPE
     return f"{module}.{name}" if found is value or is_compiled else None
 
 

@@ -26,7 +26,7 @@ def run_jobs(
     and is raised here. Serial jobs run in the caller's context, and those on threads in a copy.
 
     With `recheck`, which suits jobs that run a user's code, the results of a key are reused only if
-    one of its witnesses is stored, is done again, and gives what it gave before.
+    one of its witnesses is stored, and if a job of each size gives again what it gave before.
     """
 
     def redo(indices: list[int]) -> dict[int, Any]:

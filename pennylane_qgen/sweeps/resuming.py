@@ -1,4 +1,4 @@
-"""Choosing the stored results that a sweep may use, by doing one of them again.
+"""Choosing the stored results that a sweep may use, by doing some of them again.
 
 No fingerprint sees everything that a user's code can read, such as a file or a server. A witness
 that gives another result shows that something has changed, whatever it was.
@@ -40,12 +40,16 @@ def resume(jobs: Sequence[Job], store: Store, redo: Redo | None) -> list[Any]:
 
 
 def _confirmed(jobs: Sequence[Job], found: list[Series], store: Store, redo: Redo) -> list[Series]:
-    """Those whose witness gives now what it gave then."""
-    witnessed = [(k, each) for each in found if (k := _witness(jobs, each)) is not None]
-    now = redo(sorted({k for k, _ in witnessed}))
-    confirmed = [(k, each) for k, each in witnessed if _agree(now[k], each[k].result)]
+    """Those that have a witness, and whose checked jobs all give now what they gave then."""
+    witnessed = [each for each in found if any(jobs[k].is_witness for k in each)]
+    now = redo(sorted({k for each in witnessed for k in _checked(jobs, each)}))
+    confirmed = [
+        each
+        for each in witnessed
+        if all(_agree(now[k], each[k].result) for k in _checked(jobs, each))
+    ]
     checked, kept = (
-        {store.hash_of(jobs[k].key) for k, _ in each} for each in (witnessed, confirmed)
+        {store.hash_of(jobs[min(series)].key) for series in each} for each in (witnessed, confirmed)
     )
     if checked - kept:
         warnings.warn(
@@ -54,13 +58,16 @@ def _confirmed(jobs: Sequence[Job], found: list[Series], store: Store, redo: Red
             "seed doesn't decide everything that it draws.",
             stacklevel=2,
         )
-    return [series for _, series in confirmed]
+    return confirmed
 
 
-def _witness(jobs: Sequence[Job], series: Series) -> int | None:
-    """The slowest, because a quick fit may have had few rows, or never reached the model."""
-    witnesses = (index for index in series if jobs[index].is_witness)
-    return max(witnesses, key=lambda index: series[index].seconds, default=None)
+def _checked(jobs: Sequence[Job], series: Series) -> list[int]:
+    """One job of each size: a witness if there is one, and the slowest.
+
+    A quick fit may have had few rows, or never reached the model.
+    """
+    best_last = sorted(series, key=lambda k: (jobs[k].is_witness, series[k].seconds))
+    return list({jobs[k].size: k for k in best_last}.values())
 
 
 def _agree(now: Any, stored: dict[str, Any]) -> bool:

@@ -82,7 +82,7 @@ def is_users(module: str | None) -> bool:
     members = getattr(sys.modules[module], "__dict__", {})
     path = members.get("__file__") or next(iter(members.get("__path__") or ()), None)
     if isinstance(path, str) and Path(path).is_absolute():
-        return not _is_installed(path)
+        return not is_installed(path)
     top = module.partition(".")[0]
     return is_users(top) if top != module else top not in sys.stdlib_module_names
 
@@ -95,7 +95,7 @@ def note_modules() -> dict[str, list[Any]]:
         path, spec = members.get("__file__"), members.get("__spec__")
         if not isinstance(path, str):
             continue
-        if _is_installed(path):
+        if is_installed(path):
             _not_followed.add(name)
             continue
         if name not in _loaded or _loaded[name][0] is not spec:  # A reload makes a new spec.
@@ -141,7 +141,7 @@ def _installed_folders() -> tuple[str, ...]:
 
 
 @cache
-def _is_installed(path: str) -> bool:
+def is_installed(path: str) -> bool:
     return path.startswith(tuple(folder + os.sep for folder in _installed_folders()))
 
 

@@ -14,7 +14,7 @@ from .._digest import digest
 from .._files import PathLike, atomic_path
 from .fingerprints import fingerprint
 from .sources import Sources, own_source, package_versions
-from .worker import Outcome
+from .worker import Finished
 
 # The fingerprint that a key had after a sweep of this process, and the one that it had before.
 _before: dict[str, str] = {}
@@ -60,7 +60,7 @@ class Store:
     def continue_series(self, key: Any, series: int) -> None:
         self._series[self.hash_of(key)] = series
 
-    def add(self, key: Any, label: dict[str, Any], outcome: Outcome) -> None:
+    def add(self, key: Any, label: dict[str, Any], outcome: Finished) -> None:
         origin = {"series": self._series[self.hash_of(key)], "sources": vars(outcome.sources)}
         record: dict[str, Any] = {
             "job": label,

@@ -49,12 +49,14 @@ class Job:
         label: The plain settings that tell this job from the others with its key.
         is_witness: Whether its result would show a change in what the key stands for. For a fit,
             that means that it holds predictions for rows that the model was not trained on.
+        size: A fit may read other things at another size, so one of each size is checked.
     """
 
     run: Run
     key: Any
     label: dict[str, Any]
     is_witness: bool = False
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Finished:
     """`result` is a BaseException if the job asked for the whole sweep to stop."""
 
     result: dict[str, Any] | Failure | BaseException
@@ -82,7 +84,7 @@ def is_inside_a_job() -> bool:
     return getattr(_this_thread, "depth", 0) > 0
 
 
-def work(run: Run | bytes, is_stored: bool) -> Outcome:
+def work(run: Run | bytes, is_stored: bool) -> Finished:
     try:
         with _taking_a_turn(), without_progress():
             # Unpacking runs code, which out of turn could draw from another job's generators.
@@ -92,12 +94,12 @@ def work(run: Run | bytes, is_stored: bool) -> Outcome:
             with one_thread():  # So that results don't depend on where a job ran.
                 result = json.loads(json.dumps(function()))
             seconds = time.perf_counter() - start
-        return Outcome(result, Sources.of_this_process(in_full=is_stored), seconds)
+        return Finished(result, Sources.of_this_process(in_full=is_stored), seconds)
     except Exception as error:
-        return Outcome(Failure.of(error), Sources.of_this_process(in_full=False))
+        return Finished(Failure.of(error), Sources.of_this_process(in_full=False))
     except BaseException as error:
         # Executors differ on these: some wrap them, and some lose the worker.
-        return Outcome(error)
+        return Finished(error)
 
 
 @contextmanager
@@ -118,7 +120,7 @@ class Parcel:
     is_stored: bool
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
 
-    def __call__(self) -> Outcome:
+    def __call__(self) -> Finished:
         return self.context.run(work, self.run, self.is_stored)
 
     def __reduce__(self) -> tuple[Any, ...]:

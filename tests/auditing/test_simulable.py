@@ -114,7 +114,8 @@ def test_an_easy_circuit_does_not_speak_for_one_that_is_out_of_reach():
 
     def both(X):
         tape = qml.tape.make_qscript(teacher_circuit(6, layers(8, np.pi)).func)(X)
-        return device.execute(device.preprocess_transforms()([tape])[0])[0] + easy(X) / 1000
+        (tape,), _ = device.preprocess_transforms()([tape])
+        return qml.devices.qubit.simulate(tape) + easy(X) / 1000
 
     assert audit(Teacher(both), 6).findings["simulable"].answer == "unclear"
 

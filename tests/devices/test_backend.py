@@ -262,6 +262,6 @@ def test_refusals(monkeypatch):
             PhaseQCNN(4, **options)(GROUND_STATES)
     with pytest.raises(MemoryError, match="qubits with noise"):
         PhaseQCNN(20, "qgen.mixed", noise=noise)(qg.datasets.ClusterPhases(20).sample(1, 0)[0])
-    monkeypatch.setattr(profiles, "_installed_devices", lambda: {"default.qubit"})
+    monkeypatch.setattr(qml, "plugin_devices", {"default.qubit": None})
     with pytest.raises(ImportError, match=r"pennylane-qgen\[qiskit\]"):
         PhaseQCNN(4, "qiskit.aer")

@@ -196,6 +196,17 @@ def test_other_ways_to_a_paid_device_are_budgeted_too():
     assert device.sent == 4
 
 
+def test_a_run_that_the_budget_cannot_count_is_refused():
+    circuit, weights = qnode(device := Paid(wires=1)), torch.ones(2, requires_grad=True)
+    tape, earlier = circuit.construct((X, np.ones(2)), {}), circuit(torch.ones(2), weights)
+    device.sent = 0
+    with pytest.raises(RuntimeError, match="budget can't count"):
+        qg.FunctionClassifier(lambda X, y: device.execute([tape]), None).fit(X, Y)
+    with qg.devices.budget(100), pytest.raises(RuntimeError, match="budget can't count"):
+        earlier.backward()
+    assert device.sent == 0
+
+
 def test_the_price_covers_the_dearest_row():
     @qml.set_shots(10)
     @qml.qnode(device := Paid(wires=1))

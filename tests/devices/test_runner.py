@@ -6,6 +6,7 @@ import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from threading import Thread
 
+import distributed
 import jax
 import joblib
 import numpy as np
@@ -13,6 +14,7 @@ import pennylane as qml
 import pytest
 import torch
 from pennylane import execute
+from torch.utils.checkpoint import checkpoint
 
 import pennylane_qgen as qg
 from pennylane_qgen.devices.running import answered, imposed
@@ -119,6 +121,93 @@ def in_a_pool(angle):
 def test_work_that_settings_cannot_follow_is_an_error(start):
     with pytest.raises(RuntimeError, match="noise, shots"), imposed(NOISE, None):
         start(0.3)
+
+
+def test_a_dask_task_is_an_error_and_is_never_sent():
+    client = object.__new__(distributed.Client)  # It is connected to nothing.
+    with imposed(NOISE, None):
+        for hand_over in client.submit, client.map, client.get, client.compute:
+            with pytest.raises(RuntimeError, match="noise, shots"):
+                hand_over(by_execute, [0.3])
+
+
+DEVICE = qml.device("default.qubit")
+DIRECT_CALLS = {
+    "execute": lambda each: DEVICE.execute(each),
+    "a stored method": DEVICE.execute,
+    "derivatives": lambda each: DEVICE.execute_and_compute_derivatives(each)[0],
+    "lightning": lambda each: qml.device("lightning.qubit", wires=2).execute(each),
+    "ours": lambda each: qml.device("qgen.mixed").execute(each),
+}
+
+
+@pytest.mark.parametrize("name", DIRECT_CALLS)
+def test_a_direct_call_of_a_device_is_not_missed_beside_other_circuits(name):
+    net = Net(lambda angle: by_qnode(angle) + DIRECT_CALLS[name](tape(0.0)))
+    model = qg.models.TorchModel(net, 2, output="logits")
+    assert np.allclose(model(X)[:, 1].logit().detach(), np.cos(X[:, 0]) + 1, atol=1e-5)
+    with pytest.raises(RuntimeError, match="directly"):
+        model.on_device(noise=NOISE)(X)
+    with pytest.raises(RuntimeError, match="directly"), qg.devices.transformed(lambda t: t):
+        model(X)
+    clf = qg.Classifier(model, qg.Adam(epochs=1)).fit(X, [0, 1])
+    for each in model, clf:
+        with pytest.raises(ValueError, match="cost of this model is unknown"):
+            each.cost(X)
+
+
+def test_pennylanes_own_backward_pass_is_no_direct_call():
+    shifted = by_qnode.update(diff_method="parameter-shift")
+    with qg.devices.transformed(lambda each: each):
+        assert np.isclose(qml.grad(shifted)(qml.numpy.array(0.3)), -np.sin(0.3))
+        assert np.isclose(jax.jit(jax.grad(lambda x: shifted(x)))(0.3), -np.sin(0.3))
+
+
+@qml.qnode(qml.device("qgen.statevector"))
+def of_one_row(inputs, weights):
+    qml.RY(inputs[0] * weights[0], 0), qml.RX(inputs[1] + weights[1], 1), qml.CNOT([0, 1])
+    return [qml.expval(qml.Z(1)), qml.expval(qml.Z(0))]
+
+
+class Wrapped(torch.nn.Module):
+    def __init__(self, call):
+        super().__init__()
+        self.call, self.scale = call, torch.nn.Parameter(torch.ones(2))
+        start = {"weights": torch.tensor([0.4, 0.9])}
+        self.layer = qml.qnn.TorchLayer(of_one_row, {"weights": 2}, start)
+
+    def forward(self, x):
+        return self.call(self.layer, x * self.scale)
+
+
+# With as many rows as features, a batch that is read as one row raises no error.
+SQUARE = np.array([[0.3, 0.8], [1.1, -0.4]])
+WRAPPERS = {
+    "reentrant": lambda layer, x: checkpoint(layer, x, use_reentrant=True),
+    "checkpoint": lambda layer, x: checkpoint(layer, x, use_reentrant=False),
+    "vmap": lambda layer, x: torch.stack(torch.vmap(of_one_row, (0, None))(x, layer.weights), 1),
+}
+
+
+@pytest.mark.filterwarnings("ignore:None of the inputs")
+@pytest.mark.parametrize("name", WRAPPERS)
+def test_torchs_checkpoints_and_vmap_change_no_result(name):
+    def results(call):
+        model, found = qg.models.TorchModel(Wrapped(call), 2), []
+        for moved in model, model.on_device(noise=NOISE), model.on_device("lightning.qubit"):
+            moved(SQUARE)[:, 1].sum().backward()
+            found += [each.grad for each in moved.parameters()]
+        clf = qg.Classifier(model, qg.Adam(epochs=4), seed=0).fit(SQUARE, [0, 1])
+        cost = model.on_device(shots=10).cost(SQUARE)
+        return np.hstack([*found, clf.model_.flat_weights(), cost.circuits, cost.shots])
+
+    assert np.allclose(results(WRAPPERS[name]), results(lambda layer, x: layer(x)), atol=1e-5)
+
+
+def test_a_jitted_qnode_takes_a_checkpoint():
+    angle = torch.tensor(0.3, requires_grad=True)
+    checkpoint(STARTS["a jitted QNode"], angle, use_reentrant=False).backward()
+    assert np.isclose(angle.grad, -np.sin(0.3))
 
 
 def test_a_model_without_settings_may_use_any_thread():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -84,7 +85,8 @@ def test_a_killed_sweep_resumes():
     Path("hang").unlink()
     count_fits()
     rerun()
-    assert count_fits() == 1 + 1  # One stored fit is done again, as a check.
+    assert count_fits() == 1 + 3  # A stored fit of each size is done again, as a check.
+    assert len(list(Path().glob("out/fits/*.json"))) == 4
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
@@ -96,7 +98,7 @@ def test_a_killed_worker_sinks_only_its_own_fits():
     Path("crash").unlink()
     count_fits()
     assert rerun().strip() == "[]"
-    assert count_fits() == 1 + 1
+    assert count_fits() == 1 + 3
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
@@ -197,6 +199,27 @@ def test_a_command_extends_its_own_run_and_refuses_another():
     qgen(f"{command} 2,3")
     assert Path("out/earlier/1/results.csv").read_bytes() == first
     assert len(list(Path("out/fits").iterdir())) == len(pd.read_csv("out/results.csv"))
+
+
+@pytest.mark.parametrize("changed", [6, 20])
+def test_a_resumed_sweep_notices_a_change_at_any_one_size(changed):
+    class Flipped(KNeighborsClassifier):
+        def fit(self, X, y):
+            Path(f"fit-{uuid.uuid4().hex}").touch()
+            return super().fit(X, y ^ Path(f"flip-{len(X)}").exists())
+
+    X = np.random.default_rng(0).normal(size=(60, 2))
+
+    def table(out):
+        options = {"repeats": 3, "conditions": ["real"], "executor": "serial", "out": out}
+        return qg.randomization_test(Flipped(1), (X, X[:, 0] > 0), [6, 20], **options).table
+
+    first, n_fits = table("out"), count_fits()
+    assert table("out").equals(first) and count_fits() <= n_fits - 4
+    Path(f"flip-{changed}").touch()
+    with pytest.warns(UserWarning, match="gave another result"):
+        resumed = table("out")
+    assert resumed.equals(table(None)) and not resumed.equals(first)
 
 
 def test_a_resumed_audit_notices_a_change_that_leaves_the_real_labels_as_they_were():

@@ -9,7 +9,7 @@ import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from ..rewriting import as_array, expand, is_hardware_gate, map_parameters, one_sample
-from .ledger import Entry
+from .ledger import UNCOUNTED, Entry
 from .providers import provider_of
 from .providers.base import Provider, uncompiled
 
@@ -43,6 +43,11 @@ class Cost:
         total = Cost()
         known: dict[tuple, tuple[Cost, int]] = {}
         for tape, device, circuits, batches in entries:
+            if device is UNCOUNTED.device:
+                raise ValueError(
+                    "the cost of this model is unknown: it calls a device directly, or hands work "
+                    "to other processes. Run its circuits here, by a QNode or qml.execute."
+                )
             provider = provider_of(device)
             layout = id(device), tape.shots, *map(_form, tape.operations)
             if layout not in known:

@@ -7,7 +7,7 @@ from pennylane.devices import DefaultQubit, Device, ExecutionConfig, NullQubit
 from pennylane.tape import QuantumScript
 
 from ..interception import plain_execute
-from . import jobs
+from . import sending
 from .ledger import Entry, charging, current_ledger, listed_entries, stop_if_unpriced, within_budget
 from .providers import provider_of
 from .shadows import shadows_as_samples
@@ -41,13 +41,13 @@ class Gateway(Device):
             if (entries := listed_entries()) is not None:
                 for shots in dict.fromkeys(tape.shots for tape in circuits):
                     alike = [tape for tape in circuits if tape.shots == shots]
-                    billed = jobs.count(self.device, alike)
+                    billed = sending.count(self.device, alike)
                     entries.append(Entry(max(alike, key=len), self.device, billed))
-            return jobs.count(self.device, circuits)
+            return sending.count(self.device, circuits)
 
         def send() -> Any:
             stop_if_unpriced()
-            return jobs.send(self.device, circuits, execution_config)
+            return sending.send(self.device, circuits, execution_config)
 
         def simulate() -> Any:
             is_cheap = all(map(_is_cheap, circuits))
@@ -68,7 +68,7 @@ def billed_circuits(tape: QuantumScript, device: Device) -> int:
     if provider_of(device) is None:
         return len(qml.transforms.split_non_commuting(measuring)[0])
     config = device.setup_execution_config(ExecutionConfig(), measuring)
-    return jobs.count(device, device.preprocess_transforms(config)([measuring])[0])
+    return sending.count(device, device.preprocess_transforms(config)([measuring])[0])
 
 
 def _is_cheap(tape: QuantumScript) -> bool:

@@ -83,9 +83,7 @@ class Journal:
                 stored = json.loads(path.read_bytes())
                 if "ticket" in stored:
                     return Record(path, Ticket(*stored["ticket"]))
-                if "result" in stored:
-                    return Record(path, result=_decoded(stored["result"]))
-                return Record(path, result=_decoded(stored))  # As release 0.2 wrote them.
+                return Record(path, result=_decoded(stored))
         return None
 
     def add(self, key: str, ticket: Ticket) -> Record:
@@ -101,11 +99,12 @@ class Journal:
 
     def keep(self, record: Record, result: Any) -> None:
         with self._writing(), atomic_path(record.path) as scratch:
-            scratch.write_text(json.dumps({"result": _encoded(result)}), encoding="utf-8")
+            scratch.write_text(json.dumps(_encoded(result)), encoding="utf-8")
 
-    def drop(self, record: Record) -> None:
-        with suppress(OSError):
-            record.path.unlink()
+    def drop(self, *records: Record) -> None:
+        for record in records:
+            with suppress(OSError):
+                record.path.unlink()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -130,6 +129,21 @@ class Journal:
             self.abandon()
         else:
             shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def forget_submission(name: str) -> None:
+    """Allow the circuits of a submission that IonQ never answered to be sent again.
+
+    Args:
+        name: The job's name, as the `JobError` gives it.
+    """
+    folders = filter(_is_abandoned, cache_folder("jobs").glob("*.*"))
+    start = json.dumps({"ticket": [name]}).removesuffix("]}")
+    paths = [path for folder in folders for path in folder.glob("*.json")]
+    if not (tickets := [path for path in paths if path.read_text("utf-8").startswith(start)]):
+        raise ValueError(f"no submission named {name!r} is kept in {cache_folder('jobs')}.")
+    for path in tickets:
+        path.unlink()
 
 
 def _owner(pid: int) -> str:

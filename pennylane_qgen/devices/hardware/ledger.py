@@ -4,7 +4,6 @@ A call first runs as if it were free. If it reaches a paid device, it is stopped
 sent, and priced whole. Then it is refused, or run again from its start with every circuit counted.
 """
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,11 +13,11 @@ from enum import Enum
 from threading import Lock
 from typing import NamedTuple, TypeVar
 
-from pennylane.devices import Device, LegacyDevice
+from pennylane.devices import Device, LegacyDevice, NullQubit
 from pennylane.tape import QuantumScript
 
 from ..._checks import check_count
-from ..interception import intercepting
+from ..interception import forget_compiled, intercepting
 from .journal import Journal
 
 Result = TypeVar("Result")
@@ -56,6 +55,10 @@ class Entry(NamedTuple):
     circuits: int
     #: How many separate batches those circuits are sent in.
     batches: int = 1
+
+
+#: Stands in a dry run's list for circuits that it could not see.
+UNCOUNTED = Entry(QuantumScript(), NullQubit(), 0)
 
 
 @dataclass(eq=False)
@@ -136,9 +139,8 @@ def forget_jitted_circuits() -> None:
     kinds = [Device, LegacyDevice]
     for kind in kinds:
         kinds += kind.__subclasses__()
-    packages = {kind.__module__.partition(".")[0] for kind in kinds}
-    if (jax := sys.modules.get("jax")) and packages - _FREE_PACKAGES:
-        jax.clear_caches()
+    if {kind.__module__.partition(".")[0] for kind in kinds} - _FREE_PACKAGES:
+        forget_compiled()
 
 
 def mode() -> Mode | None:
@@ -149,6 +151,12 @@ def mode() -> Mode | None:
 def listed_entries() -> list[Entry] | None:
     """The list of the dry run that is under way, if there is one."""
     return ledger.entries if (ledger := current_ledger()) else None
+
+
+def note_uncounted() -> None:
+    """Circuits may be about to run that a dry run can't list."""
+    if (entries := listed_entries()) is not None and not any(e is UNCOUNTED for e in entries):
+        entries.append(UNCOUNTED)
 
 
 def within_budget(
@@ -253,6 +261,5 @@ def _rehearse(work: Callable[[], object], limit: int) -> tuple[int, bool]:
             return ledger.spent, False
         finally:
             # A function that was jitted during the rehearsal would keep its stand-in device.
-            if jax := sys.modules.get("jax"):
-                jax.clear_caches()
+            forget_compiled()
     return ledger.spent, True

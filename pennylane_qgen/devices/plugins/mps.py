@@ -22,14 +22,14 @@ from ...simulators.mps.schedule import MOST_STAGES, schedule, unsupported
 from ...states import States
 from ...states.givens import GivensCircuit
 from ...states.mps import Mps
-from ...templates import QCNN, ClusterGroundState, PrepareStates
+from ...templates import QCNN, PrepareStates
 from ...templates.cluster_ground_state import as_couplings
+from ..noise.insertion import PREPARATIONS
 from ..rewriting import is_trainable, one_sample
 from .profile import simulator
 
 __all__ = ["BondLimitError", "MPSDevice"]
 
-_PREPARATIONS = (PrepareStates, ClusterGroundState, qml.MPSPrep, qml.StatePrep)
 # The angle by which faint gates are turned, both ways, to find their gradient.
 _NUDGE = 0.02
 _TIGHTEST = 1e-6
@@ -220,7 +220,7 @@ def _validate(tape: QuantumScript) -> Any:
         if len(deferred.wires) > len(tape.wires):
             raise unsupported("a wire that is used again after a measurement")
         tape = deferred
-    if not tape.operations or not isinstance(tape[0], _PREPARATIONS):
+    if not tape.operations or not isinstance(tape[0], PREPARATIONS):
         raise unsupported("a circuit that doesn't start with a state")
     preparation = tape[0]
     if stray := set(tape.wires) - set(preparation.wires):
@@ -229,9 +229,9 @@ def _validate(tape: QuantumScript) -> Any:
         is_foreign = qml.math.get_interface(parameter) in ("autograd", "jax")
         if is_foreign and (qml.math.is_abstract(parameter) or qml.math.in_backprop(parameter)):
             raise unsupported("gradients or tracing under autograd or JAX, only torch's")
-    if torch.is_grad_enabled() and any(map(is_trainable, preparation.data)):
+    if any(map(is_trainable, preparation.data)):
         raise unsupported("gradients with respect to the input state")
     channels = [op for op in tape.operations if isinstance(op, Channel)]
-    if torch.is_grad_enabled() and any(is_trainable(p) for op in channels for p in op.data):
+    if any(is_trainable(p) for op in channels for p in op.data):
         raise unsupported("gradients with respect to a channel's strength")
     return [tape], lambda results: results[0]

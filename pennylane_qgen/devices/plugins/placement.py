@@ -92,9 +92,7 @@ class Placement:
                 device = qdevice if isinstance(qdevice, Device) else qdevice(n_wires)
             if not isinstance(device, Device):
                 raise TypeError(f"the qdevice factory must return a device, but gave {device!r}.")
-            profiles.check_device(
-                device, n_wires, self.shots or device.shots.total_shots, has_noise
-            )
+            profiles.check_suits(device, n_wires, self.shots or device.shots.total_shots, has_noise)
             self._devices[key] = device
         return self._devices[key]
 

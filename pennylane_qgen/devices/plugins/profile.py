@@ -11,7 +11,7 @@ class Profile:
     # The fastest right gradient of an exact simulation.
     gradient: str = "parameter-shift"
     # How to get outcome probabilities: "probs", "density-matrix" or "z-strings".
-    readout: str = "probs"
+    probabilities: str = "probs"
     # How states are loaded: "whole", "amplitudes", or "gates" where a short circuit is known.
     loading: str = "gates"
     is_remote: bool = True

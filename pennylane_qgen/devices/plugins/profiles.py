@@ -33,8 +33,10 @@ _PROFILES = {
     **{name: each.profile for name, each in _OURS.items()},
     "default.qubit": simulator("backprop", growth=2),
     # Backprop through its probabilities gives NaN at an outcome of probability 0.
-    "default.mixed": simulator("backprop", readout="density-matrix", has_channels=True, growth=4),
-    "default.tensor": simulator(readout="z-strings", loading="gates", has_shots=False),
+    "default.mixed": simulator(
+        "backprop", probabilities="density-matrix", has_channels=True, growth=4
+    ),
+    "default.tensor": simulator(probabilities="z-strings", loading="gates", has_shots=False),
     "lightning.qubit": simulator("adjoint", growth=2),
     "lightning.gpu": simulator("adjoint"),
     "lightning.kokkos": simulator("adjoint"),
@@ -133,12 +135,8 @@ def unwrapped(device: Device, tapes: list[QuantumScript]) -> tuple[Device, Any, 
     return device, transformed, join
 
 
-def _installed_devices() -> set[str]:
-    return set(qml.plugin_devices)
-
-
 def check_installed(name: str) -> None:
-    if name not in (installed := _installed_devices()):
+    if name not in (installed := qml.plugin_devices):
         if name in _PROFILES and (plugin := plugin_of(name)):
             raise ImportError(missing_extra(f"The device {name!r}", plugin[-1]))
         raise ValueError(f"qdevice {name!r} is unknown. Installed: {', '.join(sorted(installed))}.")
@@ -164,7 +162,7 @@ def open_device(name: str, n_wires: int, shots: int | None, single: bool) -> Dev
         np.random.set_state(before)  # noqa: NPY002
 
 
-def check_device(device: Device, n_wires: int, shots: int | None, has_noise: bool) -> None:
+def check_suits(device: Device, n_wires: int, shots: int | None, has_noise: bool) -> None:
     """Refuse whatever `device` would get wrong, or reject with an obscure error."""
     name, profile = device_name(device), profile_of(device)
     what = f"A state of {n_wires} qubits on {name!r}"

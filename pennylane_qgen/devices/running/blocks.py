@@ -10,6 +10,7 @@ from pennylane.tape import QuantumScript
 
 from ..._checks import check_count
 from ..hardware.ledger import Ledger, allowing
+from ..interception import forget_compiled
 from ..plugins.placement import Placement
 from ..scope import Imposed, Run, Tally, Watch, current, scoped, watches
 
@@ -34,7 +35,7 @@ def transformed(
     ...     print(circuit(), rewrite.n_circuits)
     1.0 1
     """
-    return _for_any_code(rewrites=(*current().rewrites, function))
+    return _for_any_code("rewrites", rewrites=(*current().rewrites, function))
 
 
 def answered(function: Callable[[QuantumScript, Run], Any]) -> AbstractContextManager[Tally]:
@@ -42,7 +43,7 @@ def answered(function: Callable[[QuantumScript, Run], Any]) -> AbstractContextMa
 
     The tape has been rewritten, and has no noise yet. Its measurements name their wires.
     """
-    return _for_any_code(answers=(*current().answers, function))
+    return _for_any_code("answers", answers=(*current().answers, function))
 
 
 def imposed(noise: qml.NoiseModel | None, shots: int | None) -> AbstractContextManager[Tally]:
@@ -50,7 +51,7 @@ def imposed(noise: qml.NoiseModel | None, shots: int | None) -> AbstractContextM
     Placement(None, shots, noise)  # It checks them.
     outer = current().imposed or Imposed()
     settings = Imposed(noise or outer.noise, shots or outer.shots)
-    return _for_any_code(imposed=settings, backend=current().backend or Placement())
+    return _for_any_code("imposed", imposed=settings, backend=current().backend or Placement())
 
 
 @contextmanager
@@ -62,7 +63,8 @@ def placed(backend: Placement) -> Iterator[Tally]:
         return
     # A model is called too often to compile anew each time, so JAX runs its Python instead.
     jax = sys.modules.get("jax")
-    with jax.disable_jit() if jax else nullcontext(), _reaching_all(backend=backend) as tally:
+    uncompiled = jax.disable_jit() if jax else nullcontext()
+    with uncompiled, _reaching_all("backend", backend=backend) as tally:
         yield tally
 
 
@@ -103,8 +105,9 @@ def _counting(**changes: Any) -> Iterator[Tally]:
 
 
 @contextmanager
-def _reaching_all(**changes: Any) -> Iterator[Tally]:
-    watches.append(watch := Watch(next(iter(changes))))
+def _reaching_all(watched: str, **changes: Any) -> Iterator[Tally]:
+    """It fails if a circuit runs meanwhile in a scope that lacks the field `watched`."""
+    watches.append(watch := Watch(watched))
     try:
         with _counting(**changes) as tally:
             yield tally
@@ -119,16 +122,11 @@ def _reaching_all(**changes: Any) -> Iterator[Tally]:
 
 
 @contextmanager
-def _for_any_code(**changes: Any) -> Iterator[Tally]:
+def _for_any_code(watched: str, **changes: Any) -> Iterator[Tally]:
     """A function that JAX compiled inside the block must not serve outside it, nor the reverse."""
-    _forget_compiled()
+    forget_compiled()
     try:
-        with _reaching_all(**changes) as tally:
+        with _reaching_all(watched, **changes) as tally:
             yield tally
     finally:
-        _forget_compiled()
-
-
-def _forget_compiled() -> None:
-    if jax := sys.modules.get("jax"):
-        jax.clear_caches()
+        forget_compiled()

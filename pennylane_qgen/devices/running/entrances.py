@@ -1,27 +1,28 @@
 """The ways by which a user's circuits reach the runner while one of our calls is under way.
 
 Every QNode calls ``qml.execute``, so that is the one entrance for tapes. The rest keeps the scope
-with the work when a model hands it to other threads or processes.
+with the work when a model hands it to other threads or to a backward pass.
 """
 
 import concurrent.futures
-import multiprocessing.pool
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import joblib
-import loky
 import pennylane as qml
 from pennylane.devices import Device, LegacyDeviceFacade
 from pennylane.tape import QuantumScript
+from torch.utils import checkpoint
 
 from ..hardware.ledger import is_budgeted
 from ..interception import intercept, plain_call, plain_execute
-from ..scope import OUTSIDE, current, note_strays
+from ..scope import OUTSIDE, current, is_running, note_strays
 from ..tracing.policy import run_qnode
 from . import runner
+from .backward import recomputing_in_scope
+from .escapes import refuse_escapes
 from .execution import Request
 
 
@@ -40,7 +41,7 @@ def execute(
 ) -> Any:
     """What ``qml.execute`` does inside a scope. A QNode's own transforms come first."""
     program = transform_program or qml.CompilePipeline()
-    if is_users := not (runner.is_running.get() or program.is_informative):
+    if is_users := not (is_running.get() or program.is_informative):
         note_strays()
     if not (is_users and tapes and _is_inside()):
         options["transform_program"] = transform_program
@@ -82,27 +83,13 @@ def _carrying_scope(plain: Callable) -> Callable:
     return submit
 
 
-def _refusing_processes(plain: Callable) -> Callable:
-    def submit(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if current().changes_circuits and not isinstance(pool, multiprocessing.pool.ThreadPool):
-            raise RuntimeError(
-                f"a {type(pool).__name__} would take work to other processes, where the noise, "
-                "shots, device or changed gates of this call can't follow. Do the work in this "
-                "process, or with joblib or a ThreadPoolExecutor."
-            )
-        return plain(pool, *args, **kwargs)
-
-    return submit
-
-
-intercept(qml.execute, "__code__", _redirect.__code__)
-intercept(qml.QNode, "__call__", _call_qnode)
-for _owner, _name, _wrap in [
-    (joblib.Parallel, "__call__", _in_turn),
-    (concurrent.futures.ThreadPoolExecutor, "submit", _carrying_scope),
-    (concurrent.futures.ProcessPoolExecutor, "submit", _refusing_processes),
-    (loky.ProcessPoolExecutor, "submit", _refusing_processes),
-    # Each of its ways to hand out work calls this first.
-    (multiprocessing.pool.Pool, "_check_running", _refusing_processes),
-]:
-    intercept(_owner, _name, _wrap(getattr(_owner, _name)))
+intercept(qml.execute, "__code__", lambda _: _redirect.__code__)
+intercept(qml.QNode, "__call__", lambda _: _call_qnode)
+intercept(joblib.Parallel, "__call__", _in_turn)
+intercept(concurrent.futures.ThreadPoolExecutor, "submit", _carrying_scope)
+# Users import the function ``checkpoint`` by name, but it looks these two up at each call.
+intercept(checkpoint.CheckpointFunction, "forward", partial(recomputing_in_scope, position=1))
+intercept(
+    checkpoint, "_checkpoint_without_reentrant_generator", partial(recomputing_in_scope, position=0)
+)
+refuse_escapes()

@@ -18,7 +18,7 @@ from ..hardware.ledger import Entry, listed_entries, stop_if_unpriced, within_bu
 from ..interception import plain_execute
 from ..plugins import profiles
 from ..plugins.profile import Profile
-from . import gradients, readouts
+from . import gradients, tables, unmapping
 from .lightning_adjoint import adjoint
 
 _SMALL_SLOPE = 1e-3
@@ -74,8 +74,10 @@ def run_tape(tape: QuantumScript, device: Device, request: Request) -> Any:
         method = "parameter-shift"
     if method == "backprop":
         return _by_backprop(tape, device, request)
+    if unmapping.is_mapped(tape):
+        return unmapping.row_by_row(partial(run_tape, device=device, request=request), tape)
     tape = rewriting.without_mid_measurements(tape)
-    if method in ("adjoint", "parameter-shift") and _is_torch(tape) and readouts.is_linear(tape):
+    if method in ("adjoint", "parameter-shift") and _is_torch(tape) and tables.is_linear(tape):
         try:
             gates = _with_shiftable_gates(tape, profiles.profile_of(device))
         except (DeviceError, rewriting.TrainableStateError):
@@ -101,9 +103,9 @@ def _by_backprop(tape: QuantumScript, device: Device, request: Request) -> Any:
     profile = profiles.profile_of(device)
     if profile.loading != "whole" and request.device is not device:
         tape = rewriting.map_parameters(tape, rewriting.in_double)
-    back: Callable[[Any], Any] = lambda results: results  # noqa: E731
-    if profile.readout == "density-matrix":
-        tape, back = readouts.by_density_matrices(tape)
+    if profile.probabilities != "density-matrix":
+        return request.execute([tape], device, "backprop")[0]
+    tape, back = tables.by_density_matrices(tape)
     return back(request.execute([tape], device, "backprop")[0])
 
 
@@ -132,40 +134,37 @@ def _by_own_gradient(tape: QuantumScript, device: Device, method: str) -> Any:
     positions = rewriting.trainable_positions(tape)
     angles = [tape.operations[position].data[0] for position in positions]
     tape = rewriting.map_parameters(tape, rewriting.as_array)
-    shape = tape.batch_size or 1, sum(readouts.widths(tape))
+    shape = tape.batch_size or 1, sum(tables.widths(tape))
 
-    def tables(tapes: list[QuantumScript]) -> list[np.ndarray]:
-        return _tables(tapes, device)
+    run = partial(_tables, device=device)
 
     def pullback(d_table: np.ndarray) -> list[np.ndarray]:
         if method == "adjoint" and (grads := adjoint(device, tape, positions, d_table)):
             return grads
         # A queue gets all the shifts together, and a simulator few, which saves memory.
         at_once = len(positions) if profiles.profile_of(device).is_remote else 1
-        shift = partial(gradients.parameter_shift, tables, tape, positions, d_table, at_once)
+        shift = partial(gradients.parameter_shift, run, tape, positions, d_table, at_once)
         slopes = [np.full(shape[0], _SMALL_SLOPE)] * len(positions)
         return _priced(shift, tape, device, 2 * len(positions), lambda: slopes)
 
     def stand_in() -> np.ndarray:
-        row = [
-            np.random.default_rng(0).dirichlet(np.ones(w + 1))[:w] for w in readouts.widths(tape)
-        ]
+        row = [np.random.default_rng(0).dirichlet(np.ones(w + 1))[:w] for w in tables.widths(tape)]
         return np.tile(np.concatenate(row), (shape[0], 1))
 
-    table = torch.tensor(_priced(lambda: tables([tape])[0], tape, device, 1, stand_in))
-    return readouts.from_table(tape, gradients.attach_gradient(table, angles, pullback))
+    table = torch.tensor(_priced(lambda: run([tape])[0], tape, device, 1, stand_in))
+    return tables.from_table(tape, gradients.attach_gradient(table, angles, pullback))
 
 
 def _tables(tapes: list[QuantumScript], device: Device) -> list[np.ndarray]:
     """The results of tapes that differ only in their angles."""
     profile = profiles.profile_of(device)
     target = Gateway(device) if profile.is_remote else device
-    if profile.readout != "z-strings":
-        return list(map(readouts.as_table, tapes, plain_execute(tapes, target, interface=None)))
-    measuring, matrix, offset = readouts.by_expectations(tapes[0])
+    if profile.probabilities != "z-strings":
+        return list(map(tables.as_table, tapes, plain_execute(tapes, target, interface=None)))
+    measuring, matrix, offset = tables.by_expectations(tapes[0])
     tapes = [tape.copy(measurements=measuring.measurements) for tape in tapes]
     results = plain_execute(tapes, target, interface=None)
-    return [readouts.as_table(measuring, result) @ matrix + offset for result in results]
+    return [tables.as_table(measuring, result) @ matrix + offset for result in results]
 
 
 def _priced(
@@ -185,11 +184,10 @@ def _priced(
 
 
 def _with_shiftable_gates(tape: QuantumScript, profile: Profile) -> QuantumScript:
-    if not rewriting.trainable_positions(tape) and profile.loading == "whole":
+    is_trained = bool(rewriting.trainable_positions(tape))
+    if not is_trained and profile.loading == "whole":
         return tape
-    if rewriting.trainable_positions(tape) and any(
-        op.name == "Projector" for op in tape.operations
-    ):
+    if is_trained and any(op.name == "Projector" for op in tape.operations):
         raise ValueError(
             "parameter-shift can't differentiate through a postselection. Train without shots on "
             "'qgen.statevector', or use qg.SPSA."

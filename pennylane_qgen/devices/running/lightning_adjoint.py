@@ -11,7 +11,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from ..rewriting import ROTATIONS, by_sample
-from .readouts import by_expectations
+from .tables import by_expectations
 
 # Each has a kernel of its own on the CPU and on the GPU, and one parameter at most.
 _KNOWN_GATES = ROTATIONS | {

@@ -6,7 +6,6 @@ and executed within the budget.
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from itertools import groupby, islice
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 import torch
-from pennylane.devices import DefaultQubit, Device, preprocess
+from pennylane.devices import Device, preprocess
 from pennylane.measurements import Shots, StateMP
 from pennylane.tape import QuantumScript
 
@@ -25,15 +24,12 @@ from ..noise.insertion import with_noise
 from ..noise.shot_noise import with_shot_noise
 from ..plugins import profiles
 from ..plugins.placement import Placement
-from ..scope import Run, Scope, current, scoped
+from ..scope import Run, Scope, current, is_running, scoped
 from ..tracing.policy import stop_recording_on
 from . import execution
 from .acceleration import on_our_kernels
 from .execution import Request
 from .seeding import reseed_device
-
-#: Set inside `run`. A device or a stand-in that executes tapes of its own is then left alone.
-is_running = ContextVar("is_running", default=False)
 
 
 class _Placed(NamedTuple):
@@ -52,9 +48,9 @@ def run(tapes: Sequence[QuantumScript], request: Request, backend: Placement | N
     if backend and scope.imposed:
         backend = backend.under(*scope.imposed)
     with _running():
-        if request.wires is None and (backend or scope.rewrites or scope.answers):
-            tapes = [_with_wires_named(tape, request) for tape in tapes]
         if backend or scope.rewrites or scope.answers:
+            if request.wires is None:
+                tapes = [_with_wires_named(tape, request) for tape in tapes]
             tapes = list(map(_safe_to_decompose, tapes))
         for rewrite in scope.rewrites:
             tapes = list(map(rewrite, tapes))
@@ -91,10 +87,7 @@ def _ask(function: Callable[[QuantumScript, Run], Any], usual: Run, tape: Quantu
 
 
 def _run_in_place(request: Request, scope: Scope, tapes: Sequence[QuantumScript]) -> tuple:
-    # Under torch, lightning's results are rounded to single precision, which code may rely on.
-    is_default = type(request.device) is DefaultQubit
-    if scope.accelerated and (is_default or not _holds_tensors(tapes, request)):
-        request = on_our_kernels(request, tapes, scope.accelerated)
+    request = on_our_kernels(request, tapes)
     device: Any = request.device
     has_shots = any(tape.shots for tape in tapes)
     stop_recording_on(device, has_shots)
@@ -104,16 +97,11 @@ def _run_in_place(request: Request, scope: Scope, tapes: Sequence[QuantumScript]
     return execution.as_requested(tapes, request)
 
 
-def _holds_tensors(tapes: Sequence[QuantumScript], request: Request) -> bool:
-    parameters = (p for tape in tapes for p in tape.get_parameters(trainable_only=False))
-    return request.interface == "torch" or any(isinstance(p, torch.Tensor) for p in parameters)
-
-
 def _run_placed(
     request: Request, scope: Scope, backend: Placement, tapes: Sequence[QuantumScript]
 ) -> tuple:
     if backend.is_default and backend.diff_method == "best":
-        request = on_our_kernels(request, tapes, scope.accelerated)
+        request = on_our_kernels(request, tapes)
     if backend.diff_method != "best":
         request = replace(request, diff_method=backend.diff_method)
     results = []
@@ -123,9 +111,9 @@ def _run_placed(
         batch = [tape for part in parts for tape in part.tapes]
         if scope.train_shots and not any(tape.shots for tape in batch):
             exactly = partial(execution.run_tape, device=device, request=request)
-            found = (with_shot_noise(exactly, tape, scope.train_shots) for tape in batch)
+            found: Iterator = (with_shot_noise(exactly, tape, scope.train_shots) for tape in batch)
         else:
-            found = (each for each in execution.run_tapes(batch, device, request))
+            found = iter(execution.run_tapes(batch, device, request))
         results += [part.join(tuple(islice(found, len(part.tapes)))) for part in parts]
     return tuple(map(partial(_like_parameters, request=request), results, tapes))
 
@@ -138,7 +126,7 @@ def _place(tape: QuantumScript, request: Request, scope: Scope, backend: Placeme
     wires = list(request.wires or (w for w in _wire_order(tape, request) if w in tape.wires))
     if noise or not stays:
         tape = rewriting.without_mid_measurements(tape)
-        wires += [wire for wire in tape.wires if wire not in set(wires)]
+        wires = list(dict.fromkeys([*wires, *tape.wires]))
     device: Any = own if stays else backend.device_for(len(wires), tape, request.is_single)
     tapes, join = _noisy(tape, noise, device, scope)
     if not stays and (targets := list((device.wires or wires)[: len(wires)])) != wires:
@@ -191,8 +179,7 @@ def _like_parameters(results: Any, tape: QuantumScript, request: Request) -> Any
         return tuple(_like_parameters(each, tape, request) for each in results)
     if not isinstance(results, torch.Tensor | np.ndarray):
         return results
-    parameters = (p for op in tape.operations for p in op.data if isinstance(p, torch.Tensor))
-    if (like := next(parameters, None)) is not None:
+    if (like := rewriting.first_tensor(tape)) is not None:
         return torch.as_tensor(results, device=like.device)
     if isinstance(results, np.ndarray) or results.requires_grad or request.interface == "torch":
         return results

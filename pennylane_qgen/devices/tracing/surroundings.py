@@ -11,14 +11,11 @@ import functools
 import logging
 import pickle
 import random
-import site
 import sys
-import sysconfig
 import threading
 import types
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +24,7 @@ import pennylane as qml
 from ..._digest import is_instance
 from ..._reach import ATOMS, is_python_class, nested_code, parts_of, reads_of
 from ...states import States
+from ...sweeps.sources import is_installed
 from .snapshot import Snapshot
 
 # The results of these packages' functions depend on their arguments, and on random generators.
@@ -56,14 +54,6 @@ _OUR_MACHINERY = ("pennylane_qgen.devices", "pennylane_qgen.simulators")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 # NumPy seeds a generator that is made without a seed by this.
 _ENTROPY = (random.SystemRandom.getrandbits.__code__, random.SystemRandom.random.__code__)
-_INSTALLED = (
-    sysconfig.get_path("stdlib"),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    # An environment may borrow its packages from another, by a .pth file or PYTHONPATH.
-    str(Path(np.__file__).parents[1]),
-    "<",
-)
 # About 0.3 ms of comparing: 20,000 objects, or 1.3 MB of arrays.
 _MOST_ENTRIES = 20_000
 
@@ -107,8 +97,8 @@ class Surroundings:
         self.has_drawn |= any(code is each for each in _ENTROPY)
         if id(code) in self._waiting:
             self._follow(*(part for f in self._waiting.pop(id(code)) for part in self._read_by(f)))
-        is_users = not (code.co_filename.startswith(_INSTALLED) or _is_pure(frame.f_globals))
-        if is_users and id(code) not in self._reached:
+        is_library = code.co_filename.startswith("<") or is_installed(code.co_filename)
+        if not (is_library or _is_pure(frame.f_globals) or id(code) in self._reached):
             self._refuse(f"it runs {code.co_qualname} by a way that can't be watched")
 
     def _refuse(self, reason: str) -> tuple:

@@ -85,7 +85,7 @@ class Traces:
             roots: The user's code in `function`. It is traced anew if what it reads changes.
             patience: The number of calls to make plainly first.
         """
-        if is_recording():
+        if is_recording() or _has_saving_hooks():
             return function(*arguments)
         entry, inputs = self._look_up(name, arguments)
         # Where each call brings a new object, only one that comes twice is worth a trace.
@@ -229,6 +229,17 @@ def _torch_rewinder() -> Callable[[], bool]:
 def _is_transformed() -> bool:
     """Under ``torch.func`` a trace can be replayed, but not made."""
     return bool((torch := sys.modules.get("torch")) and torch._C._are_functorch_transforms_active())
+
+
+def _has_saving_hooks() -> bool:
+    """``torch.utils.checkpoint`` sets them, and needs every call to save the very same tensors."""
+    if not ((torch := sys.modules.get("torch")) and torch.is_grad_enabled()):
+        return False
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks(""):  # It raises if there are any.
+            return False
+    except RuntimeError:
+        return True
 
 
 def _varies(value: Any) -> bool:

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from pennylane_qgen.devices.hardware import jobs
+from pennylane_qgen.devices.hardware import sending
 
 
 @pytest.fixture(autouse=True)
@@ -12,4 +12,4 @@ def _offline(monkeypatch):
 
     monkeypatch.setattr(socket.socket, "connect", refuse)
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    monkeypatch.setattr(jobs, "PAUSES", (0, 0))
+    monkeypatch.setattr(sending, "PAUSES", (0, 0))

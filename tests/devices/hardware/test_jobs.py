@@ -1,5 +1,6 @@
 """What every provider must do, on stand-ins for their services."""
 
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -8,7 +9,9 @@ import clouds
 import numpy as np
 import pennylane as qml
 import pytest
+import requests
 import torch
+from urllib3.exceptions import MaxRetryError, NewConnectionError
 
 import pennylane_qgen as qg
 from pennylane_qgen._files import cache_folder
@@ -54,6 +57,17 @@ FAULTS = {
     "killed while waiting": "none",
     "interrupted": "cancelled",
 }
+UNANSWERED = "refused", "answer lost", "killed before the answer", "killed while sending"
+
+
+def allow_sending_again(cloud, model):
+    before = cloud.sizes.copy()
+    for _ in range(2):
+        with pytest.raises(qg.devices.JobError, match="may have arrived") as refusal:
+            model(ANGLES)
+    assert cloud.sizes == before
+    qg.devices.forget_submission(name := re.search(r"qgen-\w+", str(refusal.value))[0])
+    return name
 
 
 def fail_and_retry(cloud, fault, job_size, **options):
@@ -67,6 +81,8 @@ def fail_and_retry(cloud, fault, job_size, **options):
             if isinstance(error, clouds.Killed):
                 cloud.restart()
             cloud.fault = None
+            if isinstance(cloud, clouds.IonQ) and fault in UNANSWERED:
+                allow_sending_again(cloud, model_on(cloud.device(job_size)))
             outputs = model_on(cloud.device(job_size, **options))(ANGLES)
     counts = {"none": 0, "one": 1, "all": job_size, "cancelled": sum(cloud.cancelled)}
     again = (counts | {"untraced": job_size * isinstance(cloud, clouds.IonQ)})[FAULTS[fault]]
@@ -112,6 +128,30 @@ def test_ibm_keeps_the_users_tags_and_a_failed_search_sends_nothing(monkeypatch)
         model(ANGLES[::-2].copy()), model_on(None)(ANGLES).flip(0)[::2], atol=0.12
     )
     assert cloud.sizes == [6] and len(cloud.tagged) == 2 and "mine" in cloud.tagged
+
+
+def test_ionqs_console_shows_the_name_of_an_unanswered_job(monkeypatch):
+    cloud = clouds.IonQ(monkeypatch)
+    lose_the_answer(cloud, model := model_on(cloud.device(job_name="mine")))
+    name = allow_sending_again(cloud, model)
+    assert list(cloud.tagged) == [f"mine {name}"]
+    with pytest.raises(ValueError, match="no submission named"):
+        qg.devices.forget_submission(name)
+
+
+@pytest.mark.parametrize("is_offline", [False, True])
+def test_an_ionq_job_that_cannot_have_arrived_is_sent_again(monkeypatch, is_offline):
+    def post(*_, **__):
+        if is_offline:
+            raise requests.ConnectionError(MaxRetryError(None, "", NewConnectionError(None, "")))
+        return cloud.response({}, 401)
+
+    cloud = clouds.IonQ(monkeypatch)
+    model = model_on(cloud.device())
+    with monkeypatch.context() as patch, pytest.raises(qg.devices.JobError, match="IonQ"):
+        patch.setattr(requests, "post", post)
+        model(ANGLES)
+    assert is_right(model(ANGLES)) and cloud.sizes == [6]
 
 
 @pytest.mark.plugins

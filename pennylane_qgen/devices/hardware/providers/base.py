@@ -12,7 +12,7 @@ from .limits import JobLimits
 
 
 class JobError(RuntimeError):
-    """A provider's job ended without a usable result. The same call sends its circuits again."""
+    """A provider's job gave no usable result, or it is unknown whether the job exists."""
 
 
 class JobOverdue(TimeoutError):
@@ -58,10 +58,13 @@ class Provider(ABC):
 
     @abstractmethod
     def submit(self, circuits: Sequence[Circuit], token: str) -> str:
-        """Send one job, exactly once, and return its id. `token` names it if the answer is lost."""
+        """Send one job, exactly once, and return its id. `token` names it if the answer is lost.
+
+        A `JobError` says that there is no such job. After any other error there may be one.
+        """
 
     def find(self, token: str) -> str | None:
-        """The id of the job that was submitted with `token`, if the provider can tell."""
+        """The id of the job that was submitted with `token`, or None to send it again."""
         return None
 
     @abstractmethod

@@ -12,9 +12,11 @@ from http import HTTPStatus
 from typing import Any
 
 import pennylane as qml
+import requests
 from pennylane.tape import QuantumScript
 from pennylane_ionq.api_client import APIClient, join_path
 from pennylane_ionq.device import IonQDevice
+from urllib3.exceptions import ConnectTimeoutError
 
 from .base import Circuit, JobError, Provider
 from .limits import JobLimits
@@ -50,8 +52,27 @@ class IonQ(Provider):
         def stop(plugin: IonQDevice) -> None:
             plugin.dry_run = True  # The job is written by now, and this makes the plugin return.
 
-        plugin, _ = self._run_plugin([circuit.tape for circuit in circuits], stop)
-        return _json(self._client(max_retries=0).post("jobs", plugin.job))["id"]
+        try:
+            plugin, _ = self._run_plugin([circuit.tape for circuit in circuits], stop)
+        except Exception as error:
+            raise JobError(f"IonQ's plugin can't write this job: {error}") from error
+        name = f"{self.device.job_name or ''} {token}".strip()
+        try:
+            response = self._client(max_retries=0).post("jobs", plugin.job | {"name": name})
+        except requests.ConnectionError as error:
+            if _never_connected(error):
+                raise JobError(f"IonQ can't be reached, so nothing was sent: {error}") from error
+            raise
+        if HTTPStatus.BAD_REQUEST <= response.status_code < HTTPStatus.INTERNAL_SERVER_ERROR:
+            raise JobError(f"IonQ refused the job, with {response.status_code}: {response.text}")
+        return _json(response)["id"]
+
+    def find(self, token: str) -> str | None:
+        raise JobError(
+            f"IonQ never answered the submission of the job named {token}, so it may have arrived, "
+            "and is not sent again. Look for that name in IonQ's console, and cancel the job if it "
+            f"is waiting. To send it again, first call qg.devices.forget_submission({token!r})."
+        )
 
     def wait(self, job: str) -> Sequence[Any]:
         client = self._client(self.device.max_retries)
@@ -93,6 +114,11 @@ class IonQ(Provider):
     def _client(self, max_retries: int | None) -> APIClient:
         options = {name: getattr(self.device, name) for name in ("api_key", "timeout")}
         return APIClient(**options, max_retries=max_retries, retry_delay=self.device.retry_delay)
+
+
+def _never_connected(error: requests.ConnectionError) -> bool:
+    # urllib3's errors for an unknown host and a refused connection are of this class too.
+    return any(isinstance(getattr(e, "reason", None), ConnectTimeoutError) for e in error.args)
 
 
 def _json(response: Any) -> Any:

@@ -103,8 +103,7 @@ class _Batch:
         elif provider.takes_a_token_once and len(rows) == tickets[rows[0]].size:
             self.submit(provider.prepare([self.tapes[row] for row in rows]), token, records)
         else:
-            for record in records.values():
-                self.journal.drop(record)
+            self.journal.drop(*records.values())
 
     def send_the_rest(self) -> None:
         provider = self.provider
@@ -128,7 +127,12 @@ class _Batch:
     def submit(self, circuits: Sequence[Circuit], token: str, records: dict[int, Record]) -> None:
         # A submission that raises may still have arrived, so it stays charged.
         charge(sum(self.provider.repeats(circuit.tape) for circuit in circuits))
-        self.note_answer(self.provider.submit(circuits, token), records)
+        try:
+            job = self.provider.submit(circuits, token)
+        except JobError:
+            self.journal.drop(*records.values())
+            raise
+        self.note_answer(job, records)
 
     def note_answer(self, job: str, records: dict[int, Record]) -> None:
         for row, record in records.items():
