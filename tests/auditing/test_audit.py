@@ -211,7 +211,8 @@ def test_it_announces_its_fits_and_resumes(capsys):
     n_fits = len(Path("count").read_text())
     assert f"takes {n_fits} fits" in capsys.readouterr().err
     assert run(Counted(), (X, LINEAR), baselines={}, out="out").findings == first.findings
-    assert len(Path("count").read_text()) <= n_fits + 2
+    # A fit of each training size is done again, as a check.
+    assert len(Path("count").read_text()) <= n_fits + 1 + first.fits["n_train"].nunique()
     assert sorted(path.name for path in Path("out").glob("*.pdf")) == [
         *("confusion_matrix.pdf", "learning_curve.pdf", "memorizing_curve.pdf")
     ]
