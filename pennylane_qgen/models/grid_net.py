@@ -92,7 +92,7 @@ class GridNet(CircuitModel):
                 f"images must have shape (N, {self.grid[0]}, {self.grid[1]}) or "
                 f"(N, {self.n_wires}), but got {tuple(images.shape)}."
             )
-        if (largest := float(images.detach().abs().max())) > 2 * self.white:
+        if (largest := float(images.detach().double().abs().max())) > 2 * self.white:
             raise ValueError(
                 f"pixels reach {largest:g}, but white is {self.white:g}. Make the model with "
                 f"white={largest:g}, or divide the images."

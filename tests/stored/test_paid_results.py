@@ -1,4 +1,4 @@
-"""The results that release 0.2.0 kept when `fit` lost its third job. Never write them again."""
+"""The results that releases kept when `fit` lost its third job. Never write them again."""
 
 import shutil
 from pathlib import Path
@@ -11,9 +11,10 @@ import pytest
 import pennylane_qgen as qg
 from pennylane_qgen._files import cache_folder
 
-FOLDER = Path(__file__).parent / "paid-results"
+FOLDERS = {"0.2.0": "paid-results", "0.3.0": "format-3/paid-results"}
 ROWS, LABELS = np.array([[0.4], [1.1], [2.3]]), [0, 0, 1]
-CLOUDS = [clouds.IBM, clouds.IonQ, pytest.param(clouds.Braket, marks=pytest.mark.plugins)]
+KEPT = [(kind, release) for kind in (clouds.IBM, clouds.IonQ) for release in FOLDERS]
+KEPT += [pytest.param(clouds.Braket, "0.2.0", marks=pytest.mark.plugins)]
 
 
 def fit(device):
@@ -28,14 +29,15 @@ def fit(device):
     return qg.Classifier(model, qg.Adam(epochs=2), seed=0).fit(ROWS, LABELS)
 
 
-def restore(kind):
-    return shutil.copytree(FOLDER / kind.__name__.lower(), cache_folder("jobs") / "failed.0")
+def restore(kind, release):
+    folder = Path(__file__).parent / FOLDERS[release] / kind.__name__.lower()
+    return shutil.copytree(folder, cache_folder("jobs") / "failed.0")
 
 
-@pytest.mark.parametrize("kind", CLOUDS)
-def test_the_same_fit_sends_only_the_rest(monkeypatch, kind):
+@pytest.mark.parametrize(("kind", "release"), KEPT)
+def test_the_same_fit_sends_only_the_rest(monkeypatch, kind, release):
     cloud = kind(monkeypatch)
-    restore(kind)
+    restore(kind, release)
     with pytest.warns(UserWarning, match="already ran"):
         fit(cloud.device())
     assert cloud.sizes == [3, 6]
@@ -44,7 +46,7 @@ def test_the_same_fit_sends_only_the_rest(monkeypatch, kind):
 
 def test_the_empty_results_of_a_dry_run_are_not_used(monkeypatch):
     cloud = clouds.IonQ(monkeypatch)
-    for path in restore(clouds.IonQ).iterdir():
+    for path in restore(clouds.IonQ, "0.2.0").iterdir():
         path.write_text("[]")
     fit(cloud.device())
     assert cloud.sizes == [3, 6, 3, 6]
