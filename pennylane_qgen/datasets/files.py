@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
@@ -82,20 +83,23 @@ def unpack(name: str | Path, stream: IO[bytes]) -> tuple[str, bytes]:
 
 def as_utf8(data: bytes, encoding: str | None) -> bytes:
     """The text in UTF-8. A byte-order mark gives its encoding, or else `encoding` does."""
-    name = encoding or "utf-8"
+    name, stream = encoding or "utf-8", io.BytesIO(data)
+    # In pieces, a large file needs no second copy to be checked.
+    pieces = iter(lambda: stream.read(2**16), b"")
     try:
-        text, _ = webencodings.decode(
-            data, webencodings.Encoding(name, codecs.lookup(name)), "strict"
-        )
+        named = webencodings.Encoding(name, codecs.lookup(name))
+        texts, found = webencodings.iter_decode(pieces, named, "strict")
+        recoded = [text.encode() for text in texts if found.name != "utf-8"]
     except LookupError:
         raise ValueError(f"{name!r} is an unknown encoding. {_ENCODINGS}") from None
     except UnicodeDecodeError as error:
         if b"\0" in data:
             raise ValueError(_NOT_TEXT) from None
-        *above, before = error.object[: error.start + 1].splitlines()
+        lines = data[: stream.tell() - len(error.object) + error.start + 1].splitlines()
         raise ValueError(
-            f"line {len(above) + 1} is not in {name}: it has {before[-20:]!r}. {_ENCODINGS}"
+            f"line {len(lines)} is not in {name}: it has {lines[-1][-20:]!r}. {_ENCODINGS}"
         ) from None
-    if "\0" in text:
+    data = data.removeprefix(codecs.BOM_UTF8) if found.name == "utf-8" else b"".join(recoded)
+    if b"\0" in data:
         raise ValueError(_NOT_TEXT)
-    return text.encode()
+    return data

@@ -159,6 +159,7 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         ("class,target,x\na,b,1\nb,a,2\n", {}, r"any of \['class', 'target'\]"),
         (CSV.replace("gas\n", "Gas\n", 1), {}, "'gas' and 'Gas' may be one class"),
         (CSV.encode("cp1252"), {"encoding": "utf-8"}, "not in utf-8"),
+        (b"x,y\n" + b"1,a\n" * 30_000 + b"2,\xe9\n", {}, "line 30002 is not in utf-8"),
         (CSV, {"encoding": "klingon"}, "unknown encoding"),
         (gzip.compress(CSV.encode(), mtime=0)[:40], {"name": "table.csv.gz"}, "damaged"),
         (CSV, {"name": "table.pkl.gz"}, "damaged"),
