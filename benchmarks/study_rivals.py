@@ -18,7 +18,7 @@ from sklearn.datasets import load_digits
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC
 
 import pennylane_qgen as qg
@@ -30,7 +30,7 @@ BEATS, NEEDS = "beats_baselines", "needs_entanglement"
 
 
 def on(features, head=None):
-    head = head or LogisticRegression(C=10, max_iter=500)
+    head = LogisticRegression(C=10, max_iter=500) if head is None else head
     return make_pipeline(FunctionTransformer(features), StandardScaler(), head)
 
 
@@ -88,6 +88,29 @@ def around_circuit(z, X):
     return np.c_[z, np.transpose(small(X[:, 4:]))]
 
 
+def strong_head(rng, gates, first_read):
+    """The head finds a product of four columns, which the circuit only passes on."""
+
+    @qml.qnode(DEVICE)
+    def circuit(X):
+        qml.AngleEmbedding(np.pi / 2 + X, range(4), rotation="Y")
+        gates()
+        return [qml.expval(qml.Z(first_read + k)) for k in range(4)]
+
+    head = make_pipeline(PolynomialFeatures(4, interaction_only=True), LogisticRegression(C=10))
+    model, X = on(lambda X: np.transpose(circuit(X)), head), rng.uniform(-1, 1, (200, 4))
+    return against(model, (X, X.prod(1) > 0), "logistic regression")
+
+
+def rings():
+    for _ in range(2):
+        [qml.CZ([k, (k + 1) % 4]) for k in range(4)], [qml.RY(0.2, k) for k in range(4)]
+
+
+def copies():
+    [qml.CNOT([k, k + 4]) for k in range(4)]
+
+
 def coin(rng):
     X = rng.permutation(list(itertools.product([0.0, 1.0], repeat=8)))
     return against(DummyClassifier(strategy="uniform"), (X, X.sum(1) % 2), "logistic regression")
@@ -139,6 +162,11 @@ CASES = {
     "a circuit after a backbone": partial(hybrid, features=after_backbone),
     "a circuit that gets no input": partial(hybrid, features=without_input),
     "a classical path around a circuit": partial(hybrid, features=around_circuit),
+    "a strong head after rings of CZs": partial(strong_head, gates=rings, first_read=0),
+    "a strong head after copies to ancillas": partial(strong_head, gates=copies, first_read=4),
+    "a strong head after both": partial(
+        strong_head, gates=lambda: (rings(), copies()), first_read=4
+    ),
     "a coin, on parity": coin,
     "regression on ZZ of the end qubits": far_pair,
     "a last CNOT before Z": partial(

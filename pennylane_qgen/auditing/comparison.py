@@ -21,8 +21,9 @@ from .pairs import judge_pairs
 from .report import methods
 from .report.files import as_records, save_report
 from .report.main_table import latex_table, main_table, score_plot
-from .report.pages import in_a_frame, render_page
+from .report.pages import render_page
 from .report.predictions import prediction_table
+from .report.result import Reported
 from .report.scores import chosen_table, fit_table, score_row
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Reported):
     """Print it for the table, and call `save` for the report. A notebook shows the report.
 
     Attributes:
@@ -55,14 +56,6 @@ class Comparison:
     ranks: pd.Series
     data: dict[str, str]
     scores: dict[str, str]
-    fits: pd.DataFrame
-    predictions: pd.DataFrame
-    chosen: pd.DataFrame
-    failures: pd.DataFrame
-    notes: list[str]
-    methods: str
-    settings: dict[str, Any]
-    versions: dict[str, str]
 
     @classmethod
     def of(
@@ -118,8 +111,8 @@ class Comparison:
         """A sentence for each model or baseline that is shown to beat others."""
         sentences, shown = [], self.pairs.dropna(subset="better")
         for (name, better), rows in shown.groupby(["data", "better"], sort=False):
-            losers = rows["first"].where(rows["first"] != better, rows["second"])
-            beaten = [f"{k} ({p_text(p)})" for k, p in zip(losers, rows["p_value"], strict=True)]
+            losses = zip(_losers(rows), rows["p_value"], strict=True)
+            beaten = [f"{loser} ({p_text(p_value)})" for loser, p_value in losses]
             place = f"On {name}, " if len(self.data) > 1 else ""
             sentences.append(f"{place}{better} beats {listed(beaten)}.")
         return sentences or ["No difference was shown. That doesn't show that they are equal."]
@@ -138,9 +131,9 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of ``comparison.json``."""
-        tables = {k: as_records(getattr(self, k)) for k in ("table", "pairs", "fits", "failures")}
-        plain = ("data", "scores", "notes", "methods", "settings", "versions")
-        return tables | {"ranks": self.ranks.to_dict()} | {k: getattr(self, k) for k in plain}
+        tables = {"table": as_records(self.table), "pairs": as_records(self.pairs)}
+        plain = {"ranks": self.ranks.to_dict(), "data": self.data, "scores": self.scores}
+        return tables | plain | self._as_plain_data()
 
     def save(self, folder: PathLike, **settings: Any) -> Path:
         """Write ``report.html``, ``table.tex``, ``scores.pdf``, ``comparison.json`` and CSV files.
@@ -167,11 +160,6 @@ class Comparison:
         paragraphs = [textwrap.fill(each, WIDTH) for each in (*self.differences, *self.notes)]
         return "\n\n".join([self._cells().map(str).to_string(), "\n".join(paragraphs)])
 
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return in_a_frame(self.to_html())
-
 
 def _row(results: Results) -> dict[str, Any]:
     row: dict[str, Any] = {"model": results.name, "role": results.arm.role}
@@ -183,14 +171,17 @@ def _row(results: Results) -> dict[str, Any]:
     return row | {"failed": len(results.failed)}
 
 
+def _losers(pairs: pd.DataFrame) -> pd.Series:
+    return pairs["first"].where(pairs["first"] != pairs["better"], pairs["second"])
+
+
 def _ranked(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     """A model with a failed fit ranks last. One that missed a data set has no rank."""
     is_everywhere = table.groupby("model")["data"].transform("size") == table["data"].nunique()
     scores = table["score"].where(table["failed"] == 0).round(12)[is_everywhere]
     ranks = scores.groupby(table["data"]).rank(ascending=False, na_option="bottom")
     shown = pairs.dropna(subset="better")
-    losers = shown["first"].where(shown["first"] != shown["better"], shown["second"])
-    beaten = set(zip(shown["data"], losers, strict=True))
+    beaten = set(zip(shown["data"], _losers(shown), strict=True))
     is_beaten = [each in beaten for each in zip(table["data"], table["model"], strict=True)]
     return table.assign(rank=ranks, is_beaten=is_beaten).astype(dict.fromkeys(SIZES, "Int64"))
 

@@ -24,6 +24,10 @@ def kernel_owner(model: Any) -> Any:
     return next((owner for owner in map(kernel_owner, parts) if owner is not None), None)
 
 
+def has_fidelity_kernel(model: Any) -> bool:
+    return getattr(getattr(kernel_owner(model), "kernel", None), "kind", None) == "fidelity"
+
+
 @contextmanager
 def kernel_replaced(owner: Any, function: Callable[..., Any]) -> Iterator[None]:
     """In the block, ``function(kernel, X, Y)`` is the kernel of `owner`."""
@@ -40,7 +44,7 @@ def kernel_spread(trained: Trained, n_rows: int = _N_ROWS) -> list[float] | None
 
     Both are shares of a row's kernel with itself. None if the model has no kernel that we can see.
     """
-    assert trained.test is not None
+    test = trained.tested
     values: list[np.ndarray] = []
     diagonal: list[float] = []
 
@@ -53,10 +57,9 @@ def kernel_spread(trained: Trained, n_rows: int = _N_ROWS) -> list[float] | None
 
     if (owner := kernel_owner(trained.model)) is not None:
         with kernel_replaced(owner, watched):
-            rows = np.arange(min(n_rows, len(trained.test)))
-            trained.model.predict(take_rows(trained.test.inputs, rows))
+            trained.model.predict(take_rows(test.inputs, np.arange(min(n_rows, len(test)))))
     elif tags_of(trained.model).input_tags.pairwise and hasattr(trained.model, "kernel"):
-        values, diagonal = [np.ravel(trained.test.inputs)], list(np.diag(trained.train.inputs))
+        values, diagonal = [np.ravel(test.inputs)], list(np.diag(trained.train.inputs))
     if not values or not (scale := float(np.mean(diagonal))) > 0:
         return None
     shares = np.concatenate(values) / scale

@@ -8,15 +8,19 @@ from typing import Any
 from .._checks import check_choice
 from .._files import PathLike
 from ..studies.arms import BASELINE, MODEL, TWIN, Arm
+from ..studies.building import Builder
+from ..studies.outer_objects import may_share_state
 from ..studies.running import Running, distinct_arms, run_arms, warn_of_failures
 from ..studies.scoring import Scorings
+from ..studies.shared_state import N_FITS
 from ..studies.study import Study
 from ..sweeps import Workers, describe
 from .questions.beats_baselines import BeatsBaselines
 from .questions.learns import Learns
 from .questions.memorizes import Memorizes
-from .questions.needs_entanglement import TWIN_NAME, NeedsEntanglement
+from .questions.needs_entanglement import NeedsEntanglement
 from .questions.question import Question
+from .questions.separable import TWIN_NAME, SeparableRivals
 from .questions.simulable import Simulable
 from .result import Audit
 
@@ -48,7 +52,8 @@ def audit(
 ) -> Audit:
     """Ask if a model learns, memorizes, beats classical ones, needs entanglement, is simulable.
 
-    Unless `cv` or `repeats` ask for more, it takes at most 30 fits of the model and its twin.
+    Unless `cv` or `repeats` ask for more, it takes at most 30 fits of the model and its twin,
+    with the three that look for state that its fits share.
 
     Args:
         model: A scikit-learn estimator, or a function from a seed to a new object with
@@ -63,8 +68,9 @@ def audit(
             near-copies, drift and the like, and keeps them from leaking into a test set.
         baselines: The classical models to compare with, by name. None gives the defaults for this
             kind of data, and ``{}`` gives none.
-        twin: Your own version of the model without entanglement, or False for none. By default it
-            is :class:`~pennylane_qgen.auditing.WithoutEntanglement`.
+        twin: Your own version of the model without entanglement. By default it is
+            :class:`~pennylane_qgen.auditing.WithoutEntanglement`. False skips its fits, and a model
+            with circuits then can't be shown to beat classical models, or to need entanglement.
         scoring: A scikit-learn scorer or its name. The default is balanced accuracy, or R² for
             regression. Of a list or a dict of scorers, the first decides, and all are reported.
         n_train: The training size that the answers are about. The default is all that the splits
@@ -100,10 +106,9 @@ def audit(
     ('yes', 'yes')
     """
     twin = None if twin is True else twin
-    asked = _choose(
-        questions,
-        [Learns(), Memorizes(), BeatsBaselines(baselines), NeedsEntanglement(twin), Simulable()],
-    )
+    separable = SeparableRivals(twin if twin is None or twin is False else Builder.of(twin))
+    against_rivals = BeatsBaselines(baselines, separable), NeedsEntanglement(separable)
+    asked = _choose(questions, [Learns(), Memorizes(), *against_rivals, Simulable()])
     options: dict[str, Any] = {"test": test, "cv": cv, "groups": groups, "scoring": scoring}
     options |= {"n_train": n_train, "repeats": repeats, "seed": seed, "independent": independent}
     study = Study.of(model, data, name=name, target=target, kind=kind, **options)
@@ -132,11 +137,13 @@ def audit(
 
 def _announcement(arms: Sequence[Arm]) -> str:
     counts = Counter(arm.role for arm in distinct_arms(arms) for _ in arm.trials)
-    n_twins = sum(len(arm.trials) for arm in arms if TWIN_NAME in arm.replays)
-    twins = f" If the model entangles, its twin takes {n_twins} more." if n_twins else ""
+    n_twins = max((len(arm.trials) for arm in arms if TWIN_NAME in arm.replays), default=0)
+    more = f" If the model runs circuits, its twin takes {n_twins} more." if n_twins else ""
+    if may_share_state(arms[0].model.model):
+        more += f" {N_FITS} small ones come first, to check that its fits share nothing."
     nouns = {MODEL: "the model", TWIN: "its twin", BASELINE: "baselines"}
     parts = [f"{count} of {nouns.get(role, f'the {role}')}" for role, count in counts.items()]
-    return f"The audit takes {counts.total()} fits: {', '.join(parts)}.{twins}"
+    return f"The audit takes {counts.total()} fits: {', '.join(parts)}.{more}"
 
 
 def _choose(wanted: Sequence[str | Question] | None, ours: Sequence[Question]) -> list[Question]:

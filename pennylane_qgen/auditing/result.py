@@ -1,7 +1,7 @@
 """The result of an audit."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._files import PathLike
 from ..generalization.text import WIDTH
-from ..studies.arms import MODEL
+from ..studies.arms import MODEL, TWIN
 from ..studies.inputs import class_names, describe_data
 from ..studies.results import Results, list_failures
 from ..studies.study import Study
@@ -22,8 +22,9 @@ from .questions.question import Question, Section
 from .report import methods
 from .report.figures import Plot
 from .report.files import as_records, save_report
-from .report.pages import in_a_frame, render_page
+from .report.pages import render_page
 from .report.predictions import confusion_plot, confusion_table, prediction_table, scatter_plot
+from .report.result import Reported
 from .report.scores import chosen_table, comparison_table, fit_table, gain_plot
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(Reported):
     """Print it for the answers, and call `save` for the report. A notebook shows the report.
 
     Attributes:
@@ -47,7 +48,7 @@ class Audit:
             column for each predicted one. None for regression.
         class_counts: The rows of each class. For a task, those of the test sets. None for
             regression.
-        fits: A row for each fit, with its seed and scores.
+        fits: A row for each fit of the model, its twin and the baselines, with its seed and scores.
         spread: The standard deviation of the score between ``seeds`` on one split, and between
             ``splits`` net of that. Empty unless a split had several seeds.
         chosen: The settings that a search inside the model chose on each split.
@@ -68,19 +69,11 @@ class Audit:
     score: str
     chance: float
     comparisons: pd.DataFrame
-    predictions: pd.DataFrame
     confusion: pd.DataFrame | None
     class_counts: pd.Series | None
-    fits: pd.DataFrame
     spread: dict[str, float]
-    chosen: pd.DataFrame
     tables: dict[str, pd.DataFrame]
     plots: dict[str, Plot]
-    failures: pd.DataFrame
-    notes: list[str]
-    methods: str
-    settings: dict[str, Any]
-    versions: dict[str, str]
 
     @classmethod
     def of(
@@ -92,7 +85,10 @@ class Audit:
     ) -> Self:
         """From each question's section, and the results of every arm, with the model's first."""
         model, sections, data = arms[0], [section for _, section in answers], study.data
-        rivals = [rival for section in sections for rival in section.rivals if rival.done]
+        named = _distinct(rival for section in sections for rival in section.rivals)
+        rivals = [rival for rival in named if rival.done]
+        # The twin that we build is trained inside the model's fits, and is no arm of its own.
+        arms = list(dict.fromkeys([*arms, *(rival for rival in named if rival.arm.role == TWIN)]))
         comparisons, tested = comparison_table(model, rivals), model.scores.pooled
         plots = {name: plot for section in sections for name, plot in section.figures.items()}
         if len(comparisons) > 1:
@@ -164,16 +160,16 @@ class Audit:
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of ``audit.json``."""
-        plain = ("model", "data", "target", "n_train", "score", "chance", "spread", "notes")
-        tables = self._tables() | {"failures": self.failures}
+        plain = ("model", "data", "target", "n_train", "score", "chance", "spread")
         contents = {
             "findings": {name: asdict(finding) for name, finding in self.findings.items()},
-            **{name: getattr(self, name) for name in (*plain, "methods", "settings", "versions")},
+            **{name: getattr(self, name) for name in plain},
+            **self._as_plain_data(),
         }
         if self.confusion is not None and self.class_counts is not None:
             contents["class_counts"] = self.class_counts.to_dict()
             contents["confusion"] = self.confusion.to_dict("split")
-        return {name: as_records(table) for name, table in tables.items()} | contents
+        return {name: as_records(table) for name, table in self._tables().items()} | contents
 
     def save(self, folder: PathLike, **settings: Any) -> Path:
         """Write ``report.html``, ``audit.json``, each table as CSV and each figure as PDF.
@@ -183,7 +179,10 @@ class Audit:
         Returns:
             The path of the report.
         """
-        tables, figures = self._tables() | {"predictions": self.predictions}, self.figures()
+        tables, figures = (
+            self._tables() | {"fits": self.fits, "predictions": self.predictions},
+            self.figures(),
+        )
         if self.confusion is not None:
             confusion = self.confusion.rename_axis("true class")
             tables["confusion_matrix"] = confusion.reset_index(allow_duplicates=True)
@@ -192,7 +191,7 @@ class Audit:
         return save_report(folder, files, tables, figures, self.settings | settings)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return self.tables | {"comparisons": self.comparisons, "fits": self.fits}
+        return self.tables | {"comparisons": self.comparisons}
 
     def __str__(self) -> str:
         indent: dict[str, Any] = {"initial_indent": "  ", "subsequent_indent": "  "}
@@ -206,7 +205,8 @@ class Audit:
             blocks.append(f"{len(self.failures)} fits failed. See audit.failures.")
         return "\n\n".join(blocks)
 
-    __repr__ = __str__
 
-    def _repr_html_(self) -> str:
-        return in_a_frame(self.to_html())
+def _distinct(rivals: Iterable[Results]) -> list[Results]:
+    """Two questions may have a rival in common."""
+    by_kind = {(r.name, r.arm.model, r.arm.control, *r.arm.trials): r for r in rivals}
+    return list(by_kind.values())

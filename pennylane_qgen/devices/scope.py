@@ -40,6 +40,8 @@ class Scope:
     rewrites: tuple[Callable[[QuantumScript], QuantumScript], ...] = ()
     #: Each gives a circuit's results, from the circuit and the usual way to run it.
     answers: tuple[Callable[[QuantumScript, Run], Any], ...] = ()
+    #: Inside an answer: the noise that the usual way would add to the circuit.
+    skipped_noise: qml.NoiseModel | None = None
     #: Each counts every circuit.
     tallies: tuple[Tally, ...] = ()
     #: Where it is set, our kernels stand in for PennyLane's exact simulators, and it counts that.

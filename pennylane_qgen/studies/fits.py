@@ -1,7 +1,7 @@
 """One fit of any model: build it, train it, score it, and replay it."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,15 +14,16 @@ from ..devices import accelerated, seeded
 from ..sweeps import Failure, describe
 from .arms import MODEL, Arm
 from .building import Builder, derive_seed, switch_off_early_stopping
-from .controls import Control, RandomLabels, Samples
+from .controls import Control, Samples
 from .data import Data
 from .naming import searches_in
+from .outer_objects import may_share_state
 from .predictions import Predictions
 from .prior_knowledge import found_in
 from .replays import Record, Replay, Replayed, Trained
 from .samples import Sample
 from .scoring import Scorer
-from .shared_state import OuterState
+from .shared_state import SharingCheck
 from .splits import Trial
 from .targets import Classification
 
@@ -61,15 +62,20 @@ class Outcome:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        train = Predictions.from_json(stored["train"])
         replays: dict[str, Outcome | Failure] = {
-            name: Failure(each["error"])
+            name: Failure(each["error"], each["traceback"])
             if "error" in each
-            else cls(train, Predictions.from_json(each["test"]), each["notes"], {}, {})
+            else cls.from_json({"train": stored["train"], "records": {}, "replays": {}} | each)
             for name, each in stored["replays"].items()
         }
         test = stored["test"] and Predictions.from_json(stored["test"])
-        return cls(train, test, stored["notes"], stored["records"], replays)
+        return cls(
+            Predictions.from_json(stored["train"]),
+            test,
+            stored["notes"],
+            stored["records"],
+            replays,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +94,7 @@ class Fit:
     records: Mapping[str, Record]
     trial: Trial
     accelerates: bool = False
-    #: Whether it makes sure that the model's fits share no weights.
+    #: Whether it makes sure that the model's fits share no state.
     checks_sharing: bool = False
     #: Whether its result also holds the model's own scores, which show a change that labels hide.
     keeps_scores: bool = False
@@ -112,49 +118,21 @@ class Fit:
         return train, test
 
     def __call__(self) -> dict[str, Any]:
-        if not self.checks_sharing:
-            return self._run()
-        outer = OuterState(self.model.model)
-        outcome = self._run()
-        if shared := outer.carried_over(self._fit_noise, self._run):
-            raise Refusal(
-                f"{self.name} keeps {shared} outside itself, and each fit trains it further. So "
-                "one fit would pass its answers to the next. Create the weights, the network and "
-                "the optimizer inside fit, or inside your training function."
-            )
-        if outer.sways_predictions(self._fit_noise, self._probe):
-            raise Refusal(
-                f"{self.name} writes into a list or a dict outside itself, and the same fit then "
-                "gives other predictions. So one fit may pass its answers to the next. Create all "
-                "that it learns inside fit, and let its seed decide all that it draws."
-            )
-        return outcome
-
-    def _probe(self) -> list[Any]:
-        """What a fit on half of the training rows predicts for all of them."""
-        with seeded(self.trial.seed), accelerated() if self.accelerates else nullcontext():
-            train, _ = self.samples()
-            model, _ = self._fitted(train.take(np.arange(0, len(train), 2)))
-            return to_numpy(model.predict(train.inputs)).tolist()
-
-    def _fit_noise(self) -> None:
-        trial = replace(self.trial, seed=derive_seed(self.trial.seed, _CONTROL))
-        noise = replace(self, control=RandomLabels(), trial=trial)
-        with seeded(trial.seed), accelerated() if self.accelerates else nullcontext():
-            noise._fitted(noise.samples()[0])
-
-    def _run(self) -> dict[str, Any]:
+        if self.checks_sharing and may_share_state(self.model.model):
+            self._check_sharing()
         seed = self.trial.seed
-        with seeded(seed), accelerated() if self.accelerates else nullcontext() as moved:
+        with self._running() as moved:
             train, test = self.samples()
             model, notes = self._fitted(train)
             on_train = self.scorer.plain().evaluate(model, train, train)
             self._check_predicts_labels(model, train, on_train)
+            trained = Trained(model, train, test, self.scorer, seed)
+            # These come first, while the test rows are still in no cache of the model's.
+            with seeded(seed):
+                records = {name: record(trained) for name, record in self.records.items()}
             is_judged = self.role == MODEL and self.control == Control()
             luck = np.random.default_rng([seed, _LUCK]) if is_judged else None
             on_test = test and self.scorer.evaluate(model, test, train, luck).to_json()
-            trained = Trained(model, train, test, self.scorer, seed)
-            records = {name: record(trained) for name, record in self.records.items()}
             replays = {name: _replayed(each, trained) for name, each in self.replays.items()}
             scores = _some_scores(model, test) if test and self.keeps_scores else None
         notes["accelerated"] = bool(moved and moved.n_circuits)
@@ -167,6 +145,29 @@ class Fit:
         notes["prior_knowledge"] = sorted({*self.model.prior_knowledge, *found_in(model)})
         scored = {"train": on_train.to_json(), "test": on_test, "scores": scores}
         return {**scored, "notes": notes, "records": records, "replays": replays}
+
+    @contextmanager
+    def _running(self) -> Iterator[Any]:
+        with seeded(self.trial.seed), accelerated() if self.accelerates else nullcontext() as moved:
+            yield moved
+
+    def _check_sharing(self) -> None:
+        def fit(train: Sample) -> Callable[[Sample], np.ndarray]:
+            def given(sample: Sample) -> Sample:
+                return _against(sample, train) if self.model.takes_kernel else sample
+
+            def predict(sample: Sample) -> np.ndarray:
+                with self._running():
+                    said = to_numpy(model.predict(given(sample).inputs))
+                is_column = said.shape[1:] == (1,)
+                return self.scorer.target.encode(said[:, 0] if is_column else said, len(sample))
+
+            with self._running():
+                model, _ = self._fitted(given(train))
+            return predict
+
+        if fault := SharingCheck(self.model.model, fit, self.scorer.target).fault(self.trial):
+            raise Refusal(f"{self.name} {fault}")
 
     def _fitted(self, train: Sample) -> tuple[Any, dict[str, Any]]:
         model = self.model.build(self.trial.seed)
@@ -208,15 +209,18 @@ def _some_scores(model: Any, test: Sample) -> list[Any] | None:
 
 def _replayed(replay: Replay, trained: Trained) -> dict[str, Any]:
     """A replay that fails loses nothing else of its fit."""
-    assert trained.test is not None
+    train, scorer = trained.train, trained.scorer
     try:
         with seeded(trained.seed), replay(trained) as given:
             given = given if isinstance(given, Replayed) else Replayed()
             model = trained.model if given.model is None else given.model
-            tested = trained.scorer.evaluate(model, trained.test, trained.train)
+            scored = {"test": scorer.evaluate(model, trained.tested, train).to_json()}
+            if given.is_new_fit:
+                scored["train"] = scorer.plain().evaluate(model, train, train).to_json()
     except Exception as error:
-        return {"error": Failure.of(error).message}
-    return {"test": tested.to_json(), "notes": given.notes}
+        failure = Failure.of(error)
+        return {"error": failure.message, "traceback": failure.traceback}
+    return {**scored, "notes": given.notes}
 
 
 def check_model_takes(builder: Builder, data: Data) -> None:

@@ -19,6 +19,12 @@ class Trained:
     scorer: Scorer
     seed: int
 
+    @property
+    def tested(self) -> Sample:
+        """`test`, of a fit that had a test set."""
+        assert self.test is not None
+        return self.test
+
 
 @dataclass
 class Replayed:
@@ -27,10 +33,12 @@ class Replayed:
     Attributes:
         model: Another fitted model to predict with, such as one of the trained model's parts.
         notes: Plain data for JSON. It is read after the block ends, so the block can count into it.
+        is_new_fit: Whether `model` was trained anew, and so is scored on its training rows too.
     """
 
     model: Any = None
     notes: dict[str, Any] = field(default_factory=dict)
+    is_new_fit: bool = False
 
 
 #: Gives a block, inside which the trained model predicts its test rows again.

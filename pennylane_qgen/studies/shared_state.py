@@ -1,130 +1,132 @@
-"""Finding weights that live outside a model, through which one fit passes answers to the next."""
+"""Whether one fit of a model can pass its answers to the next.
 
-import random
-import types
-from collections import Counter
-from collections.abc import Callable, Iterator
+A first fit gets random labels. A second, on other rows, must not know them, wherever the model may
+have kept them. A few weights can't hold enough labels to show that, so the first fit is then done
+again, while the arrays and the files outside the model are watched.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from pennylane.devices import Device
-from pennylane.tape import QuantumScript
+import pandas as pd
 
-from .._digest import digest, is_instance
-from .._reach import parts_of, reachable, reads_of
-from ..sweeps.sources import is_users
+from .outer_objects import arrays_of, files_read, rewinds_of
+from .prior_knowledge import is_torch
+from .samples import Sample
+from .splits import Rows, Trial, stratified_order
+from .targets import Target
 
-# An array's shape, and a hash of its values.
-Fingerprint = tuple[tuple[int, ...], str]
-_GENERATORS = np.random.Generator, np.random.RandomState, random.Random
-# A counter or a note of each call writes no more than this.
-_FEW_ENTRIES = 7
-_SIMULATING = "pennylane_qgen.devices.", "pennylane_qgen.simulators."
+N_FITS = 3
+
+_MOST_ROWS = 400
+# A sound model beats them all by luck once in 20,000 studies.
+_ROUNDS, _SHUFFLES_A_ROUND = 100, 200
+# A few steps of single precision.
+_NUDGE = 2**-21
+_ADVICE = "So one fit would pass its answers to the next. Create all that it learns inside fit"
 
 
-class OuterState:
-    """The arrays, containers and generators that a model's code can reach, before a fit."""
+@dataclass(frozen=True)
+class SharingCheck:
+    """`train` fits a new `model`, and gives a function from a sample to its encoded predictions."""
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self._arrays = _arrays(model)
-        kinds = list, dict, set
-        self._entries = [(c, parts_of(c)) for c in _reached(model) if isinstance(c, kinds)]
-        self._rewinds = [_rewind(each) for each in _reached(model) if _is_generator(each)]
+    model: Any
+    train: Callable[[Sample], Callable[[Sample], np.ndarray]]
+    target: Target
 
-    def carried_over(self, fit_noise: Callable[[], Any], fit_again: Callable[[], Any]) -> str:
-        """A description of an array that depends on earlier fits, or "" if there is none.
+    def fault(self, trial: Trial) -> str:
+        """Words to follow the model's name, or "" if it passes. It takes at most `N_FITS` fits."""
+        rng, (others, rows) = np.random.default_rng(trial.seed), _two_samples(trial)
+        noise = replace(rows, inputs=_nudged(rows.inputs), labels=rng.permutation(rows.labels))
+        if (fault := self._fault_of(noise, others, rng)) is None:
+            # It may need more rows, or rows and labels just as they are. If it fails on those too,
+            # the trial's own fit reports the error.
+            fault = self._fault_of(trial.split.samples()[0], None, rng)
+        return fault or ""
 
-        Call it after a fit. If that changed nothing, it costs no other. A cache, a log, or weights
-        that each fit draws anew are the same after the same fit again. Weights that train on are
-        not. They may have converged, so a fit of random labels comes between the two.
-        """
-        if not (changed := _arrays(self._model) - self._arrays):
-            return ""
-        with suppress(Exception):  # A model that fails on random labels may still be sound.
-            fit_noise()
-        self._rewind()
-        fit_again()
-        moved = [shape for shape, _ in changed - (_arrays(self._model) - self._arrays)]
-        return f"an array of shape {max(moved, key=sum)}" if moved else ""
-
-    def sways_predictions(self, fit_noise: Callable[[], Any], probe: Callable[[], Any]) -> bool:
-        """Whether what fits write into outer lists and dicts changes a later model's predictions.
-
-        Call it after a fit. Entries can't tell a table of answers from a log or a cache, so if that
-        fit wrote many, the same `probe` is run before and after a fit of random labels.
-        """
-        new = (Counter(map(id, parts_of(c))) - Counter(map(id, old)) for c, old in self._entries)
-        if all(each.total() <= _FEW_ENTRIES for each in new):
-            return False
-        with suppress(Exception):  # A model that fails on these labels may still be sound.
-            self._rewind()
-            before = probe()
-            fit_noise()
-            self._rewind()
-            return bool(probe() != before)
-        return False
-
-    def _rewind(self) -> None:
-        for rewind in self._rewinds:
+    def _fault_of(
+        self, first: Sample, second: Sample | None, rng: np.random.Generator
+    ) -> str | None:
+        """None if the first fit fails."""
+        at_start, rewinds = arrays_of(self.model), rewinds_of(self.model)
+        asked = [first] if second is None else [first, second]
+        said, read = self._watched(first, asked)
+        if said is None:
+            return None
+        changed = arrays_of(self.model) - at_start
+        if second is not None:
+            said_next, read_next = self._watched(second, asked)
+            if said_next is not None and self._knows(first, said_next[: len(first)], rng):
+                return (
+                    "predicts random labels that only an earlier fit was given, so it keeps them "
+                    f"outside itself, as in a table or a file. {_ADVICE}."
+                )
+            if read_next - read and np.array_equal(said_next, said) and np.ptp(said):
+                return _on_files(read_next - read, "predicts just as that fit did")
+        for rewind in rewinds:
             rewind()
+        said_again, read_again = self._watched(first, asked)
+        if said_again is None:
+            return ""
+        # A cache, or weights that each fit draws anew, are as they were after the first fit.
+        if moved := [shape for shape, _ in changed - (arrays_of(self.model) - at_start)]:
+            return (
+                f"keeps an array of shape {max(moved, key=sum)} outside itself, and each fit "
+                f"trains it further. {_ADVICE}: the weights, the network and the optimizer."
+            )
+        if read_again - read and not np.allclose(said_again, said):
+            return _on_files(read_again - read, "the same fit then gives other predictions")
+        return ""
+
+    def _watched(self, sample: Sample, asked: list[Sample]) -> tuple[Any, set[tuple[str, int]]]:
+        """What a fit of `sample` predicts for `asked`, or None if it fails, and what it read."""
+        with suppress(Exception):
+            with files_read() as read:
+                predict = self.train(sample)
+            return np.concatenate([predict(each) for each in asked]), read
+        return None, set()
+
+    def _knows(self, sample: Sample, said: np.ndarray, rng: np.random.Generator) -> bool:
+        """Whether the predictions match the sample's labels better than every shuffle of them."""
+        labels = self.target.encode(sample.labels, len(sample))
+        score = self.target.scores(labels[None], said)[0]
+        rows = np.tile(np.arange(len(labels)), (_SHUFFLES_A_ROUND, 1))
+        shuffles = (labels[rng.permuted(rows, axis=1)] for _ in range(_ROUNDS))
+        return all(self.target.scores(each, said).max() < score - 1e-9 for each in shuffles)
 
 
-def _arrays(model: Any) -> Counter[Fingerprint]:
-    # One number, such as a loss or a time, can't hold a data set's labels.
-    return Counter(
-        (tuple(each.shape), digest(each))
-        for each in _reached(model)
-        if _is_array(each)
-        and ("float" in str(each.dtype) or "complex" in str(each.dtype))
-        and max(each.shape, default=0) > 1
+def _on_files(files: set[tuple[str, int]], effect: str) -> str:
+    return (
+        f"reads {min(files)[0]}, which an earlier fit wrote, and {effect}. {_ADVICE}, and let its "
+        "seed decide all that it draws."
     )
 
 
-def _reached(model: Any) -> Iterator[Any]:
-    return reachable(
-        [model],
-        lambda value: _is_array(value) or _is_generator(value) or _only_simulates(value),
-        lambda value: [*parts_of(value), *_named_by(value)],
-    )
+def _two_samples(trial: Trial) -> tuple[Sample, Sample]:
+    """A third of some rows that the trial doesn't test on, and the rest. Both keep their order."""
+    if isinstance(split := trial.split, Rows):
+        data = split.data
+        rows = np.setdiff1d(np.arange(len(data)), [] if split.test is None else split.test)
+    else:
+        data = split.samples()[0]
+        rows = np.arange(len(data))
+    rows = stratified_order(data, rows, trial.seed)[:_MOST_ROWS]
+    first, rest = np.split(rows, [-(-len(rows) // 3)])
+    return data.take(np.sort(first)), data.take(np.sort(rest))
 
 
-def _is_array(value: Any) -> bool:
-    return hasattr(type(value), "dtype") and hasattr(type(value), "shape")
+def _nudged(inputs: Any) -> Any:
+    """With their last digits changed. Whole numbers stay, since they may be codes.
 
-
-def _is_generator(value: Any) -> bool:
-    return type(value) in _GENERATORS or is_instance(value, "torch", "Generator")
-
-
-def _rewind(generator: Any) -> Callable[[], Any]:
-    """A function that puts the generator back into its present state."""
-    if isinstance(generator, np.random.Generator):
-        return partial(setattr, generator.bit_generator, "state", generator.bit_generator.state)
-    if isinstance(generator, random.Random):
-        return partial(generator.setstate, generator.getstate())
-    return partial(generator.set_state, generator.get_state())
-
-
-def _only_simulates(value: Any) -> bool:
-    """A device's buffers and a QNode's last tape change in every fit, and no fit reads them."""
-    is_ours = str(type(value).__module__).startswith(_SIMULATING)
-    return is_ours or isinstance(value, Device | QuantumScript)
-
-
-def _is_users(module: str | None) -> bool:
-    return is_users(module) and not str(module).startswith("pennylane_qgen")
-
-
-def _named_by(value: Any) -> list[Any]:
-    """The attributes of a user's class, or the globals that a user's function reads."""
-    if not isinstance(value, type | types.FunctionType) or not _is_users(value.__module__):
-        return []
-    if isinstance(value, type):
-        return [*vars(value).values(), *value.__bases__]
-    reads = reads_of(value.__code__)
-    found = [value.__globals__.get(name) for name in reads.globals]
-    modules = [m for m in found if isinstance(m, types.ModuleType) and _is_users(m.__name__)]
-    return found + [vars(module).get(name) for module in modules for name in reads.names]
+    A table that keeps the first label of each row may already hold the real rows, from a fit before
+    the study or from one in another process.
+    """
+    if isinstance(inputs, pd.DataFrame):
+        return inputs.apply(_nudged)
+    is_dense = isinstance(inputs, np.ndarray | pd.Series) or is_torch(inputs)
+    if is_dense and "float" in str(inputs.dtype):
+        return inputs - (inputs % 1 > 0) * inputs * _NUDGE
+    return inputs

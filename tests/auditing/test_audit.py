@@ -191,13 +191,54 @@ def test_the_memorizing_curve_falls_where_covers_count_says():
     assert "labels on 40 rows, and falls" in audit.findings["memorizes"].sentence
 
 
-@pytest.mark.parametrize("n_train", [None, 6])
-@pytest.mark.parametrize("n_rows", [None, 8, 100, 20_000])
-def test_an_audit_takes_at_most_30_fits(n_rows, n_train):
-    points = np.random.default_rng(0).normal(size=(n_rows or 1, 1))
-    data = (points, np.arange(n_rows) % 2) if n_rows else qg.datasets.IsingPhases(2)
-    audit = run(lambda seed: Constant(), data, baselines={}, n_train=n_train)
-    assert 10 < len(audit.fits) <= 30 and audit.failures.empty
+class Angles:
+    def sample(self, n, seed=None):
+        angles = np.random.default_rng(seed).normal(size=(n, 2))
+        return angles, np.arange(n) % 2
+
+
+MANY = np.random.default_rng(0).normal(size=(600, 2)), np.arange(600) % 2
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "most"),
+    [
+        (Angles(), {}, 30),
+        ((X[:8], np.arange(8) % 2), {}, 20),
+        (MANY, {"test": (X[:20], np.arange(20) % 2)}, 28),
+        # Near-copies add the fits that ignore them.
+        ((np.r_[MANY[0], MANY[0] + 1e-6], np.tile(MANY[1], 2)), {}, 30),
+    ],
+)
+def test_an_audit_calls_fit_at_most_30_times(data, options, most):
+    class Counted(Constant):
+        def fit(self, X, y):
+            calls.append(features(X[:1]))
+            super().fit(X, y)
+
+        def predict(self, X):
+            features(X[:1])
+            return super().predict(X)
+
+    calls = []
+    audit = run(lambda seed: Counted(), data, baselines={}, **options)
+    assert len(calls) == len(audit.fits) + 3 <= most and audit.failures.empty
+    assert "twin" in set(audit.fits["role"])
+
+
+def test_a_twin_that_fails_is_listed_with_its_traceback():
+    class Picky(LogisticRegression):
+        def fit(self, X, y):
+            if np.mean((X[:, 1] > 0) == y) < 0.9:
+                raise ArithmeticError("no entanglement")
+            return super().fit(X, y)
+
+    model = make_pipeline(HYBRID[0], Picky(C=1000))
+    with pytest.warns(UserWarning, match="5 of 15 fits failed"):
+        audit = run(model, (X, PARITY), questions=["beats_baselines", "needs_entanglement"])
+    assert audit.findings["needs_entanglement"].answer == "not tested"
+    assert audit.failures["role"].tolist() == ["twin"] * 5
+    assert "raise ArithmeticError" in audit.failures["traceback"][0]
 
 
 def test_it_announces_its_fits_and_resumes(capsys):
@@ -209,10 +250,11 @@ def test_it_announces_its_fits_and_resumes(capsys):
 
     first = run(Counted(), (X, LINEAR), baselines={}, out="out")
     n_fits = len(Path("count").read_text())
-    assert f"takes {n_fits} fits" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert f"takes {n_fits - 3} fits" in said and "3 small ones" in said
     assert run(Counted(), (X, LINEAR), baselines={}, out="out").findings == first.findings
     # A fit of each training size is done again, as a check.
-    assert len(Path("count").read_text()) <= n_fits + 1 + first.fits["n_train"].nunique()
+    assert len(Path("count").read_text()) <= n_fits + 4 + first.fits["n_train"].nunique()
     assert sorted(path.name for path in Path("out").glob("*.pdf")) == [
         *("confusion_matrix.pdf", "learning_curve.pdf", "memorizing_curve.pdf")
     ]

@@ -5,9 +5,9 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC
 from support import random_vectors
 
@@ -201,11 +201,59 @@ def test_a_hybrid_must_beat_its_own_classical_parts(name):
     assert found.answer != "yes" and abs(found.estimate) < 0.05
 
 
-def test_classical_steps_after_circuits_of_single_qubits_get_no_yes():
+def test_classical_steps_after_circuits_of_single_qubits_do_not_win():
     model = on(lambda X: np.sin(40 * turned(1.5 + X[:, 0]) * turned(1.5 + X[:, 1]))[:, None])
     y = model[0].transform(X)[:, 0] > 0
     found = audit(model, (X, y), "beats_baselines", baselines=WEAK)
-    assert found.answer == "unclear" and found.interval[0] > 0 and "alone" in found.sentence
+    assert found.answer == "no" and "twin" in found.sentence and "ordinary" in found.sentence
+
+
+def rings():
+    for _ in range(2):
+        [qml.CZ([k, (k + 1) % 4]) for k in range(4)], [qml.RY(0.2, k) for k in range(4)]
+
+
+def copies():
+    [CNOT([k, k + 4]) for k in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("gates", "first", "twin", "reason"),
+    [
+        (rings, 0, None, "for the twin"),
+        (rings, 0, False, "twin=False"),
+        (copies, 4, None, "for the replay"),
+        (lambda: (rings(), copies()), 4, None, "No input reaches"),
+    ],
+)
+def test_a_strong_head_does_not_win_for_a_useless_circuit(gates, first, twin, reason):
+    @qml.qnode(DEVICE)
+    def circuit(X):
+        qml.AngleEmbedding(np.pi / 2 + X, range(4), "Y")
+        gates()
+        return [qml.expval(qml.Z(first + k)) for k in range(4)]
+
+    points = np.random.default_rng(1).uniform(-1, 1, (200, 4))
+    steps = StandardScaler(), PolynomialFeatures(4, interaction_only=True), LogisticRegression(C=10)
+    model = make_pipeline(FunctionTransformer(lambda X: np.transpose(circuit(X))), *steps)
+    data = points, points.prod(1) > 0
+    found = audit(model, data, "beats_baselines", baselines=WEAK, twin=twin)
+    assert found.answer != "yes" and reason in found.sentence
+
+
+def test_a_noisy_model_is_replayed_with_its_noise():
+    @qml.qnode(DEVICE)
+    def circuit(X):
+        qml.AngleEmbedding(np.pi / 2 + X, [0, 1], rotation="Y")
+        CNOT([0, 1]), qml.RX(0.1, 1)
+        return qml.expval(qml.Z(1))
+
+    model = make_pipeline(FunctionTransformer(lambda X: circuit(X)[:, None]), LinearRegression())
+    noisy = qg.auditing.UnderNoise(model, qg.devices.depolarizing_noise(0.4), shots=None)
+    options = {"questions": "needs_entanglement", "executor": "serial", "progress": False}
+    gains = qg.audit(noisy, (X, X.prod(1)), **options).comparisons.set_index("name")["gain"]
+    assert gains["replay without correlations"] > 0.1
+    assert gains["noisy replay without correlations"] == pytest.approx(0, abs=1e-6)
 
 
 def test_a_win_without_a_circuit_says_so():

@@ -1,15 +1,12 @@
 """Regression, the user's own splits, and what keeps an audit's answers honest."""
 
 import json
-import random
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pennylane as qml
 import pytest
-import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import Ridge
 from sklearn.metrics import (
@@ -151,81 +148,6 @@ def test_a_failed_fit_stops_a_yes():
     assert finding.answer == "unclear" and finding.sentence.startswith("1 of the 5 fits")
 
 
-def test_weights_outside_the_model_are_refused_only_if_they_carry_over():
-    outer, cache = {"weights": np.zeros(3)}, {}
-
-    def train(X, y, start):
-        cache[len(X)] = X.mean(0)
-        outer["weights"] = start() + X.T @ np.where(y == "high", 1, -1)
-        return outer["weights"]
-
-    def audit(start):
-        clf = qg.FunctionClassifier(
-            lambda X, y: train(X, y, start), lambda w, X: np.where(X @ w > 0, "high", "low")
-        )
-        return run(clf, (X, CLASSES))
-
-    assert audit(lambda: np.zeros(3)).findings["learns"].answer == "yes"
-    with pytest.raises(RuntimeError, match=r"shape \(3,\) outside itself"):
-        audit(lambda: outer["weights"])
-
-
-def linear(train):
-    return qg.FunctionClassifier(train, lambda w, X: np.where(X @ w > 0, "high", "low"))
-
-
-@pytest.mark.parametrize("kind", ["numpy", "legacy", "python", "torch"])
-def test_outer_weights_may_be_drawn_anew_from_an_outer_generator(kind):
-    weights, for_torch = np.zeros(3), torch.Generator()
-    draw = {
-        "numpy": np.random.default_rng(0).random,
-        "legacy": np.random.RandomState(0).rand,
-        "python": random.Random(0).random,
-        "torch": lambda: torch.rand(1, generator=for_torch).item(),
-    }[kind]
-
-    def train(X, y):
-        weights[:] = draw() + X.T @ np.where(y == "high", 1, -1)
-        return weights.copy()
-
-    assert run(linear(train), (X, CLASSES)).findings["learns"].answer == "yes"
-
-
-def test_outer_weights_are_refused_even_if_the_same_fit_again_leaves_them_alone():
-    """This perceptron separates any labels, and would then remember them in the next fold."""
-    rng, weights = np.random.default_rng(0), np.zeros(200)
-
-    def train(X, y):
-        signs = np.where(y == "high", 1, -1)
-        while (wrong := signs * (X @ weights) <= 0).any():
-            weights[:] += signs[wrong] @ X[wrong]
-        return weights.copy()
-
-    with pytest.raises(RuntimeError, match=r"shape \(200,\) outside itself"):
-        run(linear(train), (rng.normal(size=(60, 200)), rng.choice(["high", "low"], 60)))
-
-
-def test_an_outer_table_of_answers_is_refused_and_a_cache_is_not():
-    table, cache, rng = {}, {}, np.random.default_rng(0)
-    noise = rng.normal(size=(60, 3)), rng.choice(["high", "low"], 60)
-
-    def remember(X, y):
-        table.update(zip(map(tuple, X.tolist()), y.tolist(), strict=True))
-        return 0
-
-    def recall(_, X):
-        return np.array([table.get(tuple(row), "low") for row in X.tolist()])
-
-    with pytest.raises(RuntimeError, match="a list or a dict outside itself"):
-        run(qg.FunctionClassifier(remember, recall), noise)
-
-    def cached(X, y):
-        firsts = [cache.setdefault(tuple(row), row[0]) for row in X.tolist()]
-        return np.array([np.dot(firsts, np.where(y == "high", 1, -1)), 0, 0])
-
-    assert run(linear(cached), (X, CLASSES)).findings["learns"].answer == "yes"
-
-
 def test_fitting_a_few_outliers_is_not_memorizing():
     targets = np.r_[1e4, RNG.normal(size=149)]
     few_leaves, many = (
@@ -291,24 +213,6 @@ def test_targets_beyond_the_range_of_the_statistics_are_refused():
     for unit in (1e-170, 1e100):
         with pytest.raises(ValueError, match="other units"):
             run(Ridge(), (X, AMOUNTS * unit))
-
-
-def test_a_global_generator_and_a_qnode_are_not_taken_for_shared_weights():
-    rng, n_fits = np.random.default_rng(0), []
-
-    @qml.qnode(qml.device("default.qubit"))
-    def circuit(angles):
-        qml.RY(angles, 0)
-        return qml.expval(qml.X(0))
-
-    def train(X, y):
-        n_fits.append(1)
-        return rng.uniform(0.3, 0.6)
-
-    clf = qg.FunctionClassifier(
-        train, lambda w, X: np.where(circuit(w * X[:, 0]) > 0, "high", "low")
-    )
-    assert len(run(clf, (X, CLASSES), accelerate=False).fits) == len(n_fits)
 
 
 def test_early_stopping_does_not_hide_memorizing():

@@ -1,5 +1,7 @@
 """The fifth question, on models whose answer is known."""
 
+from functools import cache
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -101,31 +103,27 @@ def test_a_model_at_chance_has_no_score_to_keep():
     assert "no score to keep" in finding.sentence
 
 
-def test_a_circuit_that_does_not_do_the_work_is_not_called_simulable():
-    deep = teacher_circuit(6, layers(8, np.pi))
-    finding = audit(Teacher(lambda X: np.cos(X[:, 0]) + deep(X) / 100), 6).findings["simulable"]
+def elsewhere(X):
+    """It stands for a circuit that another library runs."""
+    return np.cos(X[:, 1] * X[:, 2])
+
+
+@pytest.mark.parametrize("kind", [Teacher, TeacherOfNumbers])
+@pytest.mark.parametrize("join", [np.add, np.multiply])
+def test_an_easy_circuit_does_not_speak_for_one_that_is_out_of_reach(kind, join):
+    easy = teacher_circuit(3, layers(1, 0))
+    finding = audit(kind(lambda X: join(easy(X), elsewhere(X))), 3).findings["simulable"]
     assert finding.answer == "unclear"
-    assert "even with its circuits cut off" in finding.sentence
+    assert "covers only a part" in finding.sentence
     assert "Every circuit of a few qubits is simulable" in finding.sentence
 
 
-def test_an_easy_circuit_does_not_speak_for_one_that_is_out_of_reach():
-    easy, device = teacher_circuit(6, layers(1, 0)), qml.device("default.qubit")
-
-    def both(X):
-        tape = qml.tape.make_qscript(teacher_circuit(6, layers(8, np.pi)).func)(X)
-        (tape,), _ = device.preprocess_transforms()([tape])
-        return qml.devices.qubit.simulate(tape) + easy(X) / 1000
-
-    assert audit(Teacher(both), 6).findings["simulable"].answer == "unclear"
-
-
-def test_a_replay_must_keep_most_of_what_the_circuit_adds():
-    deep = teacher_circuit(6, layers(8, np.pi))
-    model = TeacherOfNumbers(lambda X: np.cos(X[:, 0]) + 0.6 * deep(X))
-    finding = audit(model, 6).findings["simulable"]
-    assert 0 < finding.interval[0] < finding.interval[1] < 0.05
-    assert finding.answer == "unclear"
+def test_nor_for_a_cached_one_that_feeds_it():
+    easy, hard = teacher_circuit(1, lambda _: None), teacher_circuit(2, layers(1, np.pi))
+    cached = cache(lambda *row: float(hard(np.array(row))))
+    model = Teacher(lambda X: easy(np.array([[3 * cached(*row)] for row in X])))
+    finding = audit(model, 2, coin, n_rows=20).findings["simulable"]
+    assert finding.answer == "not tested" and "cache" in finding.sentence
 
 
 def test_a_circuit_under_jax_jit_is_replayed():

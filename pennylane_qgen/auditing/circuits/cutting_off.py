@@ -12,11 +12,16 @@ import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from ..._checks import to_numpy
-from ...datasets.rows import count_rows
+from ...datasets.rows import count_rows, take_rows
+from ...devices import seeded
 from ...devices.running import answered
+from ...studies.replays import Trained
 from .watching import blank, is_traced, like
 
 _SAMPLED = (qml.measurements.SampleMP, qml.measurements.CountsMP)
+_PROBED_ROWS, _HELD_ROWS = 12, 2
+# As a share of the targets' deviation.
+_ROUNDING = 1e-3
 
 
 @contextmanager
@@ -56,6 +61,31 @@ def cut_off(model: Any, inputs: Any) -> Iterator[None]:
 
     with answered(constant):
         yield
+
+
+def is_bypassed(trained: Trained) -> bool:
+    """Whether the input reaches the predictions by any other way than the circuits that we reach.
+
+    The circuits are held at the results of one row at a time. A mean could be 0, and would then
+    hide whatever it is multiplied by.
+    """
+    inputs, labels = trained.tested.inputs, trained.train.labels
+    rows = np.arange(min(_PROBED_ROWS, len(trained.tested)))
+
+    def predicted(rows: np.ndarray) -> np.ndarray:
+        with seeded(trained.seed):
+            said = to_numpy(trained.model.predict(take_rows(inputs, rows)))
+        return said.reshape(len(rows), -1)
+
+    for held in rows[:_HELD_ROWS]:
+        with cut_off(trained.model, take_rows(inputs, np.full(len(rows), held))):
+            first, rolled = predicted(rows), predicted(np.roll(rows, 1))
+        are_numbers = labels.dtype.kind == "f"
+        if (
+            abs(first - rolled) > _ROUNDING * labels.std(0) if are_numbers else first != rolled
+        ).any():
+            return True
+    return False
 
 
 def _kind(tape: QuantumScript) -> tuple:

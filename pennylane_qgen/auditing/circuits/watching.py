@@ -30,6 +30,7 @@ def obstacle(trained: Trained) -> str | None:
     """Why the model's circuits can't be replaced, if they can't.
 
     The same rows are predicted twice, with the real circuits, so a cache gets only true values.
+    They are new to the model, so a cache shows even beside circuits that have none.
     """
     if trained not in _obstacles:
         try:
@@ -50,8 +51,8 @@ def check_reachable(trained: Trained) -> None:
 
 
 def _count_circuits(trained: Trained) -> int:
-    sample = trained.test or trained.train
-    rows = take_rows(sample.inputs, np.arange(min(2, len(sample))))
+    # The last rows, since other records may have predicted the first.
+    rows = take_rows(trained.tested.inputs, np.arange(len(trained.tested))[-2:])
     with answered(lambda tape, run: run(tape)) as reached:
         trained.model.predict(rows)
     return reached.n_circuits

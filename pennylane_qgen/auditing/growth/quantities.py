@@ -19,7 +19,7 @@ from ...devices.running import answered
 from ...simulators.readout import frequencies
 from ...studies.replays import Trained
 from ...training.estimator import Estimator
-from ..kernels import kernel_owner, kernel_replaced, kernel_spread
+from ..kernels import has_fidelity_kernel, kernel_owner, kernel_replaced, kernel_spread
 from ..largest_terms import LargestTerms, TooMuchWorkError
 
 N_DRAWS, N_GRADIENT_ROWS, N_TEST_ROWS, N_SHUFFLES = 12, 8, 100, 4
@@ -34,13 +34,12 @@ _ROUNDING = 1e-30
 
 def measure(trained: Trained) -> dict[str, float | None]:
     """A count that is above its limit is −1, since JSON has no infinity."""
-    assert trained.test is not None
-    inputs = take_rows(trained.test.inputs, np.arange(min(N_TEST_ROWS, len(trained.test))))
+    inputs = take_rows(trained.tested.inputs, np.arange(min(N_TEST_ROWS, len(trained.tested))))
     model, rng, outputs = trained.model, np.random.default_rng(trained.seed), list[Any]()
     with answered(partial(_watched, outputs)):
         exact = np.asarray(model.predict(inputs))
     kernel, owner = kernel_spread(trained, N_TEST_ROWS), kernel_owner(model)
-    is_fidelity = getattr(getattr(owner, "kernel", None), "kind", None) == "fidelity"
+    is_fidelity = has_fidelity_kernel(model)
     if not outputs:
         raise ValueError("the model's predictions ran no PennyLane circuit that could be reached.")
 

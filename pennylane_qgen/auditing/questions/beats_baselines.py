@@ -1,4 +1,4 @@
-"""Does the model beat classical models that get the same rows, and its own classical parts?"""
+"""Does the model beat classical models that get the same rows, and classical versions of itself?"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,22 +11,22 @@ from ...studies.study import Study
 from ...studies.uncertainty import LEVEL
 from ...studies.verdicts import Answer, Finding, doubted, listed
 from ..circuits.watching import NONE_SEEN, obstacle
-from .own_parts import CHANCE, by_chance, own_parts, separability
+from .own_parts import CHANCE, by_chance, own_parts
 from .question import Section
-from .rivals import gain_text, margin_for, obstacle_of
+from .rivals import gain_text, margin_for, not_tested, obstacle_of
+from .separable import SeparableRivals, doubts_about, is_exact
 
 _NO_BASELINES = {
     "kernel": "a precomputed kernel hides the features from classical models. Audit a model that "
     "computes its own kernel, such as SVC(kernel=function), on the features.",
     "other": "this kind of input has no default baselines. Pass yours as baselines={name: model}.",
 }
-_ONE_BY_ONE = (
-    "Its circuits turn and read each qubit alone, which a short classical formula does too, so the "
-    "win may be that of its classical steps."
-)
 _SEPARABLE = (
-    "Each qubit's own state gives its circuits' results exactly, so it is a classical model too, "
-    "and this says nothing about a quantum part."
+    "Each qubit's own state gives its circuits' results exactly, so it is a classical model too."
+)
+_NO_TWIN = (
+    "With twin=False, its classical parts were not trained again without entangling gates, and "
+    "they may do all the work."
 )
 
 
@@ -34,7 +34,8 @@ _SEPARABLE = (
 class BeatsBaselines:
     """`baselines` are the user's own, by name, or None for the defaults."""
 
-    baselines: Mapping[str, Any] | None = None
+    baselines: Mapping[str, Any] | None
+    separable: SeparableRivals
 
     key: ClassVar[str] = "beats_baselines"
     title: ClassVar[str] = "Does it beat classical models?"
@@ -44,57 +45,63 @@ class BeatsBaselines:
         if not rivals:
             return {}
         replays = {CHANCE: by_chance, **own_parts(study)}
-        records = {"obstacle": obstacle, "separability": separability}
-        return {"model": study.arm(replays=replays, records=records), **rivals}
+        model = study.arm(replays=replays, records={"obstacle": obstacle})
+        return {"model": model, **rivals, **self.separable.arms(study)}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         if not results:
             why = _NO_BASELINES.get(study.kind, _NO_BASELINES["other"])
-            why = why if self.baselines is None else "no baselines were given."
-            return Section(Finding("not tested", f"Not tested: {why}"))
-        model, *baselines = results.values()
+            return Section(
+                not_tested(why if self.baselines is None else "no baselines were given.")
+            )
+        model, twins = results["model"], self.separable.twins(results)
+        baselines = [each for each in results.values() if each.arm.role == BASELINE]
         if not (names := [each.name for each in baselines if each.done]):
-            return Section(judge_baselines(model, baselines))
-        reason, chance = obstacle_of(model), model.replay(CHANCE)
-        parts = [] if reason else [model.replay(name) for name in own_parts(study)]
-        rivals = [*baselines, Results(replace(chance.arm, role=BASELINE), chance.outcomes), *parts]
-        finding = _on_circuits(judge_baselines(model, rivals), model, parts, reason)
+            return Section(judge_baselines(model, baselines), rivals=twins)
+        chance, replays = model.replay(CHANCE), self.separable.replays(results)
+        baselines.append(Results(replace(chance.arm, role=BASELINE), chance.outcomes))
+        parts = [] if obstacle_of(model) else [model.replay(name) for name in own_parts(study)]
+        rivals = [*baselines, *parts, *twins, *replays]
+        finding = judge_baselines(model, rivals)
+        if finding.answer == "yes":
+            finding = doubted(finding, [], _doubts(model, parts, twins, replays))
+        elif judge_baselines(model, baselines).answer == "yes":
+            remark = " It beats the ordinary baselines, but not every rival that is made from it."
+            finding = replace(finding, sentence=finding.sentence + remark)
+        finding = replace(finding, sentence=finding.sentence + _on_circuits(model))
+
         methods = f"We compared it on the same splits with {listed(names)}"
         if self.baselines is None and study.kind != "states":
             methods += ", each tuned by cross-validation within its training rows"
         methods += ", and with a constant prediction."
-        if parts:
-            methods += " We also compared it with itself when each circuit gives its mean result"
-            if len(parts) > 1:
-                methods += ", and with linear, RBF and Fourier models of what enters its circuits"
-            methods += ". We did not train its classical parts again without the circuits."
+        if others := [f"the {each.name}" for each in (*parts, *twins, *replays)]:
+            methods += f" We also compared it with {listed(others)}."
         methods += " Claims against the model were Bonferroni-corrected for the number of rivals."
-        finding = study.doubted(finding, model, *rivals)
-        return Section(finding, methods, rivals=rivals)
+        return Section(study.doubted(finding, model, *rivals), methods, rivals=rivals)
 
 
-def _on_circuits(
-    finding: Finding, model: Results, parts: Sequence[Results], reason: str | None
-) -> Finding:
-    """`finding`, with what was seen of the circuits' part in the score."""
-    if reason == NONE_SEEN:
-        remark = " No circuit was seen to run, so this says nothing about a quantum part."
-        if brought := sorted(
-            {phrase for each in model.noted("prior_knowledge") for phrase in each}
-        ):
-            remark += f" It starts from {' and '.join(brought)}, which the baselines lack."
-        return replace(finding, sentence=finding.sentence + remark)
-    if reason:
-        return doubted(finding, [], [f"It was not set against its own classical parts: {reason}."])
+def _doubts(
+    model: Results, parts: Sequence[Results], twins: Sequence[Results], replays: Sequence[Results]
+) -> list[str]:
+    """Why a win over every rival may still be that of the model's classical parts."""
+    if reason := obstacle_of(model):
+        untried = f"It was not set against its own classical parts: {reason}."
+        return [] if reason == NONE_SEEN else [untried]
     counts = [count for part in parts for count in part.noted("n_inputs")]
     if counts and not any(counts):
-        return doubted(finding, [], ["Nothing that enters its circuits depends on the input."])
-    seen = model.recorded("separability")
-    if finding.answer != "yes" or not all(each.get("is_exact") for each in seen):
-        return finding
-    if not any(each["joins_qubits"] for each in seen):
-        return doubted(finding, [], [_ONE_BY_ONE])
-    return replace(finding, sentence=f"{finding.sentence} {_SEPARABLE}")
+        return ["Nothing that enters its circuits depends on the input."]
+    if is_exact(replays[0]):
+        return [_SEPARABLE]
+    return doubts_about(twins[0]) if twins else [_NO_TWIN]
+
+
+def _on_circuits(model: Results) -> str:
+    if obstacle_of(model) != NONE_SEEN:
+        return ""
+    remark = " No circuit was seen to run, so this says nothing about a quantum part."
+    if brought := sorted({phrase for each in model.noted("prior_knowledge") for phrase in each}):
+        remark += f" It starts from {' and '.join(brought)}, which the baselines lack."
+    return remark
 
 
 def baseline_arms(study: Study, baselines: Mapping[str, Any] | None) -> list[Arm]:
@@ -113,7 +120,7 @@ def judge_baselines(model: Results, rivals: Sequence[Results]) -> Finding:
     compared = {rival: gain for rival in rivals if (gain := model.gain_over(rival))}
     if not compared:
         errors = "; ".join(f"{rival.name} failed ({rival.first_error})" for rival in rivals)
-        return Finding("not tested", f"Not tested: {errors}.")
+        return not_tested(f"{errors}.")
     n, level, margin = len(compared), LEVEL / len(compared), margin_for(model)
     best = min(compared, key=lambda each: compared[each].estimate)
     p_value, closing = compared[best].p_value, ""
@@ -126,7 +133,7 @@ def judge_baselines(model: Results, rivals: Sequence[Results]) -> Finding:
         best = best if compared[best].interval(level).high < 0 else clearest
         answer, p_value = "no", compared[best].p_value
         opening = "It does not beat the baselines"
-        closing = f" Any gain over {best.name} is below {margin:.2g}."
+        closing = f" Any gain is below {margin:.2g}."
         if most < 0:
             opening, p_value = "It loses to a baseline", n * p_value
             closing = f" The p-value is corrected for {n} baselines." if n > 1 else ""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # The other sizes of the learning curve, as multiples of the training size.
-_FIXED_CURVE, _TASK_CURVE = (0.25, 0.5, 0.75), (0.5, 0.5, 2, 2, 4, 4)
+_FIXED_CURVE, _TASK_CURVE = (0.25, 0.5, 0.75), (0.5, 0.5, 2, 2, 4)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # Fits at the audit's training size, at each other size, and how many others.
 _RUNS, _OTHER_RUNS, _OTHER_SIZES = 4, 2, 5
+# An audit's 30 fits leave this many. The largest sizes, whose scores vary least, then get one each.
+_MOST_FITS = 12
 # For a task, the size of each fit as a multiple of the training size.
 _TASK_SIZES = (0.5, 0.5, 1, 1, 1, 1, 2, 2, 5, 20)
 
@@ -79,7 +81,7 @@ def _splits(study: Study) -> list[Split]:
     others = _other_sizes(n_train, smallest, min(usual, 20 * n_train))
     return [
         Rows(rows, stratified_order(rows, available, derive_seed(study.seed, NOISE, k))[:size])
-        for k, size in enumerate([n_train] * _RUNS + others * _OTHER_RUNS)
+        for k, size in enumerate(([n_train] * _RUNS + others * _OTHER_RUNS)[:_MOST_FITS])
     ]
 
 

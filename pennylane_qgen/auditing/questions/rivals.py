@@ -1,8 +1,9 @@
 """What the questions that set the model against a rival share."""
 
+from ...studies.arms import REPLAY, TWIN
 from ...studies.results import Results
 from ...studies.uncertainty import Difference
-from ...studies.verdicts import number, score_unit, with_interval
+from ...studies.verdicts import Finding, number, score_unit, with_interval
 from ..circuits.watching import NONE_SEEN
 
 # "No" claims that any gain in score is smaller than this.
@@ -17,11 +18,15 @@ def margin_for(model: Results) -> float:
 def gain_text(model: Results, rival: Results, difference: Difference, p_value: float) -> str:
     """Both scores and their difference, as the middle of a sentence."""
     ours, theirs = (number(each.scores.estimate) for each in (model, rival))
-    name = f"the {rival.name}" if rival.arm.role in ("twin", "replay") else rival.name
+    name = f"the {rival.name}" if rival.arm.role in (TWIN, REPLAY) else rival.name
     return (
         f"its {model.arm.scorer.name} is {ours}, against {theirs} for {name}, a difference of "
         f"{with_interval(difference.interval(), p_value)}"
     )
+
+
+def not_tested(reason: str) -> Finding:
+    return Finding("not tested", f"Not tested: {reason}")
 
 
 def obstacle_of(model: Results) -> str | None:

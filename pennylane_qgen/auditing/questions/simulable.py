@@ -15,26 +15,31 @@ from ...studies.arms import Arm
 from ...studies.replays import Replay, Replayed, Trained
 from ...studies.results import Results
 from ...studies.study import Study
-from ...studies.verdicts import Finding, judge_learning, number, with_interval
+from ...studies.verdicts import Answer, Finding, judge_learning, number, with_interval
+from ..circuits.cutting_off import is_bypassed
 from ..circuits.watching import NONE_SEEN, check_reachable, obstacle
-from ..kernels import kernel_owner
+from ..kernels import has_fidelity_kernel
 from ..largest_terms import LargestTerms
 from ..report.figures import BLUE, GUIDE, Plot, capitalized, legend
-from .own_parts import CUT_OFF, own_parts
 from .question import Section
-from .rivals import margin_for, obstacle_of
+from .rivals import margin_for, not_tested, obstacle_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 N_TERMS = (2, 8, 32, 128, 512, 2048)
-# A replay must also keep this much of the model's lead over chance, and over itself with its
-# circuits cut off. Otherwise a replay that gives a constant could pass.
+# A replay must also keep this much of the model's lead over chance. Otherwise a replay that gives
+# a constant could pass.
 _KEPT_SHARE = 0.75
 # A laptop holds a state vector of this many qubits.
 _FEW_QUBITS = 26
 _COLUMNS = ["n_terms", "score", "loss", "low", "high", "is_exact", "keeps_score"]
 _NOT_SHOWN = "It has not been shown to be classically simulable with few terms"
+_BYPASSED = (
+    "Its predictions follow the input even while its circuits' results are held fixed, so the "
+    "replay covers only a part of it. The rest may be a classical path, or a circuit that the "
+    "audit can't reach, such as one from another library or one whose results are stored."
+)
 _METHODS = (
     "To test whether the trained model is classically simulable, we replayed it on the same test "
     "rows with each observable cut to its largest Pauli terms, without further training (after "
@@ -49,8 +54,8 @@ class Simulable:
 
     def arms(self, study: Study) -> Mapping[str, Arm]:
         replays: dict[str, Replay] = {_name(k): partial(_replay, k) for k in N_TERMS}
-        replays[CUT_OFF] = own_parts(study)[CUT_OFF]
-        return {"model": study.arm(replays=replays, records={"obstacle": obstacle})}
+        records = {"obstacle": obstacle, "bypass": _bypass}
+        return {"model": study.arm(replays=replays, records=records)}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         model = results["model"]
@@ -58,7 +63,7 @@ class Simulable:
         # A replay that worked in only some fits may have worked in only the easy ones.
         whole = {k: each for k, each in replays.items() if len(each.done) == len(model.done)}
         if reason := _why_not(study, obstacle_of(model), replays, whole):
-            return Section(Finding("not tested", f"Not tested: {reason}"))
+            return Section(not_tested(reason))
         bar = _bar(model, study.design.n_train)
         curve = _curve(model, whole, bar)
         finding = study.doubted(_finding(model, whole, curve, bar), model)
@@ -77,13 +82,23 @@ def _name(n_terms: int) -> str:
 
 @contextmanager
 def _replay(n_terms: int, trained: Trained) -> Iterator[Replayed]:
-    if getattr(getattr(kernel_owner(trained.model), "kernel", None), "kind", None) == "fidelity":
+    if has_fidelity_kernel(trained.model):
         raise ValueError(
             "a fidelity kernel compares whole states, and has no observable with few Pauli terms."
         )
     check_reachable(trained)
     with answered(stand_in := LargestTerms(n_terms)):
         yield Replayed(notes=stand_in.notes)
+
+
+def _bypass(trained: Trained) -> str:
+    """Why a replay of the circuits that we reach may not stand for the model, or else nothing."""
+    if obstacle(trained) or has_fidelity_kernel(trained.model):
+        return ""
+    try:
+        return _BYPASSED if is_bypassed(trained) else ""
+    except Exception as error:
+        return f"Whether its predictions rest on those circuits alone is not known ({error})."
 
 
 def _why_not(
@@ -114,23 +129,11 @@ class _Bar(NamedTuple):
 
 
 def _bar(model: Results, n_train: int) -> _Bar:
-    margin, score, chance = margin_for(model), model.scores.estimate, model.scores.chance
+    margin, objection = margin_for(model), next(filter(None, model.recorded("bypass")), "")
     if judge_learning(model, n_train).answer != "yes":
-        return _Bar(margin, False)
-    without = model.replay(CUT_OFF)
-    if (gain := model.gain_over(without)) is None or len(without.done) < len(model.done):
-        reason = f"Whether its score rests on those circuits is not known: {_reason(without)}"
-        return _Bar(margin, True, reason)
-    rest = without.scores.estimate
-    if gain.interval().low <= 0 and rest > (score + chance) / 2:
-        return _Bar(
-            margin,
-            True,
-            f"It scores {number(rest)} even with its circuits cut off, so keeping the score says "
-            "nothing about them. A classical part may do the work, or a circuit that the audit "
-            "can't reach, such as one whose results are stored.",
-        )
-    return _Bar(min(margin, (1 - _KEPT_SHARE) * (score - max(chance, rest))), True)
+        return _Bar(margin, False, objection)
+    lead = model.scores.estimate - model.scores.chance
+    return _Bar(min(margin, (1 - _KEPT_SHARE) * lead), True, objection)
 
 
 def _curve(model: Results, replays: Mapping[int, Results], bar: _Bar) -> pd.DataFrame:
@@ -191,8 +194,8 @@ def _finding(
             "Every circuit of a few qubits is simulable in any case: a laptop holds the exact "
             f"state of its {n_qubits} qubit{'s' if n_qubits > 1 else ''}."
         )
-    answer = "yes" if len(kept) else "unclear"
-    return Finding.of(answer, " ".join(sentences), difference.interval(), difference.p_value)  # type: ignore[arg-type]
+    answer: Answer = "yes" if len(kept) else "unclear"
+    return Finding.of(answer, " ".join(sentences), difference.interval(), difference.p_value)
 
 
 def _draw(curve: pd.DataFrame, whole: float, chance: float, score: str, ax: "Axes") -> None:

@@ -52,7 +52,8 @@ def fit_table(arms: Iterable[Results]) -> pd.DataFrame:
             row |= {"test_score": test.score if test else np.nan}
             row |= {"n_test": len(test.labels) if test else 0}
             row |= {other_column(k): v for k, v in (test.other_scores if test else {}).items()}
-            rows.append(row | {f"param_{k}": str(v) for k, v in outcome.notes["chosen"].items()})
+            chosen = outcome.notes.get("chosen", {})
+            rows.append(row | {f"param_{k}": str(v) for k, v in chosen.items()})
     return pd.DataFrame(rows)
 
 

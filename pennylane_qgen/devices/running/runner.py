@@ -62,7 +62,7 @@ def run(tapes: Sequence[QuantumScript], request: Request, backend: Placement | N
         answer: Run = lambda tape: usual([tape])[0]  # noqa: E731
         for function in scope.answers:
             answer = partial(_ask, function, answer)
-        with scoped(answers=(), is_apart=True):
+        with scoped(answers=(), is_apart=True, skipped_noise=backend.noise if backend else None):
             return tuple(_like_parameters(answer(tape), tape, request) for tape in tapes)
 
 

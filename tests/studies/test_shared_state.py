@@ -1,0 +1,178 @@
+"""Models whose fits could pass answers to each other, and sound ones that look like them."""
+
+import random
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pennylane as qml
+import pytest
+import torch
+
+import pennylane_qgen as qg
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(150, 3))
+CLASSES = np.where(X[:, 0] + 0.4 * RNG.normal(size=150) > 0, "high", "low")
+
+
+def run(model, data, **options):
+    return qg.audit(model, data, questions="learns", executor="serial", progress=False, **options)
+
+
+def test_weights_outside_the_model_are_refused_only_if_they_carry_over():
+    outer, cache = {"weights": np.zeros(3)}, {}
+
+    def train(X, y, start):
+        cache[len(X)] = X.mean(0)
+        outer["weights"] = start() + X.T @ np.where(y == "high", 1, -1)
+        return outer["weights"]
+
+    def audit(start):
+        clf = qg.FunctionClassifier(
+            lambda X, y: train(X, y, start), lambda w, X: np.where(X @ w > 0, "high", "low")
+        )
+        return run(clf, (X, CLASSES))
+
+    assert audit(lambda: np.zeros(3)).findings["learns"].answer == "yes"
+    with pytest.raises(RuntimeError, match=r"shape \(3,\) outside itself"):
+        audit(lambda: outer["weights"])
+
+
+def linear(train):
+    return qg.FunctionClassifier(train, lambda w, X: np.where(X @ w > 0, "high", "low"))
+
+
+@pytest.mark.parametrize("kind", ["numpy", "legacy", "python", "torch"])
+def test_outer_weights_may_be_drawn_anew_from_an_outer_generator(kind):
+    weights, for_torch = np.zeros(3), torch.Generator()
+    draw = {
+        "numpy": np.random.default_rng(0).random,
+        "legacy": np.random.RandomState(0).rand,
+        "python": random.Random(0).random,
+        "torch": lambda: torch.rand(1, generator=for_torch).item(),
+    }[kind]
+
+    def train(X, y):
+        weights[:] = draw() + X.T @ np.where(y == "high", 1, -1)
+        return weights.copy()
+
+    assert run(linear(train), (X, CLASSES)).findings["learns"].answer == "yes"
+
+
+def test_outer_weights_are_refused_even_if_the_same_fit_again_leaves_them_alone():
+    """This perceptron separates any labels, and would then remember them in the next fold."""
+    rng, weights = np.random.default_rng(0), np.zeros(200)
+
+    def train(X, y):
+        signs = np.where(y == "high", 1, -1)
+        while (wrong := signs * (X @ weights) <= 0).any():
+            weights[:] += signs[wrong] @ X[wrong]
+        return weights.copy()
+
+    with pytest.raises(RuntimeError, match="outside itself"):
+        run(linear(train), (rng.normal(size=(60, 200)), rng.choice(["high", "low"], 60)))
+
+
+def test_a_global_generator_and_a_qnode_are_not_taken_for_shared_weights():
+    rng = np.random.default_rng(0)
+
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(angles):
+        qml.RY(angles, 0)
+        return qml.expval(qml.X(0))
+
+    def train(X, y):
+        return rng.uniform(0.3, 0.6)
+
+    clf = qg.FunctionClassifier(
+        train, lambda w, X: np.where(circuit(w * X[:, 0]) > 0, "high", "low")
+    )
+    assert run(clf, (X, CLASSES), accelerate=False).findings["learns"].answer == "yes"
+
+
+class Table:
+    """It keeps the first label of each row, in a file that Python's `open` never sees."""
+
+    def fit(self, X, y):
+        with closing(sqlite3.connect("labels.db")) as file, file:
+            file.execute("create table if not exists seen (row primary key, label)")
+            file.executemany(
+                "insert or ignore into seen values (?, ?)", zip(keys(X), y.tolist(), strict=True)
+            )
+        self.usual = y[0]
+
+    def predict(self, X):
+        with closing(sqlite3.connect("labels.db")) as file:
+            seen = dict(file.execute("select * from seen"))
+        return np.array([seen.get(key, self.usual) for key in keys(X)])
+
+
+def keys(X):
+    return map(str, np.asarray(X).tolist())
+
+
+@pytest.mark.parametrize(
+    ("inputs", "labels", "is_filled"),
+    [
+        (X, CLASSES, True),
+        (X, X[:, 0], True),
+        (pd.DataFrame(X).assign(text="a"), CLASSES, True),
+        (torch.tensor(X).float(), CLASSES, True),
+        ((1000 * X).astype(int), CLASSES, False),
+    ],
+)
+def test_a_table_of_first_labels_is_refused_every_time(inputs, labels, is_filled):
+    if is_filled:
+        Table().fit(inputs, labels)
+    target = "regression" if labels.dtype == float else None
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match="only an earlier fit"):
+            run(lambda seed: Table(), (inputs, labels), target=target)
+
+
+def test_a_file_is_refused_only_if_training_goes_on_from_it():
+    def audit(start):
+        def train(X, y):
+            np.save("weights.npy", start() + X.T @ np.where(y == "high", 1, -1))
+            return np.load("weights.npy")
+
+        return run(linear(train), (X, CLASSES))
+
+    # No seed decides this one.
+    assert audit(lambda: np.random.default_rng().random(3)).findings["learns"].answer == "yes"
+    assert Path("weights.npy").exists()
+    with pytest.raises(RuntimeError, match=r"reads weights\.npy"):
+        audit(lambda: np.load("weights.npy"))
+
+
+def test_a_file_that_stands_in_for_training_is_refused():
+    def train(X, y):
+        if not Path("weights.npy").exists():
+            np.save("weights.npy", X.T @ np.where(y == "high", 1, -1))
+        return np.load("weights.npy")
+
+    with pytest.raises(RuntimeError, match="just as that fit did"):
+        run(linear(train), (X, CLASSES))
+
+
+def test_a_model_that_takes_no_small_fit_is_checked_too():
+    def train(X, y):
+        assert len(X) >= 120
+        weights[:] += X.T @ np.where(y == "high", 1, -1)
+        return weights.copy()
+
+    weights = np.zeros(3)
+    with pytest.raises(RuntimeError, match="outside itself"):
+        run(linear(train), (X, CLASSES))
+
+
+def test_a_cache_of_features_is_not_refused():
+    def cached(X, y):
+        firsts = [cache.setdefault(tuple(row), row[0]) for row in X.tolist()]
+        return np.array([np.dot(firsts, np.where(y == "high", 1, -1)), 0, 0])
+
+    cache = {}
+    assert run(linear(cached), (X, CLASSES)).findings["learns"].answer == "yes"
