@@ -33,12 +33,13 @@ plt.show()
 # The audit
 # ---------
 # An audit draws new weights for each fit, so the zoo's model gives only its design. To save time,
-# we take 300 images, short fits, one baseline of our own and three of the five questions.
+# we take 300 images, short fits, one baseline of our own, no twin and three of the five questions.
 
 audit = qg.audit(
     qg.Classifier(clf.model_, qg.Adam(epochs=10, batch_size=64, learning_rate=0.05, attempts=1)),
     (X[:300], y[:300]),
     baselines={"logistic regression": LogisticRegression(max_iter=1000)},
+    twin=False,
     questions=["learns", "beats_baselines", "simulable"],
 )
 print(audit)

@@ -249,7 +249,7 @@ def test_a_noisy_model_is_replayed_with_its_noise():
         return qml.expval(qml.Z(1))
 
     model = make_pipeline(FunctionTransformer(lambda X: circuit(X)[:, None]), LinearRegression())
-    noisy = qg.auditing.UnderNoise(model, qg.devices.depolarizing_noise(0.4), shots=None)
+    noisy = qg.auditing.UnderNoise(model, qg.devices.depolarizing_noise(0.4, 0.05), shots=None)
     options = {"questions": "needs_entanglement", "executor": "serial", "progress": False}
     gains = qg.audit(noisy, (X, X.prod(1)), **options).comparisons.set_index("name")["gain"]
     assert gains["replay without correlations"] > 0.1
