@@ -99,9 +99,9 @@ def audit(
     scheduler: Scheduler = None,
 ) -> None:
     """Ask whether a model learns, memorizes, beats classical models and needs entanglement."""
-    from ..auditing.inputs import load_model
     from .data.opening import open_data, target_of
     from .data.reading import Reading
+    from .model_files import load_model
 
     reading = Reading(
         label=label,

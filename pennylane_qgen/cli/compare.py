@@ -95,7 +95,7 @@ def compare(
 
 
 def _load_models(references: list[str]) -> dict[str, Any]:
-    from ..auditing.inputs import load_model
+    from .model_files import load_model
 
     models: dict[str, Any] = {}
     for reference in references:
