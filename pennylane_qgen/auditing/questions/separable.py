@@ -112,7 +112,7 @@ def _ignores_inputs(twin: WithoutEntanglement, trained: Trained) -> bool:
     """Whether its circuits give the same results when the rows change places."""
 
     def results_for(rows: np.ndarray) -> np.ndarray:
-        found = []
+        found: list[np.ndarray] = []
 
         def run(tape: QuantumScript) -> Any:
             results = ProductState().run(tape)
