@@ -2,7 +2,7 @@
 
     python benchmarks/study_dependence.py [DATA_SETS] [WORD ...]
 
-It prints the tables of docs/dependence.md, from 60 data sets a case by default, for the cases
+It prints the tables of docs/dependence.md, from 100 data sets a case by default, for the cases
 whose names hold one of the words. The search, the splits and the rule are the audit's own. The
 models are the two small ones of study_verdicts.py.
 """
@@ -83,6 +83,14 @@ def patients(rng, shift, width, jitter, fresh=0):
     X, y = (np.repeat(each, 3, 0) for each in plain(rng, shift, 80, width))
     X = np.c_[X + jitter * rng.normal(size=X.shape), rng.normal(size=(240, fresh))]
     return mixed_up(rng, X, y, 3)
+
+
+def of_ten_classes(rng, shift):
+    """As patients who vary by 0.4, with each class shifted along a direction of its own."""
+    y = rng.permutation(100) % 10
+    centres = rng.normal(size=(100, 4)) + shift * rng.normal(size=(10, 4))[y]
+    X = np.repeat(centres, 3, 0) + 0.4 * rng.normal(size=(300, 4))
+    return mixed_up(rng, X, np.repeat(y, 3), 3)
 
 
 def visits(rng, shift, is_shuffled=False):
@@ -170,6 +178,7 @@ DEPENDENT = {
     "patients who vary by 1 in 50 features": partial(patients, width=50, jitter=1),
     "patients who vary by 0.25 in four": partial(patients, width=4, jitter=0.25),
     "patients who vary by 0.4 in four": partial(patients, width=4, jitter=0.4),
+    "patients who vary by 0.4, in ten classes": of_ten_classes,
     "patients who vary by 0.55 in four": partial(patients, width=4, jitter=0.55),
     "patients who vary by 0.8 in four": partial(patients, width=4, jitter=0.8),
     "patients who vary by 0.8 in ten": partial(patients, width=10, jitter=0.8),
@@ -259,7 +268,7 @@ def show(name, *cells):
 
 
 if __name__ == "__main__":
-    n = int(sys.argv[1]) if sys.argv[1:] else 60
+    n = int(sys.argv[1]) if sys.argv[1:] else 100
 
     def chosen(named):
         return [(k, v) for k, v in named.items() if any(w in k for w in sys.argv[2:] or [""])]

@@ -10,8 +10,8 @@ from .targets import Classification
 from .verdicts import Finding, doubted
 
 _RELATIVES = (
-    "A row's label can be told from its few nearest rows, but far less well without them. That may "
-    "be a fine pattern, or related rows, such as one patient's, from which a model can copy. Pass "
+    "The labels seem to follow each row's few nearest rows, and no wider pattern. That may be a "
+    "fine pattern, or related rows, such as one patient's, from which a model can copy. Pass "
     "groups=, or independent=True if the rows are unrelated."
 )
 
@@ -47,8 +47,9 @@ class Doubts:
 
     def applied_to(self, finding: Finding, evidence: Sequence[Results]) -> Finding:
         """`finding`, made "unclear" where it is in doubt, or where failed fits may favour it."""
-        finding = doubted(finding, evidence, self.about(evidence))
-        return doubted(finding, [], self.of_no, claim="no")
+        # A slight local likeness is common by luck, and not worth a word beside any other answer.
+        reasons = self.about(evidence) if finding.answer == "yes" else self.of_yes
+        return doubted(doubted(finding, evidence, reasons), [], self.of_no, claim="no")
 
 
 def _correlation(results: Results) -> float:

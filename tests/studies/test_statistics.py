@@ -121,8 +121,14 @@ def test_holms_correction():
 N_DATA_SETS, MOST_FALSE = 200, 0.08
 
 
-def test_the_limit_would_catch_a_rule_that_is_wrong_15_percent_of_the_time():
-    assert scipy.stats.binom.cdf(MOST_FALSE * N_DATA_SETS, N_DATA_SETS, 0.15) < 0.01
+@pytest.mark.thorough
+def test_the_limit_catches_a_real_leak_and_the_search_stops_it(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    study = runpy.run_path(str(ROOT / "benchmarks/study_dependence.py"))
+    shares, case = study["shares"], study["DEPENDENT"]["patients who vary by 0.55 in four"]
+    # Trusting these rows, the nearest centroid is wrong about 15% of the time.
+    assert shares(case, 0, N_DATA_SETS, independent=True).min() > MOST_FALSE
+    assert shares(case, 0, N_DATA_SETS).max() <= MOST_FALSE
 
 
 def slow(*case):

@@ -15,8 +15,9 @@ _VOTERS, _NEIGHBOURHOOD, _SEARCHED = (1, 2, 4), 10, 60
 _FEWEST_WITHHELD, _MOST_WITHHELD = 2, 30
 # Of each Gaussian kernel: its width as a share of the mean squared distance, and its ridge.
 _KERNELS = ((2, 1), (0.5, 0.1), (0.125, 0.1))
-# A pattern keeps this share of the vote's correlation, or loses no more than luck could.
-_LASTING_SHARE, _STANDARD_ERRORS = 0.6, 1.5
+# A pattern keeps this share of the vote's correlation. Among many classes, each is more local, and
+# luck matters less.
+_LASTING_SHARE, _AMONG_MANY_CLASSES = 0.7, 0.6
 
 
 def local_likeness(
@@ -28,15 +29,16 @@ def local_likeness(
     """
     shuffled = np.random.default_rng(0).permutation(len(features))
     probes, fitted = shuffled[:_MOST_PROBES], shuffled[:_MOST_FITTED]
-    by_luck = _STANDARD_ERRORS / np.sqrt(effective_size(groups[probes]))
-    if (near := _by_vote(features, labels, groups, probes)) <= by_luck:
+    standard_error = 1 / np.sqrt(effective_size(groups[probes]))
+    if (near := _by_vote(features, labels, groups, probes)) <= 1.5 * standard_error:
         return 0.0
     # To withhold most of a small class would hide a real pattern too.
     class_size = np.median(np.unique(strata, return_counts=True)[1])
     most = min(len(features) / 10 - 2, class_size / 3, _MOST_WITHHELD)
     n_withheld = max(_FEWEST_WITHHELD, int(most * len(fitted) / len(features)))
     far = _without_nearest(features[fitted], labels[fitted], n_withheld)
-    return near if far < min(_LASTING_SHARE * near, near - by_luck) else 0.0
+    share = _LASTING_SHARE if labels.shape[1] <= 2 else _AMONG_MANY_CLASSES
+    return near if far < min(share * near, near - standard_error) else 0.0
 
 
 def closest_relatives(features: np.ndarray) -> np.ndarray:
