@@ -1,4 +1,4 @@
-"""What a model's code can reach outside the model: arrays, generators, files and other code."""
+"""What a model's code can reach outside the model: numbers, generators, files and other code."""
 
 import random
 import sys
@@ -37,14 +37,19 @@ def may_share_state(model: Any) -> bool:
 
 
 def arrays_of(model: Any) -> Counter[Fingerprint]:
-    # One number, such as a loss or a time, can't hold a data set's labels.
-    return Counter(
-        (tuple(each.shape), digest(each))
-        for each in _reached(model)
-        if _is_array(each)
-        and ("float" in str(each.dtype) or "complex" in str(each.dtype))
-        and max(each.shape, default=0) > 1
-    )
+    arrays = (each for each in _reached(model) if _has_floats(each) and not _is_single(each))
+    return Counter((tuple(each.shape), digest(each)) for each in arrays)
+
+
+def numbers_of(model: Any) -> Counter[str]:
+    """The floats that stand alone: in a list, a dict or a variable, or as an array of one."""
+    found = Counter[str]()
+    for each in _reached(model):
+        if not _is_leaf(each):
+            found.update(part.hex() for part in _parts(each) if type(part) is float)
+        elif _has_floats(each) and _is_single(each):
+            found[digest(each)] += 1
+    return found
 
 
 def rewinds_of(model: Any) -> list[Callable[[], Any]]:
@@ -70,15 +75,27 @@ def files_read() -> Iterator[set[tuple[str, int]]]:
 
 
 def _reached(model: Any) -> Iterator[Any]:
-    return reachable(
-        [model],
-        lambda value: _is_array(value) or _is_generator(value) or _only_simulates(value),
-        lambda value: [*parts_of(value), *_named_by(value)],
-    )
+    return reachable([model], _is_leaf, _parts)
+
+
+def _is_leaf(value: Any) -> bool:
+    return _is_array(value) or _is_generator(value) or _only_simulates(value)
+
+
+def _parts(value: Any) -> list[Any]:
+    return [*parts_of(value), *_named_by(value)]
 
 
 def _is_array(value: Any) -> bool:
     return hasattr(type(value), "dtype") and hasattr(type(value), "shape")
+
+
+def _has_floats(value: Any) -> bool:
+    return _is_array(value) and ("float" in str(value.dtype) or "complex" in str(value.dtype))
+
+
+def _is_single(array: Any) -> bool:
+    return max(array.shape, default=0) <= 1
 
 
 def _is_generator(value: Any) -> bool:

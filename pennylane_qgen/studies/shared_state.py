@@ -2,7 +2,7 @@
 
 A first fit gets random labels. A second, on other rows, must not know them, wherever the model may
 have kept them. A few weights can't hold enough labels to show that, so the first fit is then done
-again, while the arrays and the files outside the model are watched.
+again, while the numbers and the files outside the model are watched.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .outer_objects import arrays_of, files_read, rewinds_of
+from .outer_objects import arrays_of, files_read, numbers_of, rewinds_of
 from .prior_knowledge import is_torch
 from .samples import Sample
 from .splits import Rows, Trial, stratified_order
@@ -24,9 +24,13 @@ N_FITS = 3
 _MOST_ROWS = 400
 # A sound model beats them all by luck once in 20,000 studies.
 _ROUNDS, _SHUFFLES_A_ROUND = 100, 200
+# Such as the last fit's loss and time.
+_HARMLESS_NUMBERS = 2
 # A few steps of single precision.
 _NUDGE = 2**-21
 _ADVICE = "So one fit would pass its answers to the next. Create all that it learns inside fit"
+_SEEDED = f"{_ADVICE}, and let its seed decide all that it draws."
+_DIFFERS = "the same fit then gives other predictions"
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,13 @@ class SharingCheck:
     ) -> str | None:
         """None if the first fit fails."""
         at_start, rewinds = arrays_of(self.model), rewinds_of(self.model)
+        numbers_at_start = numbers_of(self.model)
         asked = [first] if second is None else [first, second]
         said, read = self._watched(first, asked)
         if said is None:
             return None
         changed = arrays_of(self.model) - at_start
+        written = numbers_of(self.model) - numbers_at_start
         if second is not None:
             said_next, read_next = self._watched(second, asked)
             if said_next is not None and self._knows(first, said_next[: len(first)], rng):
@@ -75,10 +81,16 @@ class SharingCheck:
         if moved := [shape for shape, _ in changed - (arrays_of(self.model) - at_start)]:
             return (
                 f"keeps an array of shape {max(moved, key=sum)} outside itself, and each fit "
-                f"trains it further. {_ADVICE}: the weights, the network and the optimizer."
+                f"trains it further. {_ADVICE}: the weights, the network and the optimizer. If "
+                "that array is only a log, append to a list instead."
             )
-        if read_again - read and not np.allclose(said_again, said):
-            return _on_files(read_again - read, "the same fit then gives other predictions")
+        # Files and single numbers are often only notes on a fit, so they count if they may matter.
+        if np.allclose(said_again, said):
+            return ""
+        if read_again - read:
+            return _on_files(read_again - read, _DIFFERS)
+        if (n_moved := (written - numbers_of(self.model)).total()) > _HARMLESS_NUMBERS:
+            return f"overwrites {n_moved:,} numbers outside itself, and {_DIFFERS}. {_SEEDED}"
         return ""
 
     def _watched(self, sample: Sample, asked: list[Sample]) -> tuple[Any, set[tuple[str, int]]]:
@@ -99,14 +111,14 @@ class SharingCheck:
 
 
 def _on_files(files: set[tuple[str, int]], effect: str) -> str:
-    return (
-        f"reads {min(files)[0]}, which an earlier fit wrote, and {effect}. {_ADVICE}, and let its "
-        "seed decide all that it draws."
-    )
+    return f"reads {min(files)[0]}, which an earlier fit wrote, and {effect}. {_SEEDED}"
 
 
 def _two_samples(trial: Trial) -> tuple[Sample, Sample]:
-    """A third of some rows that the trial doesn't test on, and the rest. Both keep their order."""
+    """A third of some rows that the trial doesn't test on, and the rest. Both keep their order.
+
+    The third is repeated up to the size of the rest, since a checkpoint may be named by that size.
+    """
     if isinstance(split := trial.split, Rows):
         data = split.data
         rows = np.setdiff1d(np.arange(len(data)), [] if split.test is None else split.test)
@@ -115,7 +127,7 @@ def _two_samples(trial: Trial) -> tuple[Sample, Sample]:
         rows = np.arange(len(data))
     rows = stratified_order(data, rows, trial.seed)[:_MOST_ROWS]
     first, rest = np.split(rows, [-(-len(rows) // 3)])
-    return data.take(np.sort(first)), data.take(np.sort(rest))
+    return data.take(np.sort(np.resize(first, len(rest)))), data.take(np.sort(rest))
 
 
 def _nudged(inputs: Any) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 import pennylane as qml
 import pytest
 import torch
+from sklearn.neighbors import KNeighborsClassifier
 
 import pennylane_qgen as qg
 
@@ -74,6 +75,50 @@ def test_outer_weights_are_refused_even_if_the_same_fit_again_leaves_them_alone(
 
     with pytest.raises(RuntimeError, match="outside itself"):
         run(linear(train), (rng.normal(size=(60, 200)), rng.choice(["high", "low"], 60)))
+
+
+@pytest.mark.parametrize("outer", [list, lambda zeros: dict(enumerate(zeros))])
+@pytest.mark.parametrize("number", [float, np.float64, torch.tensor])
+def test_outer_weights_that_are_single_numbers_are_refused_only_if_they_carry_over(outer, number):
+    weights = outer([number(0.0)] * 3)
+
+    def audit(kept):
+        def train(X, y):
+            new = kept * np.array([float(weights[k]) for k in range(3)])
+            new += X.T @ np.where(y == "high", 1, -1)
+            for k in range(3):
+                weights[k] = number(new[k])
+            return new
+
+        return run(linear(train), (X, CLASSES))
+
+    with pytest.raises(RuntimeError, match="overwrites 3 numbers"):
+        audit(kept=1)
+    assert audit(kept=0).findings["learns"].answer == "yes"
+
+
+@pytest.mark.parametrize("is_seeded", [True, False])
+def test_a_log_of_numbers_is_not_refused(is_seeded):
+    """With a seed it may be overwritten. Without one it may still grow."""
+    log = []
+
+    def train(X, y):
+        if is_seeded:
+            log.clear()
+        log.extend(random.SystemRandom().random() for _ in range(5))
+        return np.array([1, 0 if is_seeded else log[-1] / 2, 0])
+
+    assert run(linear(train), (X, CLASSES)).findings["learns"].answer == "yes"
+
+
+def test_a_model_that_is_stored_under_its_number_of_rows_is_refused():
+    stored = {}
+
+    def train(X, y):
+        return stored.setdefault(len(X), KNeighborsClassifier(1).fit(X, y))
+
+    with pytest.raises(RuntimeError, match="only an earlier fit"):
+        run(qg.FunctionClassifier(train, lambda model, X: model.predict(X)), (X, CLASSES))
 
 
 def test_a_global_generator_and_a_qnode_are_not_taken_for_shared_weights():
