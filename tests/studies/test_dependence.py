@@ -5,6 +5,7 @@ from scipy.ndimage import rotate
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist, cosine
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_moons
+from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -147,6 +148,27 @@ def test_loose_relatives_stop_a_false_yes(width, spread):
     assert learns((X, y), independent=True)[0].answer == "yes" != learns((X, y))[0].answer
     assert learns((X[:160], y[:160]), test=(X[160:], y[160:]))[0].answer == "unclear"
     assert learns((X + 2 * y[:, None], y))[0].answer == "yes"
+
+
+@pytest.mark.parametrize(
+    ("hidden", "step"),
+    [
+        (lambda X: np.exp(3 * X), FunctionTransformer(np.log)),
+        (lambda X: X + 6 * noise(240, 1, seed=2), PCA(whiten=True)),
+        (
+            lambda X: np.c_[X[:, :3], noise(240, 15, seed=2)],
+            FunctionTransformer(lambda X: X[:, :3]),
+        ),
+    ],
+    ids=["skewed", "under a common factor", "among other columns"],
+)
+def test_relatives_that_only_the_models_first_step_shows_stop_a_false_yes(hidden, step):
+    X, y = noise(80, 8)[PATIENT] + 0.15 * noise(240, 8, seed=1), coin(80)[PATIENT]
+    model = make_pipeline(step, NEAREST)
+    assert learns((hidden(X), y), model, independent=True)[0].answer == "yes"
+    assert learns((hidden(X), y), model)[0].answer != "yes"
+    real = noise(240, 8) + 2 * np.outer(y, [1, -1, 0, 0, 0, 0, 0, 0])
+    assert learns((hidden(real), y), model)[0].answer == "yes"
 
 
 def test_withholding_rows_in_closed_form_equals_fitting_without_them(monkeypatch):

@@ -3,7 +3,12 @@
 A pattern lasts when those rows are withheld, and a likeness between relatives does not.
 """
 
+from functools import partial
+from itertools import combinations
+from math import comb
+
 import numpy as np
+import scipy.stats
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 
@@ -18,6 +23,9 @@ _KERNELS = ((2, 1), (0.5, 0.1), (0.125, 0.1))
 # A pattern keeps this share of the vote's correlation. Among many classes, each is more local, and
 # luck matters less.
 _LASTING_SHARE, _AMONG_MANY_CLASSES = 0.7, 0.6
+# In standard errors.
+_CLEARER = 2.5
+_MOST_VIEWED_ROWS, _MOST_SEARCHED_ENTRIES = 2000, 15_000
 
 
 def local_likeness(
@@ -39,6 +47,52 @@ def local_likeness(
     far = _without_nearest(features[fitted], labels[fitted], n_withheld)
     share = _LASTING_SHARE if labels.shape[1] <= 2 else _AMONG_MANY_CLASSES
     return near if far < min(share * near, near - standard_error) else 0.0
+
+
+def hidden_likeness(
+    features: np.ndarray, labels: np.ndarray, strata: np.ndarray, groups: np.ndarray
+) -> float:
+    """The same, as a model sees the rows if it transforms, decorrelates or selects the columns.
+
+    A view counts only if the vote is clearly better in it than in the columns as they are.
+    """
+    n_rows, n_columns = features.shape
+    if n_rows > _MOST_VIEWED_ROWS or n_columns < 2:
+        return 0.0
+    ranked = scipy.stats.norm.ppf(scipy.stats.rankdata(features, axis=0) / (n_rows + 1))
+    # Each with the standard errors that it gains by luck, as the best of all that were tried.
+    views = [(ranked, 0), (_decorrelated(ranked), 0), (_decorrelated(features), 0)]
+    if n_columns > 2 and features.size <= _MOST_SEARCHED_ENTRIES:
+        luck = np.sqrt(2 * np.log(comb(n_columns, 2)))
+        views.append((ranked[:, _telling_columns(ranked, labels, groups)], luck))
+    vote = partial(_by_vote, labels=labels, groups=groups, probes=np.arange(n_rows))
+    plain, standard_error = max(vote(features), 0), 1 / np.sqrt(effective_size(groups))
+    clearer = (v for v, luck in views if vote(v) - plain > (_CLEARER + luck) * standard_error)
+    return max((local_likeness(view, labels, strata, groups) for view in clearer), default=0.0)
+
+
+def _decorrelated(features: np.ndarray) -> np.ndarray:
+    directions, sizes, _ = np.linalg.svd(features - features.mean(0), full_matrices=False)
+    return directions[:, sizes >= 1e-6 * sizes[0]]
+
+
+def _telling_columns(features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> list[int]:
+    """The pair in which a row's nearest tells its label best, and then any column that helps."""
+    gaps = [np.subtract.outer(column, column) ** 2 for column in features.T.astype(np.float32)]
+
+    def vote(distances: np.ndarray) -> float:
+        return _correlation(labels, labels[distances.argmin(1)])
+
+    own = np.where(groups[:, None] == groups, np.float32(np.inf), np.float32(0))
+    pairs = combinations(range(len(gaps)), 2)
+    chosen = list(max(pairs, key=lambda pair: vote(own + gaps[pair[0]] + gaps[pair[1]])))
+    distances = own + gaps[chosen[0]] + gaps[chosen[1]]
+    while others := {k: vote(distances + gap) for k, gap in enumerate(gaps) if k not in chosen}:
+        if others[best := max(others, key=others.__getitem__)] <= vote(distances):
+            break
+        chosen.append(best)
+        distances += gaps[best]
+    return chosen
 
 
 def closest_relatives(features: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from .interpolation import find_interpolated
 from .labels import standardized_labels
 from .near_copies import agree, find_near_copies, linked_groups
 from .order import Drift, find_drift, is_class_by_class
-from .relatives import closest_relatives, local_likeness
+from .relatives import closest_relatives, hidden_likeness, local_likeness
 from .windows import window_order
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 10
@@ -94,14 +94,15 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
         return replace(found, drift=drift)
 
     likeness = partial(local_likeness, measured[kept], labels[kept], rows.strata[kept])
+    hidden = partial(hidden_likeness, *likeness.args)
     before = likeness(known[kept])
     # Where relatives are often each other's nearest rows, joining those may end the likeness.
     if before > _MOSTLY_ALIKE or (before and found.near_copies.size):
         joined = _with_near_copies(found, kept[closest_relatives(measured[kept])], labels)
         if not likeness(joined.groups[kept]):
-            return joined
+            return replace(joined, local_likeness=hidden(joined.groups[kept]))
     after = likeness(found.groups[kept]) if found.near_copies.size else before
-    return replace(found, local_likeness=after)
+    return replace(found, local_likeness=max(after, hidden(found.groups[kept])))
 
 
 def _with_near_copies(found: Dependence, pairs: np.ndarray, labels: np.ndarray) -> Dependence:
