@@ -168,6 +168,8 @@ def _finding(
             "No term is dropped." if row["is_exact"] else f"Any loss is below {margin:.2g}.",
             "This is about the trained model on inputs like these. It does not show that the "
             "training, or the circuit at other weights, can be simulated as cheaply.",
+            "Only its QNodes were replayed. Every other step counts as classical, even if it "
+            "simulates a circuit in another way, or looks up stored results.",
         ]
         if any(replay.noted("loads_states")):
             sentences.append("The imitation needs those terms' expectations in each input state.")
