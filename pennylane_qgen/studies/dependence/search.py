@@ -94,7 +94,7 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
         return replace(found, drift=drift)
 
     likeness = partial(local_likeness, measured[kept], labels[kept], rows.strata[kept])
-    hidden = partial(hidden_likeness, *likeness.args)
+    hidden = partial(hidden_likeness, measured[kept], labels[kept], rows.strata[kept])
     before = likeness(known[kept])
     # Where relatives are often each other's nearest rows, joining those may end the likeness.
     if before > _MOSTLY_ALIKE or (before and found.near_copies.size):
