@@ -4,6 +4,7 @@ Arguments: the folder for the report, how many of the training images to audit, 
 """
 
 import sys
+from functools import partial
 
 import torch
 
@@ -11,14 +12,14 @@ import pennylane_qgen as qg
 
 
 def classical_network(width):
-    """The same two convolutions with ReLU filters, then `width` hidden units."""
+    """The same convolution and pooling with ReLU filters, then `width` hidden units."""
     return torch.nn.Sequential(
-        torch.nn.Conv2d(1, 12, kernel_size=4, stride=4),
+        torch.nn.Conv2d(1, 48, kernel_size=4, stride=2, padding=1),
+        torch.nn.MaxPool2d(4, stride=3, padding=1),
         torch.nn.ReLU(),
-        torch.nn.Conv2d(12, 16, kernel_size=3, stride=2),
-        torch.nn.ReLU(),
+        torch.nn.BatchNorm2d(48, affine=False),
         torch.nn.Flatten(),
-        torch.nn.Linear(16 * 3 * 3, width),
+        torch.nn.Linear(48 * 5 * 5, width),
         torch.nn.ReLU(),
         torch.nn.Linear(width, 10),
     )
@@ -32,14 +33,13 @@ def main(out="runs/audit-fashion-mnist", n_images="500", epochs="40"):
     images, labels = qg.datasets.load_images("fashion-mnist", "train")
     data = qg.datasets.ArrayTask(images, labels).sample(int(n_images), seed=0)
     model = qg.models.QuanvNet((1, 28, 28), 10)
-    width = min(range(1, 300), key=lambda w: abs(count(classical_network(w)) - count(model)))
+    width = min(range(1, 100), key=lambda w: abs(count(classical_network(w)) - count(model)))
     network = qg.models.TorchModel(classical_network(width), 10)
     print(f"Parameters: {model.count_parameters()}, and {count(network)} in the classical network")
-    optimizer = qg.Adam(
-        epochs=int(epochs), learning_rate=0.012, batch_size=128, schedule="one-cycle"
-    )
-    baselines = {"classical network": qg.Classifier(network, optimizer)}
-    audit = qg.audit(qg.Classifier(model, optimizer), data, baselines=baselines, out=out)
+    adam = partial(qg.Adam, epochs=int(epochs), batch_size=128, schedule="one-cycle")
+    clf = qg.Classifier(model, adam(learning_rate=model.layout.learning_rate))
+    baselines = {"classical network": qg.Classifier(network, adam(learning_rate=0.012))}
+    audit = qg.audit(clf, data, baselines=baselines, out=out)
     print(audit)
     print(audit.comparisons.round(3).to_string())
 

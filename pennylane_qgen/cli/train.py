@@ -38,7 +38,7 @@ def train(
     epochs: Annotated[int | None, Option(help="By default, the recipe's.")] = None,
     layout: Annotated[
         str,
-        Option(help="default, small, pooled (mostly circuit), hardware (short circuits) or paper."),
+        Option(help="default, the quicker banded or small, hardware (short circuits) or paper."),
     ] = "default",
     seed: Seed = 0,
     size: Size = None,

@@ -129,13 +129,13 @@ PHASE_RECIPES: dict[str, Callable[[], tuple]] = {
 }
 # Each has a data set, and options of `train_images`.
 IMAGE_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
-    "quanv-fashion-mnist": ("fashion-mnist", {"train_shots": 100}),
+    "quanv-fashion-mnist": ("fashion-mnist", {"layout": "banded", "train_shots": 100}),
+    "quanv-fashion-mnist-default": ("fashion-mnist", {}),
     "quanv-fashion-mnist-hardware": (
         "fashion-mnist",
         {"layout": "hardware", "epochs": 10, "noise": 0.01},
     ),
     "quanv-fashion-mnist-paper": ("fashion-mnist", {"layout": "paper"}),
-    "quanv-fashion-mnist-pooled": ("fashion-mnist", {"layout": "pooled"}),
     "quanv-mnist": ("mnist", {}),
     "quanv-mnist-paper": ("mnist", {"layout": "paper"}),
 }

@@ -17,11 +17,11 @@ LONGEST_SIDE = 64
 
 @dataclass(frozen=True)
 class QuanvSpec:
-    """One quanvolution layer. The first six fields are arguments of :class:`Quanv2d`.
+    """One quanvolution layer. Its first six fields and `amplitudes` go to :class:`Quanv2d`.
 
-    Each position has scales of its own, unless the layer `shares_scales`. Blocks of `pool` outputs
-    are then averaged into one. With a `spread`, each channel is brought to a mean of 0 and that
-    standard deviation, as by a ``BatchNorm2d`` without weights.
+    Each position has scales of its own, unless the layer `shares_scales`. If it `pools`, each side
+    is cut to a third by keeping the largest of 4×4 outputs. With a `spread`, each channel is then
+    brought to a mean of 0 and that standard deviation, as by a ``BatchNorm2d`` without weights.
     """
 
     channels: int
@@ -31,7 +31,8 @@ class QuanvSpec:
     scale: float | None = None
     channels_per_circuit: int | None = None
     shares_scales: bool = False
-    pool: Pair = 1
+    amplitudes: bool = False
+    pools: bool = False
     spread: float | None = None
 
 
@@ -55,6 +56,11 @@ class Layout:
     block: str = "u3"
     mirrored_head: bool = False
     learning_rate: float = 0.012
+
+
+def pooled_side(side: int) -> int:
+    """How many windows of 4 cover a side, in steps of 3 from one place before it."""
+    return side // 3 + 1
 
 
 def _fitted(
@@ -117,13 +123,23 @@ def _for_hardware(input_shape: tuple[int, ...]) -> Layout:
 
 
 def _pooled(input_shape: tuple[int, ...]) -> Layout:
-    """Overlapping patches, and two classifier circuits for each third of a pooled row."""
+    """One layer of overlapping patches, and two classifier circuits for each half of a pooled row."""
     colours, *sides = input_shape
-    shrink, kernel, stride, pool, (rows, columns) = zip(*map(_overlapping, sides), strict=True)
-    scale, n = 5 / math.sqrt(colours * math.prod(kernel)), 3 * rows
-    layer = QuanvSpec(30, kernel, stride, 1, scale, 15, shares_scales=True, pool=pool, spread=0.125)
-    head = 2 * n, 5 / math.sqrt(10 * columns), 80 * math.sqrt(2 * n), shrink, n
-    return Layout((layer,), *head, mirrored_head=True, learning_rate=0.015)
+    shrink, kernel, stride, (rows, columns) = zip(*map(_overlapping, sides), strict=True)
+    scale, n_parts = 4 / math.sqrt(colours * math.prod(kernel)), 2 * rows
+    layer = QuanvSpec(
+        48, kernel, stride, 1, scale, shares_scales=True, amplitudes=True, pools=True, spread=0.04
+    )
+    return Layout(
+        (layer,),
+        head_circuits=2 * n_parts,
+        head_scale=12 / math.sqrt(layer.channels * columns / 2),
+        sharpness=80 * math.sqrt(2 * n_parts),
+        shrink=shrink,
+        head_parts=n_parts,
+        mirrored_head=True,
+        learning_rate=0.04,
+    )
 
 
 def _overlapping(side: int) -> tuple[int, ...]:
@@ -132,12 +148,12 @@ def _overlapping(side: int) -> tuple[int, ...]:
     stride = math.ceil(side / (2 * _MOST_PATCHES))
     kernel = stride + 2
     patches = (side + 2 - kernel) // stride + 1
-    pool = min(2, patches)
-    return shrink, kernel, stride, pool, math.ceil(patches / pool)
+    return shrink, kernel, stride, pooled_side(patches)
 
 
 LAYOUTS: dict[str, Callable[[tuple[int, ...]], Layout]] = {
-    "default": partial(
+    "default": _pooled,
+    "banded": partial(
         _fitted,
         channels=(12, 16),
         gains=(3.2, 1.56, 2.5),
@@ -154,7 +170,6 @@ LAYOUTS: dict[str, Callable[[tuple[int, ...]], Layout]] = {
         sharpness=40,
     ),
     "hardware": _for_hardware,
-    "pooled": _pooled,
     "paper": lambda _: Layout((QuanvSpec(3, 4, 3), QuanvSpec(3, 4, 3))),
 }
 

@@ -16,6 +16,8 @@ from .layouts import Pair
 
 # Angles wrap around at 2π. Inputs far beyond it are pixels that were never scaled.
 _LARGEST_ANGLE = 100
+# Added to a probability, so that its root has a finite slope at 0.
+_ROOT_FLOOR = 1e-3
 
 
 class Quanv2d(torch.nn.Module):
@@ -29,6 +31,9 @@ class Quanv2d(torch.nn.Module):
         n_wires: The wires of a circuit. More channels than wires take more circuits.
         channels_per_circuit: By default `n_wires`. Up to 2^n_wires − 1 channels come from the same
             shots: after ⟨Z⟩ of each wire, ⟨ZZ⟩ of each pair, then of each triple, and so on.
+        amplitudes: An output channel is instead the size of an amplitude, √(p + 0.001) for the
+            probability p of an outcome. A circuit then gives up to 2^n_wires channels, by default
+            all of them, which lie in (0, 1.001).
         scale: The starting value of a trainable scale, beside a bias, on each input of a patch.
             None encodes the inputs as they are.
         image_size: If given, each position of the patch gets a scale and a bias of its own, and
@@ -57,6 +62,7 @@ class Quanv2d(torch.nn.Module):
         *,
         n_wires: int = 4,
         channels_per_circuit: int | None = None,
+        amplitudes: bool = False,
         scale: float | None = None,
         image_size: Pair | None = None,
         white: int | None = None,
@@ -86,8 +92,10 @@ class Quanv2d(torch.nn.Module):
         n_features = in_channels * self.kernel_size[0] * self.kernel_size[1]
         if not isinstance(qdevice, Backend):
             qdevice = Backend(qdevice, shots, noise, diff_method)
-        self._n_channels = share_out(out_channels, _each_circuit(channels_per_circuit, n_wires))
-        self._n_measured = [min(count, n_wires) for count in self._n_channels]
+        self._amplitudes = bool(amplitudes)
+        each = _each_circuit(channels_per_circuit, n_wires, self._amplitudes)
+        self._n_channels = share_out(out_channels, each)
+        self._n_measured = [n_wires if amplitudes else min(n, n_wires) for n in self._n_channels]
         self.circuits = CircuitBank(
             qdevice, len(self._n_measured), n_wires, (*positions, n_features), scale, **options
         )
@@ -137,7 +145,8 @@ class Quanv2d(torch.nn.Module):
         else:
             patches = self._patches(images)
         probs = self.circuits(patches, self._n_measured)
-        return torch.cat(list(map(z_products, probs, self._n_channels)), -1).movedim(-1, -3)
+        read = _amplitude_sizes if self._amplitudes else z_products
+        return torch.cat(list(map(read, probs, self._n_channels)), -1).movedim(-1, -3)
 
     def check_training_images(self, images: torch.Tensor) -> None:
         """Refuse a whole training set that would be read as black."""
@@ -171,13 +180,19 @@ class Quanv2d(torch.nn.Module):
         )
 
 
-def _each_circuit(channels: int | None, n_wires: int) -> int:
-    most = 2 ** check_count("n_wires", n_wires) - 1
+def _amplitude_sizes(probs: torch.Tensor, count: int) -> torch.Tensor:
+    # The noise of `train_shots` can push a probability below 0.
+    return (probs[..., :count].relu() + _ROOT_FLOOR).sqrt()
+
+
+def _each_circuit(channels: int | None, n_wires: int, amplitudes: bool) -> int:
+    n_outcomes = 2 ** check_count("n_wires", n_wires)
+    most = n_outcomes if amplitudes else n_outcomes - 1
     if channels is not None and check_count("channels_per_circuit", channels) > most:
         raise ValueError(
             f"channels_per_circuit is at most {most} with {n_wires} wires, but got {channels}."
         )
-    return channels or n_wires
+    return channels or (n_outcomes if amplitudes else n_wires)
 
 
 def as_fractions(pixels: torch.Tensor, like: torch.Tensor, white: int | None) -> torch.Tensor:

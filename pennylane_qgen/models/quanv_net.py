@@ -21,7 +21,7 @@ from ..devices.running.backend import Backend
 from .augmentation import moved_at_random
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
-from .layouts import Layout, find_layout
+from .layouts import Layout, find_layout, pooled_side
 from .model import CircuitModel, Recipe
 from .quanv2d import Quanv2d, as_fractions, as_pair
 from .standardizing import Standardize
@@ -46,14 +46,14 @@ class QuanvNet(CircuitModel):
     Args:
         input_shape: (C, H, W).
         n_classes: Up to 64. The head gets as many wires as they need.
-        layout: ``"default"``, the quicker ``"small"``, ``"pooled"`` (mostly circuit weights),
+        layout: ``"default"``, the quicker ``"banded"`` and ``"small"`` (mostly classical scales),
             ``"hardware"`` (short circuits), ``"paper"`` (Yun et al.), or a :class:`Layout`. The
             first four adapt to `input_shape`.
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         head: ``"pvm"`` or ``"pauli-z"``.
         beta: The temperature of a Pauli-Z head.
         shift: In training, images move at random by up to this many pixels along each side.
-            It is a sixteenth of the shorter side for ``"default"`` and ``"pooled"``, and else 0.
+            It is a sixteenth of the shorter side for ``"default"`` and ``"banded"``, and else 0.
         flip: In training, half of the images are mirrored from left to right.
         white: The value of white in integer images. The default is 65,535 for ``uint16``, and 255
             for any other type.
@@ -101,7 +101,7 @@ class QuanvNet(CircuitModel):
         self.layout = find_layout(layout, self.input_shape)
         self.backend = Backend(qdevice, shots, noise, diff_method)
         if shift is None:
-            shift = min(self.input_shape[1:]) // 16 if layout in ("default", "pooled") else 0
+            shift = min(self.input_shape[1:]) // 16 if layout in ("default", "banded") else 0
         # The layout is spelled out, so a saved model outlives a change to the named ones.
         self.config = {
             "input_shape": self.input_shape,
@@ -129,6 +129,7 @@ class QuanvNet(CircuitModel):
                 channels,
                 *geometry,
                 channels_per_circuit=spec.channels_per_circuit,
+                amplitudes=spec.amplitudes,
                 scale=spec.scale,
                 image_size=None if spec.shares_scales else size,
                 qdevice=self.backend,
@@ -138,9 +139,9 @@ class QuanvNet(CircuitModel):
             self.layers.append(layer)
             channels, size = spec.channels, layer.output_size(size)
             self._most_patches = max(self._most_patches, math.prod(size))
-            if (pool := as_pair("pool", spec.pool)) != (1, 1):
-                self.layers.append(torch.nn.AvgPool2d(pool, ceil_mode=True))
-                size = math.ceil(size[0] / pool[0]), math.ceil(size[1] / pool[1])
+            if spec.pools:
+                self.layers.append(torch.nn.MaxPool2d(4, stride=3, padding=1, ceil_mode=True))
+                size = pooled_side(size[0]), pooled_side(size[1])
             if spec.spread is not None:
                 self.layers.append(Standardize(channels, spec.spread))
         self.classifier = ClassifierCircuits(

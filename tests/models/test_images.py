@@ -90,9 +90,29 @@ def test_further_channels_are_products_of_z_from_the_same_circuit():
     torch.testing.assert_close(layer(image).flatten(), torch.stack(products()))
 
 
+def test_amplitude_channels_are_the_roots_of_default_qubits_probabilities():
+    layer = Quanv2d(1, 20, 2, amplitudes=True).double()
+    image = torch.tensor(IMAGES[0, :, :2, :2])
+    probs = [gate_by_gate(image.flatten(), weights)[0][:10] for weights in layer.circuits.weights]
+    torch.testing.assert_close(layer(image).flatten(), (torch.cat(probs) + 0.001).sqrt())
+
+
+def test_the_default_model_has_a_gradient_with_very_few_shots():
+    model = QuanvNet((1, 4, 4), 2)
+    with qg.devices.seeded(0), scoped(train_shots=2):
+        model(IMAGES[..., :4, :4])[:, 0].sum().backward()
+    assert all(weights.grad.isfinite().all() for weights in model.parameters())
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 4), (1, 28, 28), (3, 32, 32), (3, 200, 90)], ids=str)
+def test_most_parameters_of_the_default_model_are_in_circuits(shape):
+    counts = QuanvNet(shape, 10).count_parameters()
+    assert counts["circuit"] >= 2 * counts["classical"]
+
+
 def test_a_standardizing_model_predicts_each_image_alone_and_refits_afresh(tmp_path):
     images, labels = np.random.default_rng(0).random((8, 1, 4, 4)), np.arange(8) % 2
-    layout = Layout((QuanvSpec(6, 2, 1, 0, 1.0, 6, True, pool=2, spread=0.25),), 2, 0.5)
+    layout = Layout((QuanvSpec(6, 2, 1, 0, 1.0, 6, True, pools=True, spread=0.25),), 2, 0.5)
     clf = qg.Classifier(QuanvNet((1, 4, 4), 2, layout), qg.Adam(epochs=3), seed=0)
     together = clf.fit(images, labels).outputs(images)
     qg.save(clf, tmp_path / "model.safetensors")
@@ -147,7 +167,7 @@ def test_each_type_of_pixel_is_read_rightly_or_refused(model):
             model(pixels)
 
 
-@pytest.mark.parametrize("layout", ["default", "pooled", "hardware"])
+@pytest.mark.parametrize("layout", ["default", "banded", "hardware"])
 @settings(max_examples=5)
 @given(st.sampled_from([1, 3]), st.integers(4, 140), st.integers(4, 70))
 @example(1, 4, 4)
@@ -174,7 +194,7 @@ def test_the_default_layout_stops_growing():
         (lambda m: QuanvNet((28, 28, 3), 10), "channels first"),
         (lambda m: QuanvNet((1, 8, 8), 10, "paper"), "at least 13×13"),
         (lambda m: QuanvNet((1, 28, 28), 65), "too many for the head"),
-        (lambda m: QuanvNet((1, 28, 28), 10, "big"), "'default', 'small', .*'paper'"),
+        (lambda m: QuanvNet((1, 28, 28), 10, "big"), "'default', .*'paper'"),
         (lambda m: Quanv2d(1, 1, 3)(torch.zeros(1, 1, 2, 5)), "smaller than the 3×3 kernel"),
         (lambda m: Quanv2d(1, 1, 3, n_wires=7), "at most 6 wires"),
         (lambda m: Quanv2d(1, 1, 3, channels_per_circuit=16), "at most 15"),
@@ -321,5 +341,5 @@ def test_a_saved_model_keeps_its_white_and_refuses_another_bit_depth():
 
 def test_the_cost_names_the_largest_circuit_of_any_layer():
     """The second layer reads 3·3·12 values, four at a time, with eight CNOTs in between."""
-    cost = QuanvNet((1, 28, 28), 10, shots=10).cost(np.zeros((1, 1, 28, 28)))
+    cost = QuanvNet((1, 28, 28), 10, "banded", shots=10).cost(np.zeros((1, 1, 28, 28)))
     assert (cost.circuits, cost.two_qubit_gates) == (49 * 3 + 9 * 4 + 12, 27 * 8)
