@@ -38,7 +38,7 @@ SIZES = {
     8: Size(
         (0, 0.01, 0.03, 0.1, 0.2, 0.3), 8, 12, 200, qg.LBFGS(epochs=60, attempts=1, patience=10)
     ),
-    32: Size((0, 0.03, 0.1), 2, 8, 40, qg.LBFGS(epochs=40, attempts=1, target_loss=0.15)),
+    32: Size((0, 0.03, 0.1), 8, 8, 40, qg.LBFGS(epochs=40, attempts=1, target_loss=0.15)),
 }
 
 
@@ -79,9 +79,9 @@ def draw(table):
         for shift, (name, curve) in zip((-0.1, 0.1), fits.groupby("curve"), strict=True):
             places = curve["error"].rank(method="dense") + shift
             summary = curve["accuracy"].groupby(places).agg(["mean", half_width])
-            # An interval from two repeats would span the whole axis.
-            widths = summary["half_width"] if curve["repeat"].nunique() > 2 else None
-            bars = axis.errorbar(summary.index, summary["mean"], widths, marker="o", label=name)
+            bars = axis.errorbar(
+                summary.index, summary["mean"], summary["half_width"], marker="o", label=name
+            )
             axis.plot(places, curve["accuracy"], ".", color=bars[0].get_color(), alpha=0.3)
         errors = sorted(set(fits["error"]))
         axis.set_xticks(range(1, len(errors) + 1), [f"{error:.0%}" for error in errors])

@@ -19,9 +19,10 @@ LONGEST_SIDE = 64
 class QuanvSpec:
     """One quanvolution layer. Its first six fields and `amplitudes` go to :class:`Quanv2d`.
 
-    Each position has scales of its own, unless the layer `shares_scales`. If it `pools`, each side
-    is cut to a third by keeping the largest of 4×4 outputs. With a `spread`, each channel is then
-    brought to a mean of 0 and that standard deviation, as by a ``BatchNorm2d`` without weights.
+    Each position has scales of its own, unless the layer `shares_scales`. Blocks of `pool` outputs
+    are then averaged into one. `max_pool` cuts each side to a third, by keeping the largest of 4×4
+    outputs. With a `spread`, each channel is brought to a mean of 0 and that standard deviation, as
+    by a ``BatchNorm2d`` without weights.
     """
 
     channels: int
@@ -31,9 +32,10 @@ class QuanvSpec:
     scale: float | None = None
     channels_per_circuit: int | None = None
     shares_scales: bool = False
-    amplitudes: bool = False
-    pools: bool = False
+    pool: Pair = 1
     spread: float | None = None
+    amplitudes: bool = False
+    max_pool: bool = False
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,15 @@ def _pooled(input_shape: tuple[int, ...]) -> Layout:
     shrink, kernel, stride, (rows, columns) = zip(*map(_overlapping, sides), strict=True)
     scale, n_parts = 4 / math.sqrt(colours * math.prod(kernel)), 2 * rows
     layer = QuanvSpec(
-        48, kernel, stride, 1, scale, shares_scales=True, amplitudes=True, pools=True, spread=0.04
+        48,
+        kernel,
+        stride,
+        1,
+        scale,
+        shares_scales=True,
+        spread=0.04,
+        amplitudes=True,
+        max_pool=True,
     )
     return Layout(
         (layer,),

@@ -139,7 +139,10 @@ class QuanvNet(CircuitModel):
             self.layers.append(layer)
             channels, size = spec.channels, layer.output_size(size)
             self._most_patches = max(self._most_patches, math.prod(size))
-            if spec.pools:
+            if (pool := as_pair("pool", spec.pool)) != (1, 1):
+                self.layers.append(torch.nn.AvgPool2d(pool, ceil_mode=True))
+                size = math.ceil(size[0] / pool[0]), math.ceil(size[1] / pool[1])
+            if spec.max_pool:
                 self.layers.append(torch.nn.MaxPool2d(4, stride=3, padding=1, ceil_mode=True))
                 size = pooled_side(size[0]), pooled_side(size[1])
             if spec.spread is not None:

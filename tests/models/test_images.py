@@ -112,7 +112,7 @@ def test_most_parameters_of_the_default_model_are_in_circuits(shape):
 
 def test_a_standardizing_model_predicts_each_image_alone_and_refits_afresh(tmp_path):
     images, labels = np.random.default_rng(0).random((8, 1, 4, 4)), np.arange(8) % 2
-    layout = Layout((QuanvSpec(6, 2, 1, 0, 1.0, 6, True, pools=True, spread=0.25),), 2, 0.5)
+    layout = Layout((QuanvSpec(6, 2, 1, 0, 1.0, 6, True, pool=2, spread=0.25),), 2, 0.5)
     clf = qg.Classifier(QuanvNet((1, 4, 4), 2, layout), qg.Adam(epochs=3), seed=0)
     together = clf.fit(images, labels).outputs(images)
     qg.save(clf, tmp_path / "model.safetensors")

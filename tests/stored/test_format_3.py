@@ -35,7 +35,7 @@ OWN_MODELS = {
 
 def quanv_net():
     """Its layout is spelled out, since the named ones may change."""
-    layer = QuanvSpec(6, 2, 2, 1, 0.5, 6, True, amplitudes=True, pools=True, spread=0.25)
+    layer = QuanvSpec(6, 2, 2, 1, 0.5, 6, shares_scales=True, pool=2, spread=0.25)
     layout = Layout((layer,), 2, 0.4, 30, 1, 2, "u3", mirrored_head=True, learning_rate=0.01)
     return qg.models.QuanvNet((1, 6, 6), 2, layout, shift=1, flip=True, white=4095)
 
