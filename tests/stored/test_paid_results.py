@@ -31,7 +31,9 @@ def fit(device):
 
 def restore(kind, release):
     folder = Path(__file__).parent / FOLDERS[release] / kind.__name__.lower()
-    return shutil.copytree(folder, cache_folder("jobs") / "failed.0")
+    kept = shutil.copytree(folder, cache_folder("jobs") / "failed.0")
+    kept.touch()  # The copy has the age of the clone, and old results are deleted.
+    return kept
 
 
 @pytest.mark.parametrize(("kind", "release"), KEPT)
