@@ -105,7 +105,7 @@ def compare_qcnns(n_qubits):
 def compare_image_fits(batch_size):
     def seconds_a_step(where, n_steps, qdevice=None):
         images = np.random.default_rng(0).integers(0, 256, (n_steps * batch_size, 28, 28), np.uint8)
-        model = qg.models.QuanvNet((1, 28, 28), 10, qdevice=qdevice).to(where)
+        model = qg.models.QuanvNet((1, 28, 28), 10, "banded", qdevice).to(where)
         clf = qg.Classifier(model, optimizer=qg.Adam(epochs=2, batch_size=batch_size), seed=0)
         history = clf.fit(images, np.arange(len(images)) % 10).history_
         return np.diff(history["seconds"])[-1] / n_steps

@@ -50,9 +50,9 @@ plt.show()
 #
 # A larger model
 # --------------
-# Our default architecture, or *layout*, has more circuits of the same size, and a trainable scale
-# on every angle that encodes an input. The *zoo*, our set of trained models, holds one for
-# Fashion-MNIST. Its *card* says how it was trained.
+# Our own architectures, or *layouts*, have more circuits of four wires, and a trainable scale on
+# every angle that encodes an input. The *zoo*, our set of trained models, holds several for
+# Fashion-MNIST. A model's *card* says how it was trained.
 
 clf = qg.zoo.load("quanv-fashion-mnist")
 print(clf.card)
