@@ -125,7 +125,7 @@ def _for_hardware(input_shape: tuple[int, ...]) -> Layout:
 
 
 def _pooled(input_shape: tuple[int, ...]) -> Layout:
-    """One layer of overlapping patches, and two classifier circuits for each half of a pooled row."""
+    """Overlapping patches, and two classifier circuits for each half of a pooled row."""
     colours, *sides = input_shape
     shrink, kernel, stride, (rows, columns) = zip(*map(_overlapping, sides), strict=True)
     scale, n_parts = 4 / math.sqrt(colours * math.prod(kernel)), 2 * rows
