@@ -93,7 +93,7 @@ def sharpness(
     from ..training.objective import Goal, Objective
 
     check_positive("radius", radius)
-    model = copy.deepcopy(clf.model_)
+    model = copy.deepcopy(clf.model_).eval()
     batch, weights = model.prepare(X), model.flat_weights()[None]
     targets = _outcomes(clf, y, len(batch))
     objective = Objective(

@@ -1,7 +1,8 @@
 """What `Classifier` and `Regressor` share."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any, Self
 
@@ -137,13 +138,13 @@ class Estimator(BaseEstimator):
         """A method of the trained model, on all the rows of `X`."""
         model, batch = self.model_, prepared(self.model_, X)
         self._check_features(X, batch, reset=False)
-        size = model.chunk_size if model.splits_batches() else len(batch)
 
         def run() -> np.ndarray:
+            size = model.chunk_size if model.splits_batches() else len(batch)
             chunks = (batch[start : start + size] for start in range(0, len(batch), size))
             return np.concatenate([function(chunk).numpy(force=True) for chunk in chunks])
 
-        with torch.no_grad(), model.routing():
+        with torch.no_grad(), _in_eval_mode(model), model.routing():
             return within_budget(run, "this prediction", self.max_circuits)
 
     def _check_features(self, X: Any, batch: Any, reset: bool) -> None:
@@ -169,6 +170,18 @@ class Estimator(BaseEstimator):
                 "QNode in qg.models.QNodeModel, and any other torch module in qg.models.TorchModel."
             )
         return self.model
+
+
+@contextmanager
+def _in_eval_mode(model: Model) -> Iterator[None]:
+    """A training loop of the user's own may have left `model_` in training mode, and may go on."""
+    training = [layer for layer in model.modules() if layer.training]
+    model.eval()
+    try:
+        yield
+    finally:
+        for layer in training:
+            layer.training = True
 
 
 def _changed(optimizer: Optimizer | str | None, changes: dict[str, Any]) -> Optimizer:

@@ -343,3 +343,38 @@ def test_the_cost_names_the_largest_circuit_of_any_layer():
     """The second layer reads 3·3·12 values, four at a time, with eight CNOTs in between."""
     cost = QuanvNet((1, 28, 28), 10, "banded", shots=10).cost(np.zeros((1, 1, 28, 28)))
     assert (cost.circuits, cost.two_qubit_gates) == (49 * 3 + 9 * 4 + 12, 27 * 8)
+
+
+def noisy_patterns(shape, n_images):
+    rng, labels = np.random.default_rng(0), np.arange(n_images) % 3
+    return 0.8 * rng.random((3, *shape))[labels] + 0.2 * rng.random((n_images, *shape)), labels
+
+
+@pytest.mark.parametrize("layout", ["default", "hardware"])
+def test_a_short_fit_predicts_as_it_did_in_training(layout):
+    images, labels = noisy_patterns((1, 5, 7), 18)
+    clf = qg.Classifier(QuanvNet((1, 5, 7), 3, layout), qg.Adam(epochs=8), seed=0)
+    predicting = clf.fit(images, labels).model_
+    stored = predicting(images)
+    assert clf.score(images, labels) == 1
+    assert (predicting.train()(images) - stored).abs().max() < 0.01
+
+
+@pytest.mark.parametrize("layout", ["default", "hardware"])
+def test_a_batch_of_one_image_with_one_position_trains(layout):
+    images, labels = noisy_patterns((1, 2, 2), 6)
+    model = QuanvNet((1, 2, 2), 3, layout)
+    assert model(images[:1]).allclose(model.eval()(images[:1]))
+    clf = qg.Classifier(model, qg.Adam(epochs=4, batch_size=1), seed=0).fit(images, labels)
+    assert clf.history_["loss"].iloc[-1] < clf.history_["loss"].iloc[0]
+
+
+def test_a_model_left_in_training_mode_predicts_and_is_measured_as_before():
+    images, labels = noisy_patterns((1, 4, 4), 6)
+    clf = qg.Classifier(QuanvNet((1, 4, 4), 3), qg.Adam(epochs=2), seed=0).fit(images, labels)
+    sharpness = partial(qg.generalization.sharpness, clf, images, labels, steps=1)
+    scores, rise = clf.class_scores(images), sharpness()
+    clf.model_.train()
+    np.testing.assert_allclose(clf.class_scores(images[:1]), scores[:1], atol=1e-6)
+    assert sharpness() == pytest.approx(rise)
+    assert all(layer.training for layer in clf.model_.modules())
