@@ -47,6 +47,8 @@ report = qg.randomization_test(Watched(1), data, [6, 9, 12, 15], **options)
 report.table.to_csv("table.csv", index=False)
 print(report.failures["error"].tolist())
 """
+# The missing one, a stored one of each other size, and three to look for shared state.
+FITS_TO_RESUME = 1 + 3 + 3
 
 
 def count_fits():
@@ -85,7 +87,7 @@ def test_a_killed_sweep_resumes():
     Path("hang").unlink()
     count_fits()
     rerun()
-    assert count_fits() == 1 + 3  # A stored fit of each size is done again, as a check.
+    assert count_fits() == FITS_TO_RESUME
     assert len(list(Path().glob("out/fits/*.json"))) == 4
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
@@ -98,7 +100,7 @@ def test_a_killed_worker_sinks_only_its_own_fits():
     Path("crash").unlink()
     count_fits()
     assert rerun().strip() == "[]"
-    assert count_fits() == 1 + 3
+    assert count_fits() == FITS_TO_RESUME
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
