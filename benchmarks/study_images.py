@@ -1,7 +1,6 @@
 """The accuracy of the image models.
 
 study_images.py train DATA [LAYOUT] [SEEDS] [ROOT]   `qgen train` with seeds such as 0,1,2
-study_images.py digits                               the default model on scikit-learn's digits
 study_images.py shots NAME [ROOT]                    a zoo model at finite shots
 study_images.py logistic DATA [ROOT]                 logistic regression
 
@@ -14,9 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
 
 import pennylane_qgen as qg
 from pennylane_qgen.experiments.image_data import image_data
@@ -37,16 +34,6 @@ def train(name, layout="default", seeds="0,1,2", root=None):
     print(f"{name}, {layout} layout: {np.mean(accuracies):.2%}, the mean of {len(accuracies)}")
 
 
-def digits():
-    data = load_digits()
-    for seed in range(3):
-        train, test, train_labels, test_labels = train_test_split(
-            data.images / 16, data.target, stratify=data.target, random_state=seed
-        )
-        clf = qg.Classifier(qg.models.QuanvNet((1, 8, 8), 10), seed=seed).fit(train, train_labels)
-        print(f"digits, seed {seed}: {clf.score(test, test_labels):.2%}", flush=True)
-
-
 def shots(name, root=None):
     clf = qg.zoo.load(name)
     test = qg.datasets.load_images(clf.card["evaluation"]["data_set"], "test", root)
@@ -63,5 +50,5 @@ def logistic(name, root=None):
 
 
 if __name__ == "__main__":
-    studies = {"train": train, "digits": digits, "shots": shots, "logistic": logistic}
+    studies = {"train": train, "shots": shots, "logistic": logistic}
     studies[sys.argv[1]](*sys.argv[2:])

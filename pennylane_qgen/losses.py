@@ -52,7 +52,7 @@ def softmax_loss(
 
 
 def least_likely_loss(probs: TensorLike, labels: Any, *, evening: float = 0.0) -> TensorLike:
-    """The probability of the true class, to be minimized (Gil-Fuster et al., Eq. 6).
+    """The probability of the true class, to be minimized (Gil-Fuster et al., Equation 6).
 
     `evening` weighs a term that evens out the wrong classes: the mean of their squared pairwise
     differences.

@@ -30,7 +30,7 @@ def fig3b(
     seed: int = 0,
     executor: Workers = None,
 ) -> pd.DataFrame:
-    """Run the experiment, and return its table. The arguments are those of :func:`fig3a`.
+    """Train on corrupted labels, and return the table. It takes the arguments of :func:`fig3a`.
 
     It writes ``results.csv``, ``curves.csv`` and ``fig3b.png`` into `out`.
 

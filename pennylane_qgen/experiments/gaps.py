@@ -30,7 +30,9 @@ def fig3a(
     seed: int = 0,
     executor: Workers = None,
 ) -> pd.DataFrame:
-    """Run the experiment, write ``results.csv`` and ``fig3a.png`` into `out`, and return the table.
+    """Measure the gap on real labels and on noise, and return the table.
+
+    It writes ``results.csv`` and ``fig3a.png`` into `out`.
 
     As in the paper, the figure averages over the numbers of qubits.
 

@@ -52,7 +52,7 @@ def gram_matrix(
     qdevice: QDevice = None,
     seed: Seed = None,
 ) -> np.ndarray:
-    """W_ij = tr(ρᵢ σⱼ) (Eq. 14), for pure states, dense or MPS, or for density matrices.
+    """W_ij = tr(ρᵢ σⱼ) (Equation 14), for pure states, dense or MPS, or for density matrices.
 
     Args:
         states: The ρᵢ.

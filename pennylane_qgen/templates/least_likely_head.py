@@ -8,7 +8,7 @@ from .head import Head
 
 
 class LeastLikelyHead(Head):
-    """Measure the wires, and predict the *least* likely outcome (Gil-Fuster et al., Eq. 4).
+    """Measure the wires, and predict the *least* likely outcome (Gil-Fuster et al., Equation 4).
 
     Args:
         wires: The wires to measure.

@@ -15,7 +15,7 @@ from .template import Template, check_weights, recorded
 
 
 class MemorizingCircuit(Template):
-    """Measures ``Σ z_k |φ_k⟩⟨φ_k|`` on an input register (Gil-Fuster et al., App. B).
+    """Measures ``Σ z_k |φ_k⟩⟨φ_k|`` on an input register (Gil-Fuster et al., Appendix B).
 
     It encodes ``√(|z_k| / ‖z‖₁)`` on ⌈log₂ N⌉ auxiliary wires, and where they read k it undoes the
     preparation of φ_k. Measure ``qml.probs`` of all the wires, and pass the result to `read_out`.
