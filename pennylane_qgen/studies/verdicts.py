@@ -222,19 +222,18 @@ def number(value: float, decimals: int | None = None) -> str:
     return f"{value:z.{decimals}f}" if abs(value) < 1e5 else f"{value:.2e}"
 
 
-def is_tiny(*values: float) -> bool:
-    """Whether these need a power of ten, as errors of targets in small units do."""
-    return 0 < max(map(abs, values)) < 0.005
+def numbers(values: Sequence[float], decimals: int) -> list[str]:
+    """With powers of ten if they are all tiny, as errors of targets in small units are."""
+    if 0 < max(map(abs, values)) < 0.005:
+        return [f"{each:.2e}" if each else "0" for each in values]
+    return [number(each, decimals) for each in values]
 
 
 def with_interval(found: Interval, p_value: float | None = None) -> str:
     """With more decimals where two would show no width, or hide the sign of an end."""
     sizes = [found.high - found.low, *(abs(end) for end in (found.low, found.high) if end)]
     decimals = 2 if min(sizes) >= 0.005 else 3 if min(sizes) >= 0.0005 else 4
-    estimate, low, high = (
-        f"{each:z.2e}" if is_tiny(*astuple(found)) else number(each, decimals)
-        for each in astuple(found)
-    )
+    estimate, low, high = numbers(astuple(found), decimals)
     test = "" if p_value is None else f", {p_text(p_value)}"
     return f"{estimate} (95% interval {low} to {high}{test})"
 

@@ -12,7 +12,8 @@ from pennylane_qgen.studies.data import Data
 from pennylane_qgen.studies.scoring import Scorer
 from pennylane_qgen.studies.splits import Rows, label_reuse
 from pennylane_qgen.studies.statistics import Scores
-from pennylane_qgen.studies.uncertainty import holm
+from pennylane_qgen.studies.uncertainty import Interval, holm
+from pennylane_qgen.studies.verdicts import with_interval
 
 STUDY = runpy.run_path(str(ROOT / "benchmarks/study_verdicts.py"))
 
@@ -110,6 +111,11 @@ def test_singling_out_rare_rows_is_not_memorizing(counts):
     audit = qg.audit(STUDY["Centroid"], data, questions="memorizes", executor="serial")
     found = audit.findings["memorizes"]
     assert found.estimate > 0.9 and found.answer == "unclear" and "rare classes" in found.sentence
+
+
+def test_tiny_scores_keep_their_digits_and_zero_is_plain():
+    assert with_interval(Interval(0, -2e-4, 1e-13)) == "0 (95% interval -2.00e-04 to 1.00e-13)"
+    assert with_interval(Interval(0, -0.1, 0.1)) == "0.00 (95% interval -0.10 to 0.10)"
 
 
 def test_holms_correction():

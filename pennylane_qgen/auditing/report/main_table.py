@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..._style import COLOURS, plain
 from ...studies.arms import BASELINE
-from ...studies.verdicts import is_tiny, number
+from ...studies.verdicts import numbers
 from .figures import GUIDE, Plot, capitalized, short
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _score_cell(row: pd.Series, decimals: int) -> Cell:
     if np.isnan(row["score"]):
         return Cell(has_failures=True)
     found = [row[k] for k in ("score", "score_low", "score_high")]
-    value, low, high = (f"{v:z.2e}" if is_tiny(*found) else number(v, decimals) for v in found)
+    value, low, high = numbers(found, decimals)
     is_best = not (row["is_beaten"] or row["failed"] or row["is_doubted"])
     return Cell(value, low, high, is_best, row["failed"] > 0, row["is_doubted"])
 
