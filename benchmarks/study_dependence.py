@@ -19,7 +19,9 @@ from sklearn.datasets import (
     load_digits,
     load_iris,
     load_wine,
+    make_blobs,
     make_circles,
+    make_classification,
     make_moons,
 )
 from sklearn.model_selection import KFold
@@ -78,11 +80,25 @@ def near_copies(rng, shift, copies=3, jitter=0.05, width=4, n=100):
     return mixed_up(rng, X + jitter * rng.normal(size=X.shape), y, copies)
 
 
-def patients(rng, shift, width, jitter, fresh=0):
-    """Three shuffled rows for each of 80 patients, with `fresh` columns that they don't share."""
-    X, y = (np.repeat(each, 3, 0) for each in plain(rng, shift, 80, width))
-    X = np.c_[X + jitter * rng.normal(size=X.shape), rng.normal(size=(240, fresh))]
-    return mixed_up(rng, X, y, 3)
+def patients(rng, shift, width, jitter, fresh=0, n=80, rows=3):
+    """Shuffled rows of `n` patients, with `fresh` columns that a patient's rows don't share."""
+    X, y = (np.repeat(each, rows, 0) for each in plain(rng, shift, n, width))
+    X = np.c_[X + jitter * rng.normal(size=X.shape), rng.normal(size=(len(y), fresh))]
+    return mixed_up(rng, X, y, rows)
+
+
+def hidden(rng, shift, hide, first_step):
+    """Patients who show only after the models' first step."""
+    X, y = (arguments := patients(rng, shift, 8, 0.15))["data"]
+    return arguments | {"data": (hide(X, rng), y), "first_step": first_step}
+
+
+def with_factor(X, rng):
+    return X + 6 * rng.normal(size=(len(X), 1))
+
+
+def among_others(X, rng):
+    return np.c_[X[:, :3], rng.normal(size=(len(X), 15))]
 
 
 def of_ten_classes(rng, shift):
@@ -164,6 +180,7 @@ def clusters(rng, shift, count, is_sorted=False):
     return {"data": (X, y)} if is_sorted else mixed_up(rng, X, y)
 
 
+large_groups = partial(patients, n=10, rows=20)
 DEPENDENT = {
     "features that drift (0.95), labels in runs": partial(drifting, memory=0.95),
     "features that drift (0.8), labels in runs": partial(drifting, memory=0.8),
@@ -182,6 +199,21 @@ DEPENDENT = {
     "patients who vary by 0.55 in four": partial(patients, width=4, jitter=0.55),
     "patients who vary by 0.8 in four": partial(patients, width=4, jitter=0.8),
     "patients who vary by 0.8 in ten": partial(patients, width=10, jitter=0.8),
+    "patients in skewed columns": partial(
+        hidden, hide=lambda X, rng: np.exp(3 * X), first_step=np.log
+    ),
+    "patients under a common factor": partial(hidden, hide=with_factor, first_step=np.diff),
+    "patients in 3 of 18 columns": partial(
+        hidden, hide=among_others, first_step=lambda X: X[:, :3]
+    ),
+    "10 large groups that vary by 0.1 in four": partial(large_groups, width=4, jitter=0.1),
+    "10 large groups that vary by 0.3 in four": partial(large_groups, width=4, jitter=0.3),
+    "10 large groups that vary by 0.5 in four": partial(large_groups, width=4, jitter=0.5),
+    "10 large groups that vary by 0.5 in eight": partial(large_groups, width=8, jitter=0.5),
+    "10 large groups that vary by 1 in 20": partial(large_groups, width=20, jitter=1),
+    "6 large groups that vary by 0.3 in eight": partial(
+        large_groups, width=8, jitter=0.3, n=6, rows=40
+    ),
     "oversampled by SMOTE, to three decimals": smote,
     "oversampled, with noise of 0.1": partial(smote, noise=0.1),
     "oversampled, each column apart": partial(smote, by_column=True),
@@ -204,11 +236,16 @@ INDEPENDENT = {
     "sorted by class, two features": partial(by_class, width=2),
     "in 5 tight clusters": partial(clusters, count=5),
     "in 5 tight clusters, one after another": partial(clusters, count=5, is_sorted=True),
+    "in 5 tight clusters, shifted by 3": lambda rng, shift: clusters(rng, 3, 5),
     "in 25 tight clusters": partial(clusters, count=25),
     "shifted by only 0.8": lambda rng, shift: {"data": plain(rng, 0.8, 200)},
     "moons, 40 rows": partial(toy, make=make_moons, n_samples=40, noise=0.2),
     "moons, 100 rows": partial(toy, make=make_moons, n_samples=100, noise=0.2),
     "circles, 100 rows": partial(toy, make=make_circles, n_samples=100, noise=0.05),
+    "blobs, 100 rows": partial(toy, make=make_blobs),
+    "make_classification, 200 rows": partial(
+        toy, make=make_classification, n_samples=200, n_features=4
+    ),
     "iris, 60 rows": partial(real, load=load_iris, n=60),
     "wine, 100 rows": partial(real, load=load_wine, n=100),
     "breast cancer, 200 rows": partial(real, load=load_breast_cancer, n=200),
@@ -219,44 +256,48 @@ INDEPENDENT = {
 }
 
 
-class Flat:
-    """`model` on the pixels of images, which it is trained on with their mirror images."""
+def flat(X):
+    return X.reshape(len(X), -1)
 
-    def __init__(self, model, seed):
-        self.model = model(seed)
+
+class Prepared:
+    """`model` after a first step. It is trained on images with their mirror images."""
+
+    def __init__(self, model, first_step, seed):
+        self.model, self.first_step = model(seed), first_step
 
     def fit(self, X, y):
         if X.ndim == 3:
             X, y = np.r_[X, X[:, :, ::-1]], np.r_[y, y]
-        self.model.fit(X.reshape(len(X), -1), y)
+        self.model.fit(self.first_step(X), y)
 
     def predict(self, X):
-        return self.model.predict(X.reshape(len(X), -1))
+        return self.model.predict(self.first_step(X))
 
 
 def studies(case, shift, n_data_sets, knows_groups=False, **options):
+    """For each data set, its study and the two models' results."""
     for seed in range(n_data_sets):
         arguments = case(np.random.default_rng([seed, 7]), shift) | options
         groups = arguments.pop("true_groups", None)
+        first_step = arguments.pop("first_step", flat)
         if knows_groups and groups is not None:
             arguments |= {"groups": groups, "independent": True}
-        yield Study.of(Neighbour, seed=seed, **arguments)
-
-
-def results(study):
-    return [fitted(study.arm(model=Builder(partial(Flat, m)))) for m in (Neighbour, Centroid)]
+        study = Study.of(Neighbour, seed=seed, **arguments)
+        models = (Builder(partial(Prepared, each, first_step)) for each in (Neighbour, Centroid))
+        yield study, [fitted(study.arm(model=each)) for each in models]
 
 
 def shares(case, shift, n_data_sets, **options):
     """The share of "yes", for 1-nearest-neighbour and for the nearest centroid."""
     found = studies(case, shift, n_data_sets, **options)
-    return np.mean([[is_learned(study, each) for each in results(study)] for study in found], 0)
+    return np.mean([[is_learned(study, each) for each in results] for study, results in found], 0)
 
 
 def ceiling(case, n_data_sets):
     """The power of an exact test, which knows any true groups, and the scores that noise gets."""
     noise, real = (
-        [[each.scores.estimate for each in results(study)] for study in studies(case, *how, True)]
+        [[each.scores.estimate for each in results] for _, results in studies(case, *how, True)]
         for how in ((0, 2 * n_data_sets), (2, n_data_sets))
     )
     return np.mean(real > np.quantile(noise, 0.975, axis=0), 0)

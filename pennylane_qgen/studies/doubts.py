@@ -10,9 +10,9 @@ from .targets import Classification
 from .verdicts import Finding, doubted
 
 _RELATIVES = (
-    "The labels seem to follow each row's few nearest rows, and no wider pattern. That may be a "
-    "fine pattern, or related rows, such as one patient's, from which a model can copy. Pass "
-    "groups=, or independent=True if the rows are unrelated."
+    "The labels seem to follow each row's nearest rows or its cluster, and no wider pattern. That "
+    "may be a fine pattern, or related rows, such as one patient's, from which a model can copy. "
+    "Pass groups=, or independent=True if the rows are unrelated."
 )
 
 
@@ -23,7 +23,7 @@ class Doubts:
     Attributes:
         of_yes: Why a good score may be false.
         of_no: Why a poor score may be false.
-        local_likeness: See `dependence.relatives.local_likeness`.
+        local_likeness: The correlation that a model may reach by copying labels from relatives.
     """
 
     of_yes: Sequence[str] = ()
@@ -56,5 +56,6 @@ def _correlation(results: Results) -> float:
     """Of the predictions with the labels, as far as the default score tells."""
     tested, target = results.scores.pooled, results.scores.target
     chance = target.chance_on_noise
-    gain = max(0, tested.score - chance) / (1 - chance)
-    return gain if isinstance(target, Classification) else float(np.sqrt(gain))
+    # A perfect score is infinite on Fisher's scale, which so few rows can't show.
+    gain = np.clip((tested.score - chance) / (1 - chance), 0, 1 - 1 / len(tested.labels))
+    return float(gain if isinstance(target, Classification) else np.sqrt(gain))

@@ -4,7 +4,14 @@ import pytest
 from scipy.ndimage import rotate
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist, cosine
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_moons
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_diabetes,
+    load_digits,
+    load_iris,
+    make_blobs,
+    make_moons,
+)
 from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
@@ -171,6 +178,26 @@ def test_relatives_that_only_the_models_first_step_shows_stop_a_false_yes(hidden
     assert learns((hidden(real), y), model)[0].answer == "yes"
 
 
+@pytest.mark.parametrize(("n_patients", "n_rows"), [(6, 40), (10, 20), (30, 50)])
+def test_a_few_large_groups_stop_a_false_yes(n_patients, n_rows):
+    patient = np.random.default_rng(0).permutation(n_patients * n_rows) % n_patients
+    X = noise(n_patients, 8, seed=3)[patient] + 0.4 * noise(len(patient), 8, seed=1)
+    y = coin(n_patients)[patient]
+    found = learns((X, y))[0]
+    assert found.estimate > 0.95 and found.answer == "unclear" and "groups=" in found.sentence
+    assert not Study.of(NEAREST, (X, y), groups=patient).design.doubts.about([])
+
+
+def test_large_groups_are_believed_if_they_predict_each_other():
+    patient = np.arange(240) % 12
+    X, y = noise(12, 4)[patient] + 0.1 * noise(240, 4, seed=1), coin(12)[patient]
+    assert learns((X, y))[0].answer == "unclear"
+    assert learns((X + np.outer(y, [5, 0, 0, 0]), y))[0].answer == "yes"
+    unrelated, real = noise(12, seed=4)[patient], X[:, 0]
+    assert learns((X, unrelated), KNeighborsRegressor())[0].answer == "unclear"
+    assert learns((X, real), KNeighborsRegressor())[0].answer == "yes"
+
+
 def test_withholding_rows_in_closed_form_equals_fitting_without_them(monkeypatch):
     X, labels = noise(40, 3), noise(40, 2, seed=1)
     distances, predicted = cdist(X, X, "sqeuclidean"), []
@@ -251,6 +278,8 @@ def test_independent_rows_are_left_alone():
     loaded = [each(return_X_y=True) for each in (load_iris, load_breast_cancer)]
     cases = [(NEAREST, each) for each in (*loaded, make_moons(300, noise=0.02, random_state=0))]
     cases += [(NEAREST, tuple(part[rows] for part in loaded[0])) for rows in FEWER_FLOWERS]
+    cases += [(NEAREST, make_blobs(120, centers=k, random_state=0)) for k in (2, 4)]
+    cases += [(NEAREST, make_moons(60, noise=0.1, random_state=k)) for k in range(3)]
     numbers = load_diabetes(return_X_y=True), (grid, np.sin(3 * grid[:, 0]))
     for model, data in cases + [(KNeighborsRegressor(), each) for each in numbers]:
         design = Study.of(model, data).design

@@ -3,6 +3,7 @@
 A pattern lasts when those rows are withheld, and a likeness between relatives does not.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 from math import comb
@@ -41,9 +42,10 @@ def local_likeness(
     if (near := _by_vote(features, labels, groups, probes)) <= 1.5 * standard_error:
         return 0.0
     # To withhold most of a small class would hide a real pattern too.
-    class_size = np.median(np.unique(strata, return_counts=True)[1])
-    most = min(len(features) / 10 - 2, class_size / 3, _MOST_WITHHELD)
-    n_withheld = max(_FEWEST_WITHHELD, int(most * len(fitted) / len(features)))
+    class_size = np.median(np.unique(strata[fitted], return_counts=True)[1])
+    # Relatives thin out in a sample. Any that still have 12 rows there count as clusters.
+    thinned = _MOST_WITHHELD * max(len(fitted) / len(features), 0.5)
+    n_withheld = max(_FEWEST_WITHHELD, int(min(len(fitted) / 10 - 2, class_size / 3, thinned)))
     far = _without_nearest(features[fitted], labels[fitted], n_withheld)
     share = _LASTING_SHARE if labels.shape[1] <= 2 else _AMONG_MANY_CLASSES
     return near if far < min(share * near, near - standard_error) else 0.0
@@ -81,7 +83,7 @@ def _telling_columns(features: np.ndarray, labels: np.ndarray, groups: np.ndarra
     gaps = [np.subtract.outer(column, column) ** 2 for column in features.T.astype(np.float32)]
 
     def vote(distances: np.ndarray) -> float:
-        return _correlation(labels, labels[distances.argmin(1)])
+        return correlation(labels, labels[distances.argmin(1)])
 
     own = np.where(groups[:, None] == groups, np.float32(np.inf), np.float32(0))
     pairs = combinations(range(len(gaps)), 2)
@@ -115,29 +117,33 @@ def _by_vote(
         return 0.0
     others = np.take_along_axis(rows, np.argsort(is_own, axis=1, kind="stable"), 1)[is_usable]
     votes = (labels[others[:, :k]].mean(1) for k in _VOTERS)
-    return max(_correlation(labels[probes[is_usable]], each) for each in votes)
+    return max(correlation(labels[probes[is_usable]], each) for each in votes)
 
 
 def _without_nearest(features: np.ndarray, labels: np.ndarray, n_withheld: int) -> float:
-    """How well kernel ridge regression predicts each label, without that row and its nearest.
-
-    No fit is repeated. With H the inverse of the ridged kernel, leaving out the rows S gives them
-    the errors H[S, S]⁻¹ (H y)[S].
-    """
+    """How well kernel ridge regression predicts each label, without that row and its nearest."""
     distances = euclidean_distances(features - features.mean(0), squared=True)
-    identity = np.eye(len(features))
     # Each row comes first in its own set, even among rows that equal it.
-    left_out = np.argsort(distances - identity, axis=1)[:, : n_withheld + 1]
+    left_out = np.argsort(distances - np.eye(len(features)), axis=1)[:, : n_withheld + 1]
     found = []
-    for width, ridge in _KERNELS:
-        kernel = 1 + np.exp(-distances / (width * distances.mean() or 1))
-        inverse = np.linalg.inv(kernel + ridge * identity)
+    for inverse in inverse_kernels(distances):
         blocks = inverse[left_out[:, :, None], left_out[:, None]]
         errors = np.linalg.solve(blocks, (inverse @ labels)[left_out])[:, 0]
-        found.append(_correlation(labels, labels - errors))
+        found.append(correlation(labels, labels - errors))
     return max(found)
 
 
-def _correlation(labels: np.ndarray, predicted: np.ndarray) -> float:
+def inverse_kernels(squared_distances: np.ndarray) -> Iterator[np.ndarray]:
+    """The inverse H of each ridged kernel, with which no fit need be repeated.
+
+    Leaving out the rows S gives them the errors H[S, S]⁻¹ (H y)[S].
+    """
+    for width, ridge in _KERNELS:
+        kernel = 1 + np.exp(-squared_distances / (width * squared_distances.mean() or 1))
+        yield np.linalg.inv(kernel + ridge * np.eye(len(kernel)))
+
+
+def correlation(labels: np.ndarray, predicted: np.ndarray) -> float:
+    """Of standardized `labels` with their predictions."""
     centred = predicted - predicted.mean(0)
     return float(np.sum(labels * centred) / (np.linalg.norm(labels) * np.linalg.norm(centred) or 1))

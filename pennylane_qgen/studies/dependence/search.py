@@ -10,6 +10,7 @@ import pandas as pd
 from ..baselines.encoders import flattened
 from ..samples import Sample
 from . import columns, views
+from .clusters import cluster_likeness
 from .images import as_grey, find_moved_copies
 from .interpolation import find_interpolated
 from .labels import standardized_labels
@@ -93,6 +94,8 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if (drift := next(filter(None, drifts), None)) or measured is None or len(kept) < _FEWEST_ROWS:
         return replace(found, drift=drift)
 
+    if in_clusters := cluster_likeness(measured[is_first], labels[is_first], rows.strata[is_first]):
+        return replace(found, local_likeness=in_clusters)
     likeness = partial(local_likeness, measured[kept], labels[kept], rows.strata[kept])
     hidden = partial(hidden_likeness, measured[kept], labels[kept], rows.strata[kept])
     before = likeness(known[kept])
