@@ -1,4 +1,4 @@
-"""Tracing a function once for each shape of its arguments, and checking the trace."""
+"""Tracing a function once for each shape of its arguments, and keeping the trace current."""
 
 import sys
 import warnings
@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from autograd import make_vjp
 from autograd.tracer import Box, getval
 
-from ..._checks import to_numpy
 from ...simulators.tracing.graph import Replay, UntraceableError, leaves, map_leaves
 from ...simulators.tracing.recording import is_recording, record
 from ...states import States
+from .checks import check_alike, decoy, slopes, torch_rewinder
 from .folding import fold_indexing
 from .surroundings import Surroundings
 
@@ -147,10 +146,10 @@ class Traces:
         values = [getval(each) for each in inputs]
         surroundings, n_modules = Surroundings([*roots, *constants]), len(sys.modules)
         entry.replay = entry.surroundings = None
-        rewind = _torch_rewinder()
+        rewind = torch_rewinder()
         with surroundings.watching():
             expected = of_inputs(*values)
-        finish = _torch_rewinder()
+        finish = torch_rewinder()
         # A first call may fill caches and import modules. One that always writes is never traced.
         has_imported = len(sys.modules) > n_modules and (
             surroundings.has_drawn or surroundings.refusal
@@ -167,16 +166,16 @@ class Traces:
                 raise UntraceableError("something that it can read keeps changing")
             with warnings.catch_warnings(action="ignore"):
                 # On other values than these, so that the check notices any that were frozen.
-                graph = record(of_inputs, [_decoy(value) for value in values])
+                graph = record(of_inputs, [decoy(value) for value in values])
                 fold_indexing(graph)
                 replay = Replay(graph)
                 # A replay makes torch's draws anew, and must make just the same ones.
                 rewind()
-                _check(expected, found := replay(*values))
+                check_alike(expected, found := replay(*values))
                 if not finish():
                     raise UntraceableError("it draws random numbers")
                 if boxed := [k for k, each in enumerate(inputs) if isinstance(each, Box)]:
-                    _check(*(_slopes(f, boxed, values) for f in (of_inputs, replay)))
+                    check_alike(*(slopes(f, boxed, values) for f in (of_inputs, replay)))
         except Exception as error:  # The plain call went well, so it is the tracing that failed.
             finish()
             is_ours = isinstance(error, UntraceableError)
@@ -188,7 +187,7 @@ class Traces:
 
     def _checked(self, entry: _Entry, function: Callable, arguments: tuple, inputs: list) -> Any:
         """The plain call's result. It is a net under whatever `Surroundings` can't know of."""
-        rewind, found = _torch_rewinder(), None
+        rewind, found = torch_rewinder(), None
         with suppress(Exception):
             # On the very inputs, since qgen.pauli keeps more terms when it needs a gradient.
             found = entry.replay and map_leaves(getval, entry.replay(*inputs))
@@ -196,7 +195,7 @@ class Traces:
         expected = function(*arguments)
         try:
             if found is not None:
-                _check(map_leaves(getval, expected), found)
+                check_alike(map_leaves(getval, expected), found)
         except (UntraceableError, ValueError):
             self._refuse(entry, "it reads something that changed unseen")
             raise RuntimeError(
@@ -210,20 +209,6 @@ class Traces:
         entry.is_refused, entry.replay, entry.surroundings = True, None, None
         if self._report:
             self._report(reason)
-
-
-def _torch_rewinder() -> Callable[[], bool]:
-    """A function that puts torch's generator where it is now, and says if it was there."""
-    if not (torch := sys.modules.get("torch")):
-        return lambda: True
-    state = torch.get_rng_state()
-
-    def rewind() -> bool:
-        was_there = torch.equal(torch.get_rng_state(), state)
-        torch.set_rng_state(state)
-        return was_there
-
-    return rewind
 
 
 def _is_transformed() -> bool:
@@ -271,36 +256,3 @@ def _key_of(tree: Any, inputs: list[Any]) -> Any:
         return kind, tree if isinstance(tree, Hashable) or is_jax else Identity(tree)
     inputs.append(np.asarray(tree) if isinstance(tree, np.ndarray) else tree)
     return assumed
-
-
-def _decoy(value: Any) -> Any:
-    if isinstance(value, States):
-        return value
-    is_torch = hasattr(value, "grad_fn")
-    if any(word in str(getattr(value, "dtype", "float")) for word in ("float", "complex")):
-        other = value * 0.83 + 0.07
-    else:
-        other = value.clone() if is_torch else value.copy()
-    return other.detach().requires_grad_(value.requires_grad) if is_torch else other
-
-
-def _slopes(function: Callable, boxed: list[int], values: list[Any]) -> Any:
-    """A symbol doesn't know that autograd follows it, so it would miss a stopped gradient."""
-
-    def total(*inputs: Any) -> Any:
-        return sum((k + 1) * abs(x + 2).sum() for k, x in enumerate(leaves(function(*inputs))))
-
-    return make_vjp(total, tuple(boxed))(*values)[0](1.0)
-
-
-def _check(expected: Any, found: Any) -> None:
-    pairs = list(zip(leaves(expected), leaves(found), strict=True))
-    for a, b in pairs:
-        if getattr(a, "is_meta", False):
-            raise UntraceableError("its tensors hold no values to check a trace by")
-        is_single = "32" in str(a.dtype) or "complex64" in str(a.dtype)
-        if hasattr(a, "grad_fn") and a.requires_grad != b.requires_grad:
-            raise UntraceableError("its trace has other gradients than the plain call")
-        a, b, tolerance = to_numpy(a), to_numpy(b), 1e-4 if is_single else 1e-6
-        if a.shape != b.shape or not np.allclose(a, b, tolerance, tolerance, equal_nan=True):
-            raise UntraceableError("its trace gives other results than the plain call")
