@@ -72,7 +72,11 @@ def judge_trend(quantity: Quantity, fits: pd.Series) -> Finding:
     if (n_sizes := fits.index.nunique()) < FEWEST_SIZES or len(fits) <= FEWEST_SIZES:
         if beyond:
             return Finding("unclear", f"Too few sizes show {quantity.noun}.{note}")
-        reason = f"is known at {n_sizes} sizes. Elsewhere {quantity.when_missing}"
+        reason = f"is not known at any size, since {quantity.when_missing}"
+        if n_sizes:
+            reason = f"is known at only {n_sizes} of the sizes. Elsewhere {quantity.when_missing}"
+        if n_sizes >= FEWEST_SIZES:
+            reason = f"is known in only {len(fits)} fits. Try more sizes, or more repeats"
         return Finding("not tested", f"Not tested: {quantity.noun} {reason}.")
     n, logs = fits.index.to_numpy(float), quantity.sign * np.log(fits.to_numpy(float))
     rate, power, bend = _slope(logs, n), _slope(logs, np.log(n)), _slope(logs, n, np.log(n))
