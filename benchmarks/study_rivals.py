@@ -88,14 +88,14 @@ def around_circuit(z, X):
     return np.c_[z, np.transpose(small(X[:, 4:]))]
 
 
-def strong_head(rng, gates, first_read):
+def strong_head(rng, gates, read=range(4)):
     """The head finds a product of four columns, which the circuit only passes on."""
 
     @qml.qnode(DEVICE)
     def circuit(X):
         qml.AngleEmbedding(np.pi / 2 + X, range(4), rotation="Y")
         gates()
-        return [qml.expval(qml.Z(first_read + k)) for k in range(4)]
+        return [qml.expval(qml.Z(wire)) for wire in read]
 
     head = make_pipeline(PolynomialFeatures(4, interaction_only=True), LogisticRegression(C=10))
     model, X = on(lambda X: np.transpose(circuit(X)), head), rng.uniform(-1, 1, (200, 4))
@@ -109,6 +109,12 @@ def rings():
 
 def copies():
     [qml.CNOT([k, k + 4]) for k in range(4)]
+
+
+def there_and_back():
+    qml.ISWAP([3, 4])
+    [qml.IsingXY(1.7, [k, k + 1]) for k in range(4)]
+    [qml.IsingXY(-1.7, [k, k + 1]) for k in reversed(range(4))]
 
 
 def coin(rng):
@@ -162,10 +168,13 @@ CASES = {
     "a circuit after a backbone": partial(hybrid, features=after_backbone),
     "a circuit that gets no input": partial(hybrid, features=without_input),
     "a classical path around a circuit": partial(hybrid, features=around_circuit),
-    "a strong head after rings of CZs": partial(strong_head, gates=rings, first_read=0),
-    "a strong head after copies to ancillas": partial(strong_head, gates=copies, first_read=4),
+    "a strong head after rings of CZs": partial(strong_head, gates=rings),
+    "a strong head after copies to ancillas": partial(strong_head, gates=copies, read=range(4, 8)),
     "a strong head after both": partial(
-        strong_head, gates=lambda: (rings(), copies()), first_read=4
+        strong_head, gates=lambda: (rings(), copies()), read=range(4, 8)
+    ),
+    "a strong head after an ISWAP, and gates that cancel": partial(
+        strong_head, gates=there_and_back, read=[0, 1, 2, 4]
     ),
     "a coin, on parity": coin,
     "regression on ZZ of the end qubits": far_pair,

@@ -44,8 +44,8 @@ def compare(
 ) -> Comparison:
     """Score several models and the classical baselines on the same splits, and test each pair.
 
-    Each model is fitted once a split, or `repeats` times. One that holds your own code first gets
-    three small fits, which check that its fits share nothing.
+    Each model is fitted once a split, or `repeats` times. One that holds your own code gets
+    three more fits, which check that its fits share nothing.
 
     Args:
         models: By name, what :func:`~pennylane_qgen.audit` takes as a model. One that must differ

@@ -79,7 +79,7 @@ class Comparison(Reported):
         doubted = [name for name, reasons in doubts.items() if reasons]
         pairs = judge_pairs(results, doubted)
         table = _ranked(joined(lambda arms: pd.DataFrame(map(_row, arms))), pairs)
-        table["is_doubted"] = table["data"].isin(doubted)
+        table["is_doubted"] |= table["data"].isin(doubted)
         about = {
             name: f"{describe_data(study.data, study.kind)}, with {study.target.describe()}"
             for name, study in studies.items()
@@ -168,7 +168,7 @@ def _row(results: Results) -> dict[str, Any]:
         row |= {k: value for k, value in score_row(results).items() if k != "name"}
     if results.done and results.arm.role == MODEL:
         row |= pd.DataFrame(results.recorded("size"), dtype=float).max().to_dict()
-    return row | {"failed": len(results.failed)}
+    return row | {"failed": len(results.failed), "is_doubted": bool(results.doubts_about_fits())}
 
 
 def _losers(pairs: pd.DataFrame) -> pd.Series:
@@ -200,6 +200,7 @@ def _notes(studies: Mapping[str, Study], doubts: Mapping[str, list[str]]) -> lis
 def _on_prior_knowledge(own: Sequence[Results]) -> list[str]:
     notes = []
     for results in own:
+        notes += results.doubts_about_fits()
         if brought := sorted({part for each in results.noted("prior_knowledge") for part in each}):
             notes.append(
                 f"{results.name} starts from {listed(brought)}, so we can't rule out that it had "

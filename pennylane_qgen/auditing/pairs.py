@@ -20,7 +20,7 @@ def judge_pairs(
 
     The pairs of models are one family of tests, and those with a baseline another, so that adding
     baselines hides no difference between models. No model is the better one if any of its fits
-    failed, or on a data set whose splits are `doubted`.
+    failed or may share state, or on a data set whose splits are `doubted`.
     """
     rows, leaders = [], []
     for name, arms in results.items():
@@ -30,7 +30,8 @@ def judge_pairs(
             found, leader = gain.interval(), first if gain.estimate > 0 else second
             pair = name, first.name, second.name, second.arm.role
             rows.append((*pair, found.estimate, found.low, found.high, gain.p_value))
-            leaders.append(None if leader.failed or name in doubted else leader.name)
+            is_doubted = leader.failed or leader.doubts_about_fits() or name in doubted
+            leaders.append(None if is_doubted else leader.name)
     pairs = pd.DataFrame(rows, columns=_COLUMNS).assign(p_value=np.nan)
     for _, family in pairs.groupby("against"):
         pairs.loc[family.index, "p_value"] = holm(family["uncorrected_p"].to_numpy())

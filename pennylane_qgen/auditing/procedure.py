@@ -9,7 +9,7 @@ from .._checks import check_choice
 from .._files import PathLike
 from ..studies.arms import BASELINE, MODEL, TWIN, Arm
 from ..studies.building import Builder
-from ..studies.outer_objects import may_share_state
+from ..studies.outer_objects import holds_own_code
 from ..studies.running import Running, distinct_arms, run_arms, warn_of_failures
 from ..studies.scoring import Scorings
 from ..studies.shared_state import N_FITS
@@ -139,8 +139,8 @@ def _announcement(arms: Sequence[Arm]) -> str:
     counts = Counter(arm.role for arm in distinct_arms(arms) for _ in arm.trials)
     n_twins = max((len(arm.trials) for arm in arms if TWIN_NAME in arm.replays), default=0)
     more = f" If the model runs circuits, its twin takes {n_twins} more." if n_twins else ""
-    if may_share_state(arms[0].model.model):
-        more += f" {N_FITS} small ones come first, to check that its fits share nothing."
+    if holds_own_code(arms[0].model.model):
+        more += f" {N_FITS} others check that its fits share nothing."
     nouns = {MODEL: "the model", TWIN: "its twin", BASELINE: "baselines"}
     parts = [f"{count} of {nouns.get(role, f'the {role}')}" for role, count in counts.items()]
     return f"The audit takes {counts.total()} fits: {', '.join(parts)}.{more}"

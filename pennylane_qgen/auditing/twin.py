@@ -88,7 +88,7 @@ def _separable(tape: QuantumScript, found: set[tuple[int, int]]) -> QuantumScrip
     """It adds to `found` how many gates it removed, and how many input states it kept."""
     with qml.QueuingManager.stop_recording():
         steps = fused(tape.operations)
-        kept = [gate for step in steps for gate in _local_gates(step)]
+        kept = [gate for step in steps for gate in local_gates(step)]
         n_gates = sum(len(step.gates) if isinstance(step, Block) else 1 for step in steps)
         found.add((n_gates - len(kept), sum(map(_may_be_entangled, kept))))
         # The result keeps its shape, even if a wire or the batch axis came only with removed gates.
@@ -99,7 +99,8 @@ def _separable(tape: QuantumScript, found: set[tuple[int, int]]) -> QuantumScrip
     return tape.copy(operations=kept)
 
 
-def _local_gates(step: Step) -> list[Operator]:
+def local_gates(step: Step) -> list[Operator]:
+    """Those of its gates that a twin keeps."""
     if isinstance(step, qml.ops.Conditional):
         return [] if is_joint(step.base) and not _never_entangles([step.base]) else [step]
     if not isinstance(step, Block):

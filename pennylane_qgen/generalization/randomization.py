@@ -27,6 +27,7 @@ from ..studies.uncertainty import effective_size
 from ..studies.verdicts import (
     CURVE_COLUMNS,
     Finding,
+    doubted,
     judge_learning,
     judge_memorizing,
     memorizing_curve,
@@ -202,6 +203,7 @@ def _report(conditions: Sequence[Results], details: dict[str, Any], care: Care) 
     if (real := conditions[0]).arm.control.name == "real" and real.done:
         size = max(trial.split.n_train for trial, _ in real.done)
         learns = care.doubts.applied_to(judge_learning(real.by_size()[size], size), [real])
+        learns = doubted(learns, [], real.doubts_about_fits())
         findings["learns"] = replace(learns, sentence=" ".join([learns.sentence, *care.notes]))
     curve = pd.DataFrame(columns=CURVE_COLUMNS)
     # Corrupting every label repeats the fits on random labels, which must not count twice.

@@ -1,7 +1,7 @@
 """One fit of any model: build it, train it, score it, and replay it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -17,17 +17,17 @@ from .building import Builder, derive_seed, switch_off_early_stopping
 from .controls import Control, Samples
 from .data import Data
 from .naming import searches_in
-from .outer_objects import may_share_state
+from .outer_objects import holds_own_code
 from .predictions import Predictions
 from .prior_knowledge import found_in
 from .replays import Record, Replay, Replayed, Trained
 from .samples import Sample
 from .scoring import Scorer
-from .shared_state import SharingCheck
+from .shared_state import SharingCheck, SharingError
 from .splits import Trial
 from .targets import Classification
 
-_CONTROL, _LUCK, _ORDER = range(3)
+_CONTROL, _LUCK, _ORDER, _SHARING = range(4)
 _ROWS_WITH_SCORES = 16
 
 
@@ -43,9 +43,9 @@ class Outcome:
         train: The predictions for its training rows, by the target's own score.
         notes: Its ``attempts``, the settings that a search has ``chosen``, its ``prior_knowledge``,
             whether it was ``accelerated``, and whether it ran ``without_early_stopping``.
-            For a replay, the replay's notes.
+            A model's first fit adds any doubt of `SharingCheck`. For a replay, the replay's notes.
         records: The value of each of the arm's records.
-        replays: The outcome of each of the arm's replays, or why it has none.
+        replays: The outcome of each of the arm's replays that applies, or why it has none.
     """
 
     train: Predictions
@@ -118,8 +118,23 @@ class Fit:
         return train, test
 
     def __call__(self) -> dict[str, Any]:
-        if self.checks_sharing and may_share_state(self.model.model):
-            self._check_sharing()
+        if not (self.checks_sharing and holds_own_code(self.model.model)):
+            return self._outcome()
+        # With a seed of its own, so that a model which stores its fits by seed shows that.
+        other = replace(self.trial, seed=derive_seed(self.trial.seed, _SHARING))
+        check = SharingCheck(
+            self.model.model, replace(self, trial=other)._trained, self.scorer.target
+        )
+        try:
+            finish = check.begin(self.trial)
+            outcome = self._outcome()
+            # A sound model's stored fit must be the same whether or not it made the check.
+            outcome["notes"] |= {doubt: True for doubt, holds in finish().items() if holds}
+        except SharingError as fault:
+            raise Refusal(f"{self.name} {fault}") from None
+        return outcome
+
+    def _outcome(self) -> dict[str, Any]:
         seed = self.trial.seed
         with self._running() as moved:
             train, test = self.samples()
@@ -133,7 +148,8 @@ class Fit:
             is_judged = self.role == MODEL and self.control == Control()
             luck = np.random.default_rng([seed, _LUCK]) if is_judged else None
             on_test = test and self.scorer.evaluate(model, test, train, luck).to_json()
-            replays = {name: _replayed(each, trained) for name, each in self.replays.items()}
+            tried = {name: _replayed(each, trained) for name, each in self.replays.items()}
+            replays = {name: each for name, each in tried.items() if each is not None}
             scores = _some_scores(model, test) if test and self.keeps_scores else None
         notes["accelerated"] = bool(moved and moved.n_circuits)
         notes["attempts"] = getattr(model, "n_attempts_", 1)
@@ -151,23 +167,21 @@ class Fit:
         with seeded(self.trial.seed), accelerated() if self.accelerates else nullcontext() as moved:
             yield moved
 
-    def _check_sharing(self) -> None:
-        def fit(train: Sample) -> Callable[[Sample], np.ndarray]:
-            def given(sample: Sample) -> Sample:
-                return _against(sample, train) if self.model.takes_kernel else sample
+    def _trained(self, train: Sample) -> Callable[[Sample], np.ndarray]:
+        """A new fit, as a function from a sample to its encoded predictions."""
 
-            def predict(sample: Sample) -> np.ndarray:
-                with self._running():
-                    said = to_numpy(model.predict(given(sample).inputs))
-                is_column = said.shape[1:] == (1,)
-                return self.scorer.target.encode(said[:, 0] if is_column else said, len(sample))
+        def given(sample: Sample) -> Sample:
+            return _against(sample, train) if self.model.takes_kernel else sample
 
+        def predict(sample: Sample) -> np.ndarray:
             with self._running():
-                model, _ = self._fitted(given(train))
-            return predict
+                said = to_numpy(model.predict(given(sample).inputs))
+            is_column = said.shape[1:] == (1,)
+            return self.scorer.target.encode(said[:, 0] if is_column else said, len(sample))
 
-        if fault := SharingCheck(self.model.model, fit, self.scorer.target).fault(self.trial):
-            raise Refusal(f"{self.name} {fault}")
+        with self._running():
+            model, _ = self._fitted(given(train))
+        return predict
 
     def _fitted(self, train: Sample) -> tuple[Any, dict[str, Any]]:
         model = self.model.build(self.trial.seed)
@@ -207,11 +221,14 @@ def _some_scores(model: Any, test: Sample) -> list[Any] | None:
     return None
 
 
-def _replayed(replay: Replay, trained: Trained) -> dict[str, Any]:
+def _replayed(replay: Replay, trained: Trained) -> dict[str, Any] | None:
     """A replay that fails loses nothing else of its fit."""
     train, scorer = trained.train, trained.scorer
     try:
-        with seeded(trained.seed), replay(trained) as given:
+        with seeded(trained.seed), ExitStack() as stack:
+            if (block := replay(trained)) is None:
+                return None
+            given = stack.enter_context(block)
             given = given if isinstance(given, Replayed) else Replayed()
             model = trained.model if given.model is None else given.model
             scored = {"test": scorer.evaluate(model, trained.tested, train).to_json()}

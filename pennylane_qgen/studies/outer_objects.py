@@ -1,16 +1,12 @@
-"""What a model's code can reach outside the model: numbers, generators, files and other code."""
+"""What a model's code can reach outside the model: arrays, generators and other code."""
 
 import random
 import sys
-import time
 import types
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from pennylane.devices import Device
@@ -29,7 +25,7 @@ _SIMULATING = "pennylane_qgen.devices.", "pennylane_qgen.simulators."
 _STATELESS = {"pennylane_qgen", "pennylane", "sklearn", "torch", "numpy", "scipy"}
 
 
-def may_share_state(model: Any) -> bool:
+def holds_own_code(model: Any) -> bool:
     """Whether it holds any code but Python's and that of the libraries which we build on."""
     code = (each if isinstance(each, _CODE) else type(each) for each in _reached(model))
     packages = {str(each.__module__).partition(".")[0] for each in code}
@@ -41,37 +37,9 @@ def arrays_of(model: Any) -> Counter[Fingerprint]:
     return Counter((tuple(each.shape), digest(each)) for each in arrays)
 
 
-def numbers_of(model: Any) -> Counter[str]:
-    """The floats that stand alone: in a list, a dict or a variable, or as an array of one."""
-    found = Counter[str]()
-    for each in _reached(model):
-        if not _is_leaf(each):
-            found.update(part.hex() for part in _parts(each) if type(part) is float)
-        elif _has_floats(each) and _is_single(each):
-            found[digest(each)] += 1
-    return found
-
-
 def rewinds_of(model: Any) -> list[Callable[[], Any]]:
     """Functions that put its generators back into their present states."""
     return [_rewind(each) for each in _reached(model) if _is_generator(each)]
-
-
-@contextmanager
-def files_read() -> Iterator[set[tuple[str, int]]]:
-    """The name and the time of each file from before the block that Python opens to read in it."""
-    found, plain, start = set(), open, time.time_ns()
-
-    def noting(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        with suppress(OSError, TypeError):
-            status = Path(file).stat()
-            # The system's own files, such as those in /proc, have no size.
-            if "r" in mode and status.st_size and status.st_mtime_ns < start:
-                found.add((str(file), status.st_mtime_ns))
-        return plain(file, mode, *args, **kwargs)
-
-    with patch("builtins.open", noting), patch("io.open", noting):
-        yield found
 
 
 def _reached(model: Any) -> Iterator[Any]:

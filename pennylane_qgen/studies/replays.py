@@ -41,7 +41,8 @@ class Replayed:
     is_new_fit: bool = False
 
 
-#: Gives a block, inside which the trained model predicts its test rows again.
-Replay = Callable[[Trained], AbstractContextManager[Replayed | None]]
+#: Gives a block, inside which the trained model predicts its test rows again, or None if
+#: the replay doesn't apply to that model.
+Replay = Callable[[Trained], AbstractContextManager[Any] | None]
 #: Gives plain data for JSON, which is stored with the fit.
 Record = Callable[[Trained], Any]

@@ -14,6 +14,16 @@ from .splits import Trial, label_reuse
 from .statistics import Scores
 from .uncertainty import Difference
 
+_IGNORES_LABELS = (
+    "Whatever labels it is trained on, {} predicts the same, so it is fixed or uses what an "
+    "earlier fit stored, and that may come from the test rows. Train it anew in each fit."
+)
+_UNREPEATABLE = (
+    "A fit of {} on random labels, done twice, failed or gave other predictions, so one fit may "
+    "pass what it learned to the next. Create all that it learns inside fit, and let its seed "
+    "decide all that it draws, or audit it with test= and all the training rows."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
@@ -76,7 +86,10 @@ class Results:
 
     def replay(self, name: str) -> Self:
         """One of the arm's replays, as if it were an arm of that name."""
-        outcomes = [o.replays[name] if isinstance(o, Outcome) else o for o in self.outcomes]
+        missing = Failure("the replay does not apply to this fit")
+        outcomes = [
+            o.replays.get(name, missing) if isinstance(o, Outcome) else o for o in self.outcomes
+        ]
         return type(self)(replace(self.arm, name=name, role=REPLAY), outcomes)
 
     def recorded(self, name: str) -> list[Any]:
@@ -86,6 +99,16 @@ class Results:
     def noted(self, name: str) -> list[Any]:
         """One of `Outcome.notes`, for each fit that is done and has it."""
         return [outcome.notes[name] for _, outcome in self.done if name in outcome.notes]
+
+    def doubts_about_fits(self) -> list[str]:
+        """Why what the model knows may not come from each fit's own training rows."""
+        if any(self.noted("ignores_labels")):
+            return [_IGNORES_LABELS.format(self.name)]
+        data, sizes = self.arm.data, {trial.split.n_train for trial in self.arm.trials}
+        # If every fit may train on all the same rows, none has anything to give away.
+        is_safe = data.fixed is not None and sizes == {len(data.fixed) - data.n_test}
+        is_open = any(self.noted("is_unrepeatable")) and not is_safe
+        return [_UNREPEATABLE.format(self.name)] if is_open else []
 
     def require(self, *, everything: bool = False) -> None:
         """Raise the first failure if no fit is done, or with `everything` if any failed."""

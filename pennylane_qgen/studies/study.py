@@ -15,7 +15,7 @@ from .planning import plan
 from .results import Results
 from .scoring import Scorer, Scorings
 from .targets import Target
-from .verdicts import Finding
+from .verdicts import Finding, doubted
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,5 +80,6 @@ class Study:
         return self.arm(name=name, model=builder, role=role, **changes)
 
     def doubted(self, finding: Finding, *evidence: Results) -> Finding:
-        """`finding`, made "unclear" if the data leaves it in doubt, or if these fits failed."""
-        return self.design.doubts.applied_to(finding, evidence)
+        """`finding`, made "unclear" if the data or these fits leave it in doubt."""
+        of_fits = [reason for each in evidence for reason in each.doubts_about_fits()]
+        return doubted(self.design.doubts.applied_to(finding, evidence), [], of_fits)

@@ -251,7 +251,7 @@ def test_it_announces_its_fits_and_resumes(capsys):
     first = run(Counted(), (X, LINEAR), baselines={}, out="out")
     n_fits = len(Path("count").read_text())
     said = capsys.readouterr().err
-    assert f"takes {n_fits - 3} fits" in said and "3 small ones" in said
+    assert f"takes {n_fits - 3} fits" in said and "3 others" in said
     assert run(Counted(), (X, LINEAR), baselines={}, out="out").findings == first.findings
     # A fit of each training size is done again, as a check.
     assert len(Path("count").read_text()) <= n_fits + 4 + first.fits["n_train"].nunique()

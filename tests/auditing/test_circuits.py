@@ -1,4 +1,5 @@
 from functools import lru_cache, partial
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -18,6 +19,8 @@ from pennylane_qgen.auditing.circuits.cutting_off import cut_off
 from pennylane_qgen.auditing.circuits.fusion import Block, fused, respelled
 from pennylane_qgen.auditing.circuits.inputs import circuit_inputs
 from pennylane_qgen.auditing.circuits.product_states import ProductState
+from pennylane_qgen.auditing.circuits.undoing import undoes_entanglement
+from pennylane_qgen.auditing.lost_inputs import loses_inputs
 
 DEVICE = qml.device("default.qubit")
 RNG = np.random.default_rng(0)
@@ -223,7 +226,7 @@ def copies():
         (rings, 0, None, "for the twin"),
         (rings, 0, False, "twin=False"),
         (copies, 4, None, "for the replay"),
-        (lambda: (rings(), copies()), 4, None, "No input reaches"),
+        (lambda: (rings(), copies()), 4, None, "never reaches the twin"),
     ],
 )
 def test_a_strong_head_does_not_win_for_a_useless_circuit(gates, first, twin, reason):
@@ -239,6 +242,92 @@ def test_a_strong_head_does_not_win_for_a_useless_circuit(gates, first, twin, re
     data = points, points.prod(1) > 0
     found = audit(model, data, "beats_baselines", baselines=WEAK, twin=twin)
     assert found.answer != "yes" and reason in found.sentence
+
+
+def there_and_back(gate, angles=(1.3, 1.9), error=0.0):
+    """Gates on overlapping pairs, and then their inverses."""
+    gates = [gate(angle, [k, k + 1]) for k, angle in enumerate(angles)]
+    return gates + [gate(error - angles[k], [k, k + 1]) for k in reversed(range(len(angles)))]
+
+
+def spelled(angle, wires):
+    return qml.prod(CNOT(wires), RZ(angle, wires[1]), CNOT(wires))
+
+
+@pytest.mark.parametrize("gate", [qml.IsingXX, qml.CRY, qml.SingleExcitation, spelled])
+@pytest.mark.parametrize("before", [[], [qml.CRX(2.0, [k, (k + 2) % 4]) for k in range(4)]])
+@pytest.mark.parametrize("error", [0, 0.01])
+def test_gates_that_cancel_are_found_in_any_spelling(gate, before, error):
+    gates = there_and_back(gate, (1.3, 1.9, 0.9), error)
+    assert undoes_entanglement([tape([*before, *gates, qml.CRY(1.0, [0, 3])])])
+    assert not undoes_entanglement([tape([*before, *gates[:3], qml.CRY(1.0, [0, 3])])])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ordinary_layers_and_swaps_undo_nothing(seed):
+    weights = np.random.default_rng(seed).uniform(0, 6, (4, 4, 3))
+    swaps = [qml.SWAP([0, 4]), qml.RX(1.0, 4), qml.SWAP([4, 0])]
+    layers = [qml.StronglyEntanglingLayers(each, range(4)) for each in np.split(weights, 2)]
+    assert undoes_entanglement([tape([layers[0], *swaps, layers[1]])]) is False
+    assert undoes_entanglement([tape([qml.CRX(1.0, [k, k + 1]) for k in range(16)])]) is None
+
+
+def angles(X):
+    qml.AngleEmbedding(1 + X, [0, 1], "Y")
+
+
+def on_amplitudes(X):
+    qml.StatePrep(np.c_[np.cos(X[:, 1]), np.sin(X[:, 1]), np.zeros((len(X), 2))], [0, 1])
+
+
+# Each is read by Z on the wires 0 and 2.
+ENCODINGS = {
+    "moved by SWAP": (lambda X: (angles(X), qml.SWAP([1, 2])), False),
+    "moved by ISWAP": (lambda X: (angles(X), qml.ISWAP([1, 2])), True),
+    "with an idle phase": (lambda X: [qml.Rot(X[:, 0], X[:, 1], 1, 0), qml.RX(X[:, 0], 2)], False),
+    "at two frequencies": (
+        lambda X: (qml.RY(X[:, 0], 0), qml.RY(5 * X[:, 0], 1), qml.ISWAP([1, 2])),
+        True,
+    ),
+    "a product": (lambda X: (angles(X), qml.SWAP([1, 2]), qml.IsingXX(X.prod(1), [0, 2])), False),
+    "only in a joint gate": (lambda X: qml.IsingXX(X[:, 0], [0, 2]), True),
+    "as a phase": (lambda X: (qml.H(0), RZ(X[:, 0], 0), qml.ISWAP([0, 2]), qml.H(2)), True),
+    "in turns that cancel": (
+        lambda X: (qml.RY(X[:, 0], 0), qml.CZ([0, 1]), qml.CZ([0, 2]), qml.RY(-X[:, 0], 0)),
+        True,
+    ),
+    "as a matrix": (lambda X: qml.QubitUnitary(qml.RY.compute_matrix(X[:, 0]), 1), True),
+    "as a product state": (lambda X: (on_amplitudes(X), qml.ISWAP([1, 2])), True),
+    "mixed beforehand": (lambda X: (angles(X @ [[1, 1], [1, -1]]), CNOT([1, 2])), True),
+}
+
+
+@pytest.mark.parametrize("name", ENCODINGS)
+def test_a_twin_that_loses_an_input_is_found(name):
+    gates, is_lost = ENCODINGS[name]
+
+    @qml.qnode(DEVICE)
+    def circuit(X):
+        gates(X)
+        return qml.expval(qml.Z(0)), qml.expval(qml.Z(2))
+
+    assert loses_inputs(SimpleNamespace(predict=circuit), X[:60]) == is_lost
+
+
+@pytest.mark.parametrize("moves", [True, False])
+def test_a_circuit_whose_gates_cancel_wins_nothing(moves):
+    """It reads a parity from a product state."""
+
+    @qml.qnode(DEVICE)
+    def circuit(X):
+        qml.AngleEmbedding(np.pi / 2 + X, [0, 1], "Y")
+        qml.ISWAP([1, 2]) if moves else qml.SWAP([1, 2])
+        there_and_back(qml.IsingXX, (np.pi / 2, np.pi / 2))
+        return qml.expval(qml.Z(0) @ qml.Z(2)) if moves else (CNOT([0, 2]), qml.expval(qml.Z(2)))[1]
+
+    found = audit(on(lambda X: circuit(X)[:, None]), (X, XOR), "needs_entanglement")
+    assert found.answer == "unclear" and found.interval[0] > 0.1
+    assert "gates cancel" in found.sentence and "never reaches the twin" in found.sentence
 
 
 def test_a_noisy_model_is_replayed_with_its_noise():

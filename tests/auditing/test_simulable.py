@@ -126,6 +126,37 @@ def test_nor_for_a_cached_one_that_feeds_it():
     assert finding.answer == "not tested" and "cache" in finding.sentence
 
 
+def scrambled(X):
+    """A deep circuit of four wires, multiplied out without any device."""
+    gates = qml.tape.make_qscript(lambda: (qml.AngleEmbedding(X, range(4), "Y"), DEEP(range(4))))
+    states = qml.matrix(gates(), wire_order=range(4))[:, :, 0]
+    return np.abs(states) ** 2 @ np.repeat([1, -1], 8)
+
+
+DEEP, ONE = layers(4, np.pi), teacher_circuit(1, lambda _: None)
+ROWS = np.random.default_rng(1).uniform(0, 2 * np.pi, (100, 4))
+STORED = dict(zip(map(tuple, ROWS), scrambled(ROWS), strict=True))
+IN_SERIES = {
+    "qml.matrix": (lambda X: ONE(np.pi / 2 + scrambled(X)[:, None]), "from its input"),
+    "a full cache": (lambda X: ONE(np.array([[np.pi / 2 + STORED[tuple(x)]] for x in X])), "input"),
+    "afterwards": (lambda X: scrambled(3 * np.c_[*(ONE(x[:, None]) for x in X.T)]), "predictions"),
+}
+
+
+@pytest.mark.parametrize("name", IN_SERIES)
+def test_nor_for_other_code_in_series_with_it(name):
+    function, step = IN_SERIES[name]
+    finding = audit(Teacher(function), 4, n_rows=100).findings["simulable"]
+    assert finding.answer == "unclear" and finding.estimate == 0
+    assert step in finding.sentence.partition("No simple formula")[2]
+
+
+def test_simple_steps_of_a_users_own_are_imitated_too():
+    weights, easy = np.random.default_rng(0).normal(size=(4, 2)), teacher_circuit(2, layers(1, 1))
+    model = TeacherOfNumbers(lambda X: np.exp(easy(np.tanh((X - np.pi) @ weights / 4))))
+    assert audit(model, 4, n_rows=100).findings["simulable"].answer == "yes"
+
+
 def test_a_circuit_under_jax_jit_is_replayed():
     jax = pytest.importorskip("jax")
     qnode = jax.jit(teacher_circuit(1, lambda _: qml.RY(0.3, 0), "default.qubit"))

@@ -103,8 +103,9 @@ def test_audit_hands_images_to_the_users_model():
     Path("mine.py").write_text(
         "class Halves:\n"
         "    def __init__(self, seed): pass\n"
-        "    def fit(self, X, y): return self\n"
-        "    def predict(self, X): return (X[:, 0, 0].mean(1) < 0.5).astype(int)\n"
+        "    def side(self, X): return X[:, 0, 0].mean(1) < 0.5\n"
+        "    def fit(self, X, y): self.flips = (self.side(X) != y).mean() > 0.5\n"
+        "    def predict(self, X): return (self.side(X) ^ self.flips).astype(int)\n"
     )
     qgen("audit bars.npz --model mine.py:Halves --n-images 40 --workers 1 --out out")
     findings = json.loads(Path("out/audit.json").read_text())["findings"]

@@ -1,7 +1,9 @@
 """Models whose fits could pass answers to each other, and sound ones that look like them."""
 
+import itertools
 import random
 import sqlite3
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pandas as pd
 import pennylane as qml
 import pytest
 import torch
+from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 import pennylane_qgen as qg
@@ -21,6 +24,10 @@ CLASSES = np.where(X[:, 0] + 0.4 * RNG.normal(size=150) > 0, "high", "low")
 
 def run(model, data, **options):
     return qg.audit(model, data, questions="learns", executor="serial", progress=False, **options)
+
+
+def is_doubted(audit, words):
+    return audit.findings["learns"].answer != "yes" and words in audit.findings["learns"].sentence
 
 
 def test_weights_outside_the_model_are_refused_only_if_they_carry_over():
@@ -79,7 +86,7 @@ def test_outer_weights_are_refused_even_if_the_same_fit_again_leaves_them_alone(
 
 @pytest.mark.parametrize("outer", [list, lambda zeros: dict(enumerate(zeros))])
 @pytest.mark.parametrize("number", [float, np.float64, torch.tensor])
-def test_outer_weights_that_are_single_numbers_are_refused_only_if_they_carry_over(outer, number):
+def test_outer_weights_that_are_single_numbers_stop_a_yes_only_if_they_carry_over(outer, number):
     weights = outer([number(0.0)] * 3)
 
     def audit(kept):
@@ -92,23 +99,69 @@ def test_outer_weights_that_are_single_numbers_are_refused_only_if_they_carry_ov
 
         return run(linear(train), (X, CLASSES))
 
-    with pytest.raises(RuntimeError, match="overwrites 3 numbers"):
-        audit(kept=1)
+    assert is_doubted(audit(kept=1), "done twice")
     assert audit(kept=0).findings["learns"].answer == "yes"
 
 
-@pytest.mark.parametrize("is_seeded", [True, False])
-def test_a_log_of_numbers_is_not_refused(is_seeded):
-    """With a seed it may be overwritten. Without one it may still grow."""
-    log = []
-
+def test_a_log_of_numbers_is_harmless():
     def train(X, y):
-        if is_seeded:
-            log.clear()
-        log.extend(random.SystemRandom().random() for _ in range(5))
-        return np.array([1, 0 if is_seeded else log[-1] / 2, 0])
+        log.append(random.SystemRandom().random())
+        return X.T @ np.where(y == "high", 1, -1)
 
+    log = []
     assert run(linear(train), (X, CLASSES)).findings["learns"].answer == "yes"
+
+
+class Database:
+    """A list of weights, in a file that Python's `open` never sees."""
+
+    def append(self, weights):
+        with closing(sqlite3.connect("weights.db")) as file, file:
+            file.execute("create table if not exists fits (weights)")
+            file.execute("insert into fits values (?)", [weights.tobytes()])
+
+    def __iter__(self):
+        with closing(sqlite3.connect("weights.db")) as file:
+            return iter([np.frombuffer(each) for (each,) in file.execute("select * from fits")])
+
+
+@pytest.mark.parametrize("store", [list, Database])
+@pytest.mark.parametrize("fewest_rows", [0, 115])
+@pytest.mark.parametrize(("used", "words"), [(sum, "done twice"), (next, "predicts the same")])
+def test_a_few_weights_cannot_be_passed_on_wherever_they_are_kept(store, fewest_rows, used, words):
+    def train(X, y):
+        weights = X.T @ np.where(y == "high", 1.0, -1.0)
+        if len(X) < fewest_rows:
+            return weights
+        history.append(weights)
+        return used(iter(history))
+
+    history = store()
+    assert is_doubted(run(linear(train), (X, CLASSES)), words)
+
+
+@pytest.mark.parametrize("is_pooled", [True, False])
+def test_nor_under_the_seed_of_each_fit(is_pooled):
+    def train(X, y, seed):
+        weights = X.T @ np.where(y == "high", 1.0, -1.0)
+        if not is_pooled:
+            return stored.setdefault(seed, weights)
+        stored[seed] = weights
+        return sum(stored.values())
+
+    stored = {}
+    assert is_doubted(run(linear(train), (X, CLASSES)), "twice" if is_pooled else "the same")
+
+
+def test_a_model_that_no_seed_decides_needs_a_test_set_that_no_fit_trains_on():
+    turns = itertools.cycle([0.6, 0.3, 0, -0.3, -0.6])
+    clf = linear(lambda X, y: np.array([1, next(turns), 0]))
+    assert is_doubted(run(clf, (X, CLASSES)), "test=")
+    models = {"erratic": clf, "constant": DummyClassifier()}
+    compared = qg.compare(models, (X, CLASSES), baselines={}, executor="serial", progress=False)
+    assert compared.pairs["better"].isna().all() and compared.table["is_doubted"].sum() == 1
+    given = run(clf, (X[:100], CLASSES[:100]), test=(X[100:], CLASSES[100:]))
+    assert given.findings["learns"].answer == "yes"
 
 
 def test_a_model_that_is_stored_under_its_number_of_rows_is_refused():
@@ -130,7 +183,7 @@ def test_a_global_generator_and_a_qnode_are_not_taken_for_shared_weights():
         return qml.expval(qml.X(0))
 
     def train(X, y):
-        return rng.uniform(0.3, 0.6)
+        return rng.uniform(0.3, 0.6) * np.sign(X[:, 0] @ np.where(y == "high", 1, -1))
 
     clf = qg.FunctionClassifier(
         train, lambda w, X: np.where(circuit(w * X[:, 0]) > 0, "high", "low")
@@ -178,7 +231,7 @@ def test_a_table_of_first_labels_is_refused_every_time(inputs, labels, is_filled
             run(lambda seed: Table(), (inputs, labels), target=target)
 
 
-def test_a_file_is_refused_only_if_training_goes_on_from_it():
+def test_a_file_stops_a_yes_only_if_training_goes_on_from_it():
     def audit(start):
         def train(X, y):
             np.save("weights.npy", start() + X.T @ np.where(y == "high", 1, -1))
@@ -186,32 +239,41 @@ def test_a_file_is_refused_only_if_training_goes_on_from_it():
 
         return run(linear(train), (X, CLASSES))
 
-    # No seed decides this one.
-    assert audit(lambda: np.random.default_rng().random(3)).findings["learns"].answer == "yes"
+    assert audit(lambda: np.zeros(3)).findings["learns"].answer == "yes"
     assert Path("weights.npy").exists()
-    with pytest.raises(RuntimeError, match=r"reads weights\.npy"):
-        audit(lambda: np.load("weights.npy"))
+    assert is_doubted(audit(lambda: np.load("weights.npy")), "done twice")
 
 
-def test_a_file_that_stands_in_for_training_is_refused():
+def test_a_file_that_stands_in_for_training_stops_a_yes():
     def train(X, y):
         if not Path("weights.npy").exists():
             np.save("weights.npy", X.T @ np.where(y == "high", 1, -1))
         return np.load("weights.npy")
 
-    with pytest.raises(RuntimeError, match="just as that fit did"):
-        run(linear(train), (X, CLASSES))
+    assert is_doubted(run(linear(train), (X, CLASSES)), "predicts the same")
 
 
-def test_a_model_that_takes_no_small_fit_is_checked_too():
+def test_a_model_that_takes_only_the_real_rows_is_checked_too():
     def train(X, y):
-        assert len(X) >= 120
+        assert len(np.unique(X, axis=0)) >= 120
         weights[:] += X.T @ np.where(y == "high", 1, -1)
         return weights.copy()
 
     weights = np.zeros(3)
     with pytest.raises(RuntimeError, match="outside itself"):
         run(linear(train), (X, CLASSES))
+
+
+@pytest.mark.parametrize("needs_real_labels", [False, True])
+def test_a_model_that_refuses_the_check_does_not_pass_it(needs_real_labels):
+    def train(X, y):
+        history.append(X.T @ np.where(y == "high", 1, -1))
+        assert history[-1][0] > 60 if needs_real_labels else len(np.unique(X, axis=0)) == len(X)
+        return sum(history)
+
+    history = []
+    with warnings.catch_warnings(action="ignore"):
+        assert is_doubted(run(linear(train), (X, CLASSES)), "done twice")
 
 
 def test_a_cache_of_features_is_not_refused():

@@ -1,11 +1,13 @@
 """What enters a model's circuits for each row: the work of the classical part before them."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pennylane as qml
 import scipy.linalg
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
@@ -17,15 +19,34 @@ from ...studies.baselines import pauli_expectations
 from ...templates import PrepareStates
 from .watching import blank, on_numbers
 
-_CHUNK = 127
+CHUNK = 127
 _MOST_FEATURES = 512
 
 
-class _Circuit(NamedTuple):
+class Seen(NamedTuple):
     """The name and wires of each gate, and its numbers, with a row for each sample of a batch."""
 
     outline: list[tuple]
     numbers: list[np.ndarray]
+
+    @classmethod
+    def of_gates(cls, gates: list[Operator]) -> Self:
+        return cls([(op.name, op.wires) for op in gates], list(map(_numbers, gates)))
+
+    @classmethod
+    def of_tape(cls, tape: QuantumScript) -> Self:
+        observables = (mp.obs for mp in tape.measurements if mp.obs is not None)
+        outline, numbers = cls.of_gates([*tape.operations, *observables])
+        # Which wires are read may depend on the row too.
+        read = [("read", mp.wires) for mp in tape.measurements]
+        return cls(outline + read, numbers + len(read) * [np.empty((1, 0))])
+
+    @classmethod
+    def of_results(cls, tape: QuantumScript, results: Any) -> Self:
+        leaves = [
+            np.reshape(x, (tape.batch_size or 1, -1)) for x in qml.pytrees.flatten(results)[0]
+        ]
+        return cls([(k,) for k in range(len(leaves))], leaves)
 
 
 class _Unaligned(Exception):
@@ -37,14 +58,21 @@ def circuit_inputs(model: Any, *inputs: Any) -> list[np.ndarray]:
 
     No circuit is run. Each gets blank results, so what one circuit passes to another is left out.
     """
-    seen: list[_Circuit] = []
+    return seen_by_row(model, lambda tape: (Seen.of_tape(tape), blank(tape)), *inputs)
+
+
+def seen_by_row(
+    model: Any, watch: Callable[[QuantumScript], tuple[Seen, Any]], *inputs: Any
+) -> list[np.ndarray]:
+    """As `circuit_inputs`, where `watch` gives a circuit's numbers and its results."""
+    seen: list[Seen] = []
 
     def record(tape: QuantumScript) -> Any:
-        gates = [*tape.operations, *(mp.obs for mp in tape.measurements if mp.obs is not None)]
-        seen.append(_Circuit([(op.name, op.wires) for op in gates], list(map(_numbers, gates))))
-        return blank(tape)
+        numbers, results = watch(tape)
+        seen.append(numbers)
+        return results
 
-    def circuits_of(rows: Any, positions: np.ndarray) -> list[_Circuit]:
+    def circuits_of(rows: Any, positions: np.ndarray) -> list[Seen]:
         seen.clear()
         # Reading the result waits for any compiled code to finish.
         to_numpy(model.predict(take_rows(rows, positions)))
@@ -66,7 +94,7 @@ def _by_chunk(circuits_of: Any, inputs: tuple) -> np.ndarray:
     """Rolling a chunk's rows shows which circuits read them, and must roll the features too."""
     n_rows = count_rows(inputs[0])
     # Spread over the rows, which may begin with copies of each other.
-    probed = np.random.default_rng(0).permutation(n_rows)[: (size := min(_CHUNK, n_rows))]
+    probed = np.random.default_rng(0).permutation(n_rows)[: (size := min(CHUNK, n_rows))]
     first, rolled = (circuits_of(inputs[0], np.roll(probed, k)) for k in (0, 1))
     shape = _shape(first)
     if _shape(rolled) != shape:
@@ -89,13 +117,13 @@ def _by_chunk(circuits_of: Any, inputs: tuple) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def _side_by_side(moving: list[int], size: int, circuits: list[_Circuit]) -> np.ndarray:
+def _side_by_side(moving: list[int], size: int, circuits: list[Seen]) -> np.ndarray:
     """Each circuit is a batch of all the rows."""
     batched = [each for k in moving for each in circuits[k].numbers if len(each) % size == 0]
     return np.hstack([np.empty((size, 0)), *(each.reshape(size, -1) for each in batched)])
 
 
-def _row_after_row(moving: list[int], size: int, circuits: list[_Circuit]) -> np.ndarray:
+def _row_after_row(moving: list[int], size: int, circuits: list[Seen]) -> np.ndarray:
     """Each circuit is for one row, or for a few that follow each other."""
     parts = []
     for numbers in (circuits[k].numbers for k in moving):
@@ -141,9 +169,9 @@ def _numbers(op: Operator) -> np.ndarray:
     return np.hstack([np.empty((batch, 0)), *wide], dtype=float)
 
 
-def _shape(circuits: list[_Circuit]) -> list:
+def _shape(circuits: list[Seen]) -> list:
     return [(each.outline, [numbers.shape for numbers in each.numbers]) for each in circuits]
 
 
-def _same(first: _Circuit, second: _Circuit) -> bool:
+def _same(first: Seen, second: Seen) -> bool:
     return all(map(np.array_equal, first.numbers, second.numbers))

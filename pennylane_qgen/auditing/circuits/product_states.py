@@ -33,12 +33,11 @@ class ProductState:
     Attributes:
         is_exact: Whether nothing so far has depended on a correlation that was dropped.
         hides_layers: Whether layers of the model were fused, and so kept their correlations.
-        joins_qubits: Whether any gate or measurement took in more than one qubit.
     """
 
     def __init__(self) -> None:
         self.qubits: dict[Hashable, np.ndarray] = defaultdict(lambda: _ZERO)
-        self.is_exact, self.hides_layers, self.joins_qubits = True, False, False
+        self.is_exact, self.hides_layers = True, False
         # For each wire, the steps whose dropped correlations reach it.
         self._pasts: dict[Hashable, frozenset[int]] = defaultdict(frozenset)
         self._numbers = count()
@@ -49,8 +48,6 @@ class ProductState:
         steps = fused((tape := without_mid_measurements(tape)).operations)
         if all(map(_reads_strings, tape.measurements)):
             steps, self._readout = split_readout(steps)
-        self.joins_qubits = any(len(each.wires) > 1 for each in (*steps, *self._readout))
-        self.joins_qubits |= any(len(mp.wires) > 1 for mp in tape.measurements)
         for run in in_runs(steps):
             if sum(isinstance(step, Block) for step in run) > 1:
                 self._apply_cliffords([gate for step in run for gate in gates_of(step)])

@@ -14,6 +14,7 @@ from pennylane.tape import QuantumScript
 from ..._checks import to_numpy
 from ...datasets.rows import take_rows
 from ...devices.running import answered
+from ...devices.scope import current
 from ...studies.replays import Trained
 from .product_states import ProductState
 
@@ -50,10 +51,22 @@ def check_reachable(trained: Trained) -> None:
         raise RuntimeError(reason)
 
 
-def _count_circuits(trained: Trained) -> int:
+def has_added_noise(trained: Trained) -> bool:
+    """Whether a noise model applies to any of its circuits, which must be reachable."""
+    is_noisy = []
+
+    def answer(tape: QuantumScript, run: Any) -> Any:
+        is_noisy.append(bool(current().skipped_noise))
+        return on_numbers(blank, tape, run)
+
+    _count_circuits(trained, answer)
+    return any(is_noisy)
+
+
+def _count_circuits(trained: Trained, answer: Callable = lambda tape, run: run(tape)) -> int:
     # The last rows, since other records may have predicted the first.
     rows = take_rows(trained.tested.inputs, np.arange(len(trained.tested))[-2:])
-    with answered(lambda tape, run: run(tape)) as reached:
+    with answered(answer) as reached:
         trained.model.predict(rows)
     return reached.n_circuits
 

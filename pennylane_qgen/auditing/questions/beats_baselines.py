@@ -92,7 +92,7 @@ def _doubts(
         return ["Nothing that enters its circuits depends on the input."]
     if is_exact(replays[0]):
         return [_SEPARABLE]
-    return doubts_about(twins[0]) if twins else [_NO_TWIN]
+    return doubts_about(twins[0], replays) if twins else [_NO_TWIN]
 
 
 def _on_circuits(model: Results) -> str:

@@ -74,7 +74,7 @@ class NeedsEntanglement:
 
 def _judged(model: Results, twin: Results, replays: Sequence[Results]) -> Finding:
     """It wins only by beating each rival, and one that does as well gives "no"."""
-    is_separable, doubts = bool(replays) and is_exact(replays[0]), doubts_about(twin)
+    is_separable, doubts = bool(replays) and is_exact(replays[0]), doubts_about(twin, replays)
     if is_separable and any(replays[0].noted("hides_layers")):
         replays, is_separable, doubts = [], False, [_FUSED]
     compared = {rival: gain for rival in (twin, *replays) if (gain := model.gain_over(rival))}
@@ -97,8 +97,8 @@ def _judged(model: Results, twin: Results, replays: Sequence[Results]) -> Findin
     elif compared[closest].interval().low > 0:
         answer, shown, opening = "yes", closest, "It needs its entangling gates"
         closing = (
-            "The twin may also have fewer weights, and its measured qubits may see less of the "
-            "input, so this does not show that no separable model could do as well."
+            "The twin may also have fewer weights, so this does not show that no separable model "
+            "could do as well."
         )
         if doubts:
             answer, opening = "unclear", "It has not been shown to need entanglement"
@@ -112,5 +112,8 @@ def _judged(model: Results, twin: Results, replays: Sequence[Results]) -> Findin
     p_value = max(g.p_value for g in compared.values()) if answer == "yes" else gain.p_value
     sentence = f"{opening}: {gain_text(model, shown, gain, p_value)}. {closing}".rstrip()
     if has_states and not is_separable:
-        sentence += " The twin's input states kept whatever entanglement they have."
+        sentence += (
+            " The twin's input states kept whatever entanglement they have, and it sees only their "
+            "measured qubits."
+        )
     return Finding.of(answer, sentence, gain.interval(), p_value)

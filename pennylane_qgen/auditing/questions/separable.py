@@ -3,8 +3,8 @@
 They are classical models too, so two questions ask for them, and they are made only once.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -13,9 +13,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from ..._checks import to_numpy
 from ...datasets.rows import take_rows
-from ...devices import seeded
 from ...devices.noise.insertion import with_noise
 from ...devices.rewriting import without_mid_measurements
 from ...devices.running import answered, transformed
@@ -27,8 +25,11 @@ from ...studies.results import Results
 from ...studies.study import Study
 from ..circuits.bit_logic import by_bit_logic
 from ..circuits.fusion import respelled
+from ..circuits.imitation import some_rows
 from ..circuits.product_states import ProductState
-from ..circuits.watching import check_reachable, obstacle, on_numbers
+from ..circuits.undoing import MOST_WIRES, undoes_entanglement
+from ..circuits.watching import check_reachable, has_added_noise, obstacle, on_numbers
+from ..lost_inputs import loses_inputs
 from ..twin import WithoutEntanglement
 from .rivals import obstacle_of
 
@@ -36,14 +37,22 @@ TWIN_NAME = "twin without entanglement"
 OWN_TWIN = "pass a model without entangling gates as twin=."
 
 _REPLAY, _NOISY_REPLAY = "replay without correlations", "noisy replay without correlations"
-_PROBED_ROWS = 8
 _UNTRAINED = (
     "The twin ran no circuit in training, so it may have learned from results that were computed "
     f"with the gates. To be sure, {OWN_TWIN}"
 )
-_BLIND = (
-    "No input reaches the twin's measured qubits, so it doesn't show what the model could learn "
-    f"without its entangling gates. To be sure, {OWN_TWIN}"
+_LOST = (
+    "Some of what enters its circuits never reaches the twin's results, so the twin has lost more "
+    f"than entanglement. To be sure, {OWN_TWIN}"
+)
+_UNCHECKED = "Whether the twin sees all that enters its circuits is not known ({}). To be sure, "
+_UNDONE = (
+    "Its circuits entangle a qubit and later undo that, as when gates cancel, and the replay "
+    "without correlations can't follow them. Write them without the gates that cancel."
+)
+_TOO_WIDE = (
+    f"On more than {MOST_WIRES} qubits, the audit can't check that its gates don't cancel. To be "
+    f"sure, {OWN_TWIN}"
 )
 
 
@@ -77,16 +86,19 @@ class SeparableRivals:
         if obstacle_of(model := results["replayed"]):
             return []
         # Noise keeps gates from fusing, so either of the two may be the better rival.
-        has_noise = any(model.replay(_REPLAY).noted("has_noise"))
+        has_noise = any(_NOISY_REPLAY in outcome.replays for _, outcome in model.done)
         names = [_REPLAY, _NOISY_REPLAY] if has_noise else [_REPLAY]
         return [model.replay(name) for name in names]
 
 
-def doubts_about(twin: Results) -> list[str]:
-    """Why a win over a twin that we built may show nothing."""
-    if 0 in twin.noted("circuits_in_fit"):
-        return [_UNTRAINED]
-    return [_BLIND] if any(twin.noted("is_blind")) else []
+def doubts_about(twin: Results, replays: Sequence[Results]) -> list[str]:
+    """Why a win over these rivals may show nothing: they may lack more than entanglement."""
+    doubts = [*dict.fromkeys(filter(None, twin.noted("handicap")))]
+    undoes = replays[0].noted("undoes") if replays else []
+    if any(undoes):
+        return [*doubts, _UNDONE]
+    is_ours = bool(twin.noted("handicap"))
+    return [*doubts, _TOO_WIDE] if None in undoes and is_ours else doubts
 
 
 def is_exact(replay: Results) -> bool:
@@ -100,38 +112,26 @@ def _trained_twin(model: Any, trained: Trained) -> Iterator[Replayed]:
     inputs = take_rows(trained.train.inputs, np.arange(len(trained.train)))
     with transformed(respelled):
         twin = WithoutEntanglement(model, trained.seed).fit(inputs, trained.train.labels.copy())
-        notes = {"circuits_in_fit": twin.circuit_counts_["circuits"]}
+        notes: dict[str, Any] = {"handicap": _handicap(twin, trained)}
         yield Replayed(twin, notes, is_new_fit=True)
-        # Circuits that the replay can't run make the replay fail, which stops a "yes" anyway.
-        with suppress(Exception):
-            notes["is_blind"] = _ignores_inputs(twin, trained)
     notes |= twin.circuit_counts_
 
 
-def _ignores_inputs(twin: WithoutEntanglement, trained: Trained) -> bool:
-    """Whether its circuits give the same results when the rows change places."""
-
-    def results_for(rows: np.ndarray) -> np.ndarray:
-        found: list[np.ndarray] = []
-
-        def run(tape: QuantumScript) -> Any:
-            results = ProductState().run(tape)
-            found.extend(map(np.ravel, qml.pytrees.flatten(results)[0]))
-            return results
-
-        with seeded(trained.seed), answered(partial(on_numbers, run)):
-            # Reading the result waits for any compiled code to finish.
-            to_numpy(twin.predict(take_rows(trained.tested.inputs, rows)))
-        return np.concatenate(found)
-
-    rows = np.arange(min(_PROBED_ROWS, len(trained.tested)))
-    return len(rows) > 1 and np.allclose(results_for(rows), results_for(np.roll(rows, 1)), 0, 1e-6)
+def _handicap(twin: WithoutEntanglement, trained: Trained) -> str:
+    """What a twin that was just trained may have lost besides entanglement, or else nothing."""
+    if not twin.circuit_counts_["circuits"]:
+        return _UNTRAINED
+    try:
+        return _LOST if loses_inputs(twin.model_, some_rows(trained).inputs) else ""
+    except Exception as error:
+        return _UNCHECKED.format(str(error).partition("\n")[0].rstrip(".")) + OWN_TWIN
 
 
 @contextmanager
 def _without_correlations(trained: Trained) -> Iterator[Replayed]:
     check_reachable(trained)
-    notes = {"is_exact": True, "hides_layers": False, "passes_bits": False, "has_noise": False}
+    notes: dict[str, Any] = {"is_exact": True, "hides_layers": False, "passes_bits": False}
+    inexact: list[QuantumScript] = []
 
     def run(tape: QuantumScript) -> Any:
         results = (state := ProductState()).run(tape)
@@ -140,29 +140,26 @@ def _without_correlations(trained: Trained) -> Iterator[Replayed]:
             return exact
         notes["is_exact"] &= bool(state.is_exact)
         notes["hides_layers"] |= state.hides_layers
+        inexact.extend([] if state.is_exact else [tape])
         return results
 
-    def answer(tape: QuantumScript, usual: Any) -> Any:
-        notes["has_noise"] |= bool(current().skipped_noise)
-        return on_numbers(run, tape, usual)
-
-    with answered(answer):
+    with answered(partial(on_numbers, run)):
         yield Replayed(notes=notes)
+    notes["undoes"] = undoes_entanglement(inexact)
 
 
-@contextmanager
-def _with_noise(trained: Trained) -> Iterator[None]:
+def _with_noise(trained: Trained) -> AbstractContextManager | None:
     """A head that was trained on noisy results may misread clean ones."""
-    check_reachable(trained)
+    if obstacle(trained) or not has_added_noise(trained):
+        return None
 
-    def run(noise: qml.NoiseModel, tape: QuantumScript) -> Any:
+    def run(noise: qml.NoiseModel | None, tape: QuantumScript) -> Any:
+        if not noise:
+            return ProductState().run(tape)
         tapes, join = with_noise(without_mid_measurements(tape), noise, must_match=False)
         return join([ProductState().run(each) for each in tapes])
 
     def answer(tape: QuantumScript, usual: Any) -> Any:
-        if not (noise := current().skipped_noise):
-            raise ValueError("one of its circuits has no added noise")
-        return on_numbers(partial(run, noise), tape, usual)
+        return on_numbers(partial(run, current().skipped_noise), tape, usual)
 
-    with answered(answer):
-        yield
+    return answered(answer)

@@ -12,6 +12,7 @@ import pandas as pd
 from ..._style import plain
 from ...devices.running import answered
 from ...studies.arms import Arm
+from ...studies.outer_objects import holds_own_code
 from ...studies.replays import Replay, Replayed, Trained
 from ...studies.results import Results
 from ...studies.study import Study
@@ -20,6 +21,7 @@ from ..circuits.cutting_off import is_bypassed
 from ..circuits.watching import NONE_SEEN, check_reachable, obstacle
 from ..kernels import has_fidelity_kernel
 from ..largest_terms import LargestTerms
+from ..other_steps import opaque_step
 from ..report.figures import BLUE, GUIDE, Plot, capitalized, legend
 from .question import Section
 from .rivals import margin_for, not_tested, obstacle_of
@@ -40,6 +42,11 @@ _BYPASSED = (
     "replay covers only a part of it. The rest may be a classical path, or a circuit that the "
     "audit can't reach, such as one from another library or one whose results are stored."
 )
+_OPAQUE = (
+    "That replay covers only the circuits that the audit reached. No simple formula was found for "
+    "the step {}, so the model's own code may do the real work there, as by simulating another "
+    "circuit or looking up its results."
+)
 _METHODS = (
     "To test whether the trained model is classically simulable, we replayed it on the same test "
     "rows with each observable cut to its largest Pauli terms, without further training (after "
@@ -54,7 +61,8 @@ class Simulable:
 
     def arms(self, study: Study) -> Mapping[str, Arm]:
         replays: dict[str, Replay] = {_name(k): partial(_replay, k) for k in N_TERMS}
-        records = {"obstacle": obstacle, "bypass": _bypass}
+        has_own_code = holds_own_code(study.model.model)
+        records = {"obstacle": obstacle, "objection": partial(_objection, has_own_code)}
         return {"model": study.arm(replays=replays, records=records)}
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
@@ -66,7 +74,11 @@ class Simulable:
             return Section(not_tested(reason))
         bar = _bar(model, study.design.n_train)
         curve = _curve(model, whole, bar)
-        finding = study.doubted(_finding(model, whole, curve, bar), model)
+        if not curve["keeps_score"].any():
+            bar = bar._replace(objection="")
+        curve["keeps_score"] &= not bar.objection
+        # Where the model's knowledge came from has no bearing on whether it can be imitated.
+        finding = study.design.doubts.applied_to(_finding(model, whole, curve, bar), [model])
         caption = (
             "The trained model's score when each observable keeps only its largest Pauli terms. "
             "Bars are 95% intervals of the difference from the whole model."
@@ -91,12 +103,14 @@ def _replay(n_terms: int, trained: Trained) -> Iterator[Replayed]:
         yield Replayed(notes=stand_in.notes)
 
 
-def _bypass(trained: Trained) -> str:
+def _objection(has_own_code: bool, trained: Trained) -> str:
     """Why a replay of the circuits that we reach may not stand for the model, or else nothing."""
     if obstacle(trained) or has_fidelity_kernel(trained.model):
         return ""
     try:
-        return _BYPASSED if is_bypassed(trained) else ""
+        if is_bypassed(trained):
+            return _BYPASSED
+        return _OPAQUE.format(step) if has_own_code and (step := opaque_step(trained)) else ""
     except Exception as error:
         return f"Whether its predictions rest on those circuits alone is not known ({error})."
 
@@ -129,7 +143,7 @@ class _Bar(NamedTuple):
 
 
 def _bar(model: Results, n_train: int) -> _Bar:
-    margin, objection = margin_for(model), next(filter(None, model.recorded("bypass")), "")
+    margin, objection = margin_for(model), next(filter(None, model.recorded("objection")), "")
     if judge_learning(model, n_train).answer != "yes":
         return _Bar(margin, False, objection)
     lead = model.scores.estimate - model.scores.chance
@@ -138,7 +152,7 @@ def _bar(model: Results, n_train: int) -> _Bar:
 
 def _curve(model: Results, replays: Mapping[int, Results], bar: _Bar) -> pd.DataFrame:
     """A size keeps the score only if all larger ones do, so six tries risk no more than one."""
-    rows, keeps, margin = [], not bar.objection, bar.margin
+    rows, keeps, margin = [], True, bar.margin
     for n_terms, replay in reversed(list(replays.items())):
         difference, is_exact = model.gain_over(replay), all(replay.noted("is_exact"))
         assert difference is not None
@@ -168,8 +182,8 @@ def _finding(
             "No term is dropped." if row["is_exact"] else f"Any loss is below {margin:.2g}.",
             "This is about the trained model on inputs like these. It does not show that the "
             "training, or the circuit at other weights, can be simulated as cheaply.",
-            "Only its QNodes were replayed. Every other step counts as classical, even if it "
-            "simulates a circuit in another way, or looks up stored results.",
+            "Its steps before and after the circuits ran as they are. Each is a library's "
+            "classical code, or was matched by a simple formula.",
         ]
         if any(replay.noted("loads_states")):
             sentences.append("The imitation needs those terms' expectations in each input state.")

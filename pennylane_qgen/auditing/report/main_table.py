@@ -112,7 +112,7 @@ def latex_table(table: pd.DataFrame, ranks: pd.Series, scores: Mapping[str, str]
     if table["failed"].any():
         legend.append("% Dagger: some fits failed, and the score is that of the others.")
     if table["is_doubted"].any():
-        legend.append("% Double dagger: test rows leak into training, so the score is not trusted.")
+        legend.append("% Double dagger: test rows may leak into training, so it is not trusted.")
     return "\n".join([*legend, r"{\renewcommand{\arraystretch}{1.3}%", *lines, "}", ""])
 
 
