@@ -272,6 +272,12 @@ def test_ordinary_layers_and_swaps_undo_nothing(seed):
     assert undoes_entanglement([tape([qml.CRX(1.0, [k, k + 1]) for k in range(16)])]) is None
 
 
+def test_templates_of_one_name_are_followed_apart():
+    weights = RNG.uniform(0, 6, (2, 4, 3))
+    layers = (qml.StronglyEntanglingLayers(weights, range(4), ranges=[k, 1]) for k in (1, 2))
+    assert undoes_entanglement([tape([each], qml.expval(qml.Z(0))) for each in layers]) is False
+
+
 def angles(X):
     qml.AngleEmbedding(1 + X, [0, 1], "Y")
 

@@ -29,12 +29,14 @@ _Purities = list[dict[Hashable, np.ndarray]]
 def undoes_entanglement(tapes: Sequence[QuantumScript]) -> bool | None:
     """Whether any qubit gets back a purity that it had lost. None if a tape is too wide to know."""
     alike: dict[tuple, list[QuantumScript]] = defaultdict(list)
-    for tape in tapes:
-        alike[tuple((op.name, op.wires) for op in tape.operations)].append(tape)
+    for tape in map(without_mid_measurements, tapes):
+        if tape.num_wires > MOST_WIRES:
+            return None
+        # Two templates of one name may hold other gates.
+        gates = (gate for step in fused(tape.operations) for gate in gates_of(step))
+        alike[tuple((gate.name, gate.wires) for gate in gates)].append(tape)
     rng = np.random.default_rng(0)
     for group in alike.values():
-        if without_mid_measurements(group[0]).num_wires > MOST_WIRES:
-            return None
         # One row may return by chance, but several don't together.
         numbers, counts = np.unique(rng.integers(len(group), size=_ROWS), return_counts=True)
         parts = [_purities(group[k], n, rng) for k, n in zip(numbers, counts, strict=True)]
@@ -69,7 +71,6 @@ def _size(changes: np.ndarray) -> np.ndarray:
 
 
 def _purities(tape: QuantumScript, n_rows: int, rng: np.random.Generator) -> _Purities:
-    tape = without_mid_measurements(tape)
     rows = np.resize(rng.permutation(tape.batch_size or 1), n_rows)
     state = np.zeros((n_rows, *tape.num_wires * [2]), complex)
     state.reshape(n_rows, -1)[:, 0] = 1
