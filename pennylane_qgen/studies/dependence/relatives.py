@@ -51,26 +51,23 @@ def local_likeness(
     return near if far < min(share * near, near - standard_error) else 0.0
 
 
-def hidden_likeness(
-    features: np.ndarray, labels: np.ndarray, strata: np.ndarray, groups: np.ndarray
-) -> float:
-    """The same, as a model sees the rows if it transforms, decorrelates or selects the columns.
+def clearest_view(features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The columns as they are, or after the first step of a model that helps the vote most.
 
-    A view counts only if the vote is clearly better in it than in the columns as they are.
+    Such a step may bring out relatives. It must gain more than it could by luck.
     """
     n_rows, n_columns = features.shape
     if n_rows > _MOST_VIEWED_ROWS or n_columns < 2:
-        return 0.0
+        return features
     ranked = scipy.stats.norm.ppf(scipy.stats.rankdata(features, axis=0) / (n_rows + 1))
-    # Each with the standard errors that it gains by luck, as the best of all that were tried.
-    views = [(ranked, 0), (_decorrelated(ranked), 0), (_decorrelated(features), 0)]
+    steps = [(view, _CLEARER) for view in (ranked, _decorrelated(ranked), _decorrelated(features))]
     if n_columns > 2 and features.size <= _MOST_SEARCHED_ENTRIES:
         luck = np.sqrt(2 * np.log(comb(n_columns, 2)))
-        views.append((ranked[:, _telling_columns(ranked, labels, groups)], luck))
+        steps.append((ranked[:, _telling_columns(ranked, labels, groups)], _CLEARER + luck))
     vote = partial(_by_vote, labels=labels, groups=groups, probes=np.arange(n_rows))
-    plain, standard_error = max(vote(features), 0), 1 / np.sqrt(effective_size(groups))
-    clearer = (v for v, luck in views if vote(v) - plain > (_CLEARER + luck) * standard_error)
-    return max((local_likeness(view, labels, strata, groups) for view in clearer), default=0.0)
+    standard_error = 1 / np.sqrt(effective_size(groups))
+    found = [(vote(view) - needed * standard_error, view) for view, needed in steps]
+    return max([(max(vote(features), 0), features), *found], key=lambda each: each[0])[1]
 
 
 def _decorrelated(features: np.ndarray) -> np.ndarray:

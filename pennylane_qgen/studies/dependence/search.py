@@ -16,7 +16,7 @@ from .interpolation import find_interpolated
 from .labels import standardized_labels
 from .near_copies import agree, find_near_copies, linked_groups
 from .order import Drift, find_drift, is_class_by_class
-from .relatives import closest_relatives, hidden_likeness, local_likeness
+from .relatives import clearest_view, closest_relatives, local_likeness
 from .windows import window_order
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 10
@@ -94,18 +94,18 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if (drift := next(filter(None, drifts), None)) or measured is None or len(kept) < _FEWEST_ROWS:
         return replace(found, drift=drift)
 
-    if in_clusters := cluster_likeness(measured[is_first], labels[is_first], rows.strata[is_first]):
+    view, firsts = clearest_view(measured[kept], labels[kept], found.groups[kept]), is_first[kept]
+    if in_clusters := cluster_likeness(view[firsts], labels[is_first], rows.strata[is_first]):
         return replace(found, local_likeness=in_clusters)
-    likeness = partial(local_likeness, measured[kept], labels[kept], rows.strata[kept])
-    hidden = partial(hidden_likeness, measured[kept], labels[kept], rows.strata[kept])
+    likeness = partial(local_likeness, view, labels[kept], rows.strata[kept])
     before = likeness(known[kept])
     # Where relatives are often each other's nearest rows, joining those may end the likeness.
     if before > _MOSTLY_ALIKE or (before and found.near_copies.size):
-        joined = _with_near_copies(found, kept[closest_relatives(measured[kept])], labels)
+        joined = _with_near_copies(found, kept[closest_relatives(view)], labels)
         if not likeness(joined.groups[kept]):
-            return replace(joined, local_likeness=hidden(joined.groups[kept]))
+            return joined
     after = likeness(found.groups[kept]) if found.near_copies.size else before
-    return replace(found, local_likeness=max(after, hidden(found.groups[kept])))
+    return replace(found, local_likeness=after)
 
 
 def _with_near_copies(found: Dependence, pairs: np.ndarray, labels: np.ndarray) -> Dependence:
