@@ -18,11 +18,11 @@ from ..devices.running import answered
 from ..states import States
 from ..studies.baselines.encoders import TableEncoder
 from ..studies.replays import Trained
-from .circuits.imitation import follows_from, some_rows
+from .circuits.imitation import best_blend, follows_from, some_rows
 from .circuits.inputs import Seen, seen_by_row
 from .largest_terms import LargestTerms
 
-_SHARE = 0.95
+_SHARE, _EXACT, _SHARE_OF_BLEND = 0.95, 0.9999, 0.5
 # The circuits only have to give results like their own, and may be too costly to run again.
 _N_TERMS = 128
 
@@ -31,15 +31,24 @@ def opaque_step(trained: Trained) -> str:
     """The step that no simple formula was found for, in words, or else nothing."""
     model, inputs = trained.model, some_rows(trained).inputs
     (entering,) = seen_by_row(model, partial(_watch, False), inputs)
-    if not follows_from(entering, _numbers(inputs), _SHARE):
-        return "from its input to what enters its circuits"
-    (results,) = seen_by_row(model, partial(_watch, True), inputs)
     with answered(LargestTerms(_N_TERMS)):
         outputs = _outputs(trained, inputs)
+    if not _explains(_numbers(inputs), entering, outputs):
+        return "from its input to what enters its circuits"
+    (results,) = seen_by_row(model, partial(_watch, True), inputs)
     # Outputs that never change show nothing about the step.
     if not np.ptp(outputs, axis=0).any() or not follows_from(outputs, results, _SHARE):
         return "from its circuits' results to its predictions"
     return ""
+
+
+def _explains(numbers: np.ndarray, entering: np.ndarray, outputs: np.ndarray) -> bool:
+    """The little that a formula misses may be all that counts, as beside a skip connection."""
+    if follows_from(entering, numbers, _EXACT):
+        return True
+    return follows_from(entering, numbers, _SHARE) and follows_from(
+        best_blend(entering, outputs), numbers, _SHARE_OF_BLEND
+    )
 
 
 def _watch(wants_results: bool, tape: QuantumScript) -> tuple[Seen, Any]:

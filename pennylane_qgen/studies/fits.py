@@ -43,7 +43,7 @@ class Outcome:
         train: The predictions for its training rows, by the target's own score.
         notes: Its ``attempts``, the settings that a search has ``chosen``, its ``prior_knowledge``,
             whether it was ``accelerated``, and whether it ran ``without_early_stopping``.
-            A model's first fit adds any doubt of `SharingCheck`. For a replay, the replay's notes.
+            One fit of a model adds any doubt of `SharingCheck`. For a replay, the replay's notes.
         records: The value of each of the arm's records.
         replays: The outcome of each of the arm's replays that applies, or why it has none.
     """
@@ -100,11 +100,12 @@ class Fit:
     keeps_scores: bool = False
 
     @classmethod
-    def of(cls, arm: Arm, trial: Trial, accelerates: bool = False, is_first: bool = False) -> Self:
+    def of(
+        cls, arm: Arm, trial: Trial, accelerates: bool = False, is_checked: bool = False
+    ) -> Self:
         settings = arm.scorer, arm.control, arm.role, arm.replays, arm.records
-        return cls(
-            arm.name, arm.model, *settings, trial, accelerates, is_first and arm.role == MODEL
-        )
+        checks = is_checked and arm.role == MODEL and holds_own_code(arm.model.model)
+        return cls(arm.name, arm.model, *settings, trial, accelerates, checks)
 
     def samples(self) -> Samples:
         """The training set and any test set, as the model gets them."""
@@ -118,7 +119,7 @@ class Fit:
         return train, test
 
     def __call__(self) -> dict[str, Any]:
-        if not (self.checks_sharing and holds_own_code(self.model.model)):
+        if not self.checks_sharing:
             return self._outcome()
         # With a seed of its own, so that a model which stores its fits by seed shows that.
         other = replace(self.trial, seed=derive_seed(self.trial.seed, _SHARING))
@@ -128,7 +129,6 @@ class Fit:
         try:
             finish = check.begin(self.trial)
             outcome = self._outcome()
-            # A sound model's stored fit must be the same whether or not it made the check.
             outcome["notes"] |= {doubt: True for doubt, holds in finish().items() if holds}
         except SharingError as fault:
             raise Refusal(f"{self.name} {fault}") from None

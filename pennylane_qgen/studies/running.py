@@ -80,23 +80,23 @@ def _jobs(arms: Sequence[Arm], accelerate: bool) -> list[Job]:
         key = model.model, data.source, data.target, scorer.deciding, scorer.others, afterwards
         tested = [arm for arm in family if any(map(_has_test, arm.trials))]
         witnesses = [arm for arm in tested if arm.control == Control()] or tested
-        first = (witnesses or family)[0], (witnesses or family)[0].trials[0]
+        main = (witnesses or family)[0]
+        # A verdict is about the largest size, so that is where shared state is looked for.
+        checked = main, max(main.trials, key=lambda trial: _size(main, trial) or 0)
         for arm in family:
+            fits = (Fit.of(arm, each, accelerate, (arm, each) == checked) for each in arm.trials)
             jobs[arm] = [
-                Job(
-                    Fit.of(arm, trial, accelerate, is_first=(arm, trial) == first),
-                    key,
-                    _label(arm, trial) | {"accelerate": accelerate},
-                    arm in witnesses,
-                    _size(arm, trial),
-                )
-                for trial in arm.trials
+                Job(fit, key, _label(arm, fit), arm in witnesses, _size(arm, fit.trial))
+                for fit in fits
             ]
     return [job for arm in arms for job in jobs[arm]]
 
 
-def _label(arm: Arm, trial: Trial) -> dict[str, Any]:
+def _label(arm: Arm, fit: Fit) -> dict[str, Any]:
+    trial = fit.trial
     label: dict[str, Any] = {"role": arm.role, "control": repr(arm.control)}
+    # A stored fit that made no check must not stand in for the one that does.
+    label |= {"accelerate": fit.accelerates, "checks_sharing": fit.checks_sharing}
     label |= {"n_train": trial.split.n_train, "split": trial.split.identity(), "seed": trial.seed}
     return label | {kind: sorted(getattr(arm, kind)) for kind in _AFTER}
 

@@ -1,8 +1,8 @@
 """Whether one fit of a model can pass its answers to the next.
 
-A first fit gets random labels. A second, on other rows, must not know them. After one of the
-study's own fits, the first is done again, and must predict what it did before. That asks nothing
-about where a model may keep things. All three have the full size, as the study's own fits do.
+A first fit gets random labels. A second, on other rows with the opposite of their labels, must not
+know them. After one of the study's own fits, the first is done again, and must predict what it did
+before. That asks nothing about where a model may keep things. All three have the full size.
 """
 
 from collections.abc import Callable
@@ -52,7 +52,7 @@ class SharingCheck:
         rng, (rows, others) = np.random.default_rng(trial.seed), _two_samples(trial)
         noise = replace(rows, inputs=_nudged(rows.inputs), labels=rng.permutation(rows.labels))
         size = max(len(others), trial.split.n_train)
-        if (rest := self._begin([noise, others], size, rng)) is None:
+        if (rest := self._begin([noise, _opposite(others)], size, rng)) is None:
             # It may need the rows just as they are.
             rows = trial.split.samples()[0]
             rest = self._begin([replace(rows, labels=rng.permutation(rows.labels))], len(rows), rng)
@@ -70,7 +70,7 @@ class SharingCheck:
         at_start, rewinds, first = arrays_of(self.model), rewinds_of(self.model), samples[0]
         if (said := said_after(first)) is None:
             return None
-        changed = arrays_of(self.model) - at_start
+        changed, is_fixed = arrays_of(self.model) - at_start, False
         for second in samples[1:]:
             said_next = said_after(second)
             if said_next is not None and self._knows(first, said_next[: len(first)], rng):
@@ -78,7 +78,7 @@ class SharingCheck:
                     "predicts random labels that only an earlier fit was given, so it keeps them "
                     f"outside itself, as in a table or a file. {_ADVICE}."
                 )
-            if np.ptp(said) and _agree(said, said_next):
+            if (is_fixed := _agree(said, said_next)) and np.ptp(said):
                 # A model of few weights may do that by luck, but not with opposite labels too.
                 return lambda: {"ignores_labels": _agree(said, said_after(_opposite(samples[1])))}
 
@@ -97,7 +97,9 @@ class SharingCheck:
                     f"trains it further. {_ADVICE}: the weights, the network and the optimizer. If "
                     "that array is only a log, append to a list instead."
                 )
-            return {"is_unrepeatable": not _agree(said, said_again)}
+            # One constant, whatever the labels, would hide a stored fit.
+            repeats = _agree(said, said_again)
+            return {"is_unrepeatable": not repeats, "ignores_labels": is_fixed and repeats}
 
         return repeat
 

@@ -19,6 +19,7 @@ from pennylane_qgen.auditing.circuits.cutting_off import cut_off
 from pennylane_qgen.auditing.circuits.fusion import Block, fused, respelled
 from pennylane_qgen.auditing.circuits.inputs import circuit_inputs
 from pennylane_qgen.auditing.circuits.product_states import ProductState
+from pennylane_qgen.auditing.circuits.readout import is_read_by_qubit
 from pennylane_qgen.auditing.circuits.undoing import undoes_entanglement
 from pennylane_qgen.auditing.lost_inputs import loses_inputs
 
@@ -270,6 +271,47 @@ def test_ordinary_layers_and_swaps_undo_nothing(seed):
     layers = [qml.StronglyEntanglingLayers(each, range(4)) for each in np.split(weights, 2)]
     assert undoes_entanglement([tape([layers[0], *swaps, layers[1]])]) is False
     assert undoes_entanglement([tape([qml.CRX(1.0, [k, k + 1]) for k in range(16)])]) is None
+
+
+def test_gates_that_cancel_are_found_just_before_other_fixed_gates():
+    chain = [qml.CZ([k, k + 1]) for k in range(3)]
+    last = [*map(qml.H, range(4)), *(CNOT([k, k + 1]) for k in range(3))]
+    for turn, cancels in ((RZ, True), (qml.RY, False)):
+        gates = [*chain, *(turn(1.0, k) for k in range(4)), *chain, *last]
+        assert undoes_entanglement([tape(gates)]) == cancels
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+@pytest.mark.parametrize(
+    ("observable", "is_read"),
+    [
+        (qml.X(0) + qml.Z(0) + qml.Y(1), True),
+        ((qml.X(0) + 2 * qml.Y(0)) @ qml.Z(1) + qml.Z(1) @ qml.X(2), True),
+        (qml.Projector([0, 1], [0, 1]), True),
+        (qml.X(0) @ qml.X(1) + qml.Z(0), False),
+        (qml.Projector(np.array([1, 0, 0, 1]) / 2**0.5, [0, 1]), False),
+    ],
+)
+def test_an_observable_holds_gates_if_no_product_basis_reads_it(observable, is_read, as_matrix):
+    matrix = qml.Hermitian(qml.matrix(observable), observable.wires)
+    assert is_read_by_qubit(matrix if as_matrix else observable) == is_read
+
+
+def test_gates_that_an_observable_undoes_win_nothing():
+    gates = [qml.IsingXX(1.3, [0, 1]), qml.IsingYY(1.4, [1, 2]), qml.IsingXY(2.0, [0, 2])]
+    turn = qml.matrix(qml.tape.QuantumScript(gates), wire_order=range(3))
+    parity = turn @ qml.matrix(qml.Z(0) @ qml.Z(1), wire_order=range(3)) @ turn.conj().T
+
+    @qml.qnode(DEVICE)
+    def circuit(X):
+        qml.AngleEmbedding(np.pi / 2 + X, [0, 1], "Y")
+        for gate in gates:
+            qml.apply(gate)
+        return qml.expval(qml.Hermitian(parity, range(3)))
+
+    found = audit(on(lambda X: circuit(X)[:, None]), (X, XOR), "needs_entanglement")
+    assert found.answer == "unclear" and found.interval[0] > 0.1
+    assert "one qubit at a time" in found.sentence
 
 
 def test_templates_of_one_name_are_followed_apart():

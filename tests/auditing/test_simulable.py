@@ -133,12 +133,22 @@ def scrambled(X):
     return np.abs(states) ** 2 @ np.repeat([1, -1], 8)
 
 
+@qml.qnode(qml.device("default.qubit"))
+def difference(first, second):
+    qml.RY(first, 0), qml.RY(-second, 0)
+    return qml.expval(qml.X(0))
+
+
 DEEP, ONE = layers(4, np.pi), teacher_circuit(1, lambda _: None)
 ROWS = np.random.default_rng(1).uniform(0, 2 * np.pi, (100, 4))
 STORED = dict(zip(map(tuple, ROWS), scrambled(ROWS), strict=True))
 IN_SERIES = {
     "qml.matrix": (lambda X: ONE(np.pi / 2 + scrambled(X)[:, None]), "from its input"),
     "a full cache": (lambda X: ONE(np.array([[np.pi / 2 + STORED[tuple(x)]] for x in X])), "input"),
+    "beside a skip connection": (
+        lambda X: difference(X[:, 0] + scrambled(X) / 2, X[:, 0]),
+        "from its input",
+    ),
     "afterwards": (lambda X: scrambled(3 * np.c_[*(ONE(x[:, None]) for x in X.T)]), "predictions"),
 }
 

@@ -3,6 +3,7 @@
 import itertools
 import random
 import sqlite3
+import time
 import warnings
 from contextlib import closing
 from pathlib import Path
@@ -151,6 +152,51 @@ def test_nor_under_the_seed_of_each_fit(is_pooled):
 
     stored = {}
     assert is_doubted(run(linear(train), (X, CLASSES)), "twice" if is_pooled else "the same")
+
+
+def test_nor_if_the_fit_that_is_stored_for_the_check_is_a_constant():
+    def train(X, y, seed):
+        weights = X.T @ np.where(y == "high", 1.0, -1.0)
+        return stored.setdefault(seed, weights * (abs(weights[0]) > 60))
+
+    stored = {}
+    assert is_doubted(run(linear(train), (X, CLASSES)), "the same")
+
+
+def test_a_resumed_test_with_other_sizes_keeps_its_doubt():
+    def train(X, y, seed):
+        if not (path := Path(f"{seed}.npy")).exists():
+            time.sleep(0.01)
+            np.save(path, X.T @ np.where(y == "high", 1.0, -1.0))
+        # The slowest fit is done again, and this is never the one that made the check.
+        time.sleep(0.1 * (seed == slowest))
+        return np.load(path)
+
+    def tested(sizes, **options):
+        options |= {"conditions": ["real"], "executor": "serial", "progress": False}
+        return qg.randomization_test(linear(train), (X, CLASSES), sizes, 60, 2, **options)
+
+    slowest = None
+    tested([40])
+    slowest = int(max(Path().glob("*.npy"), key=lambda path: path.stat().st_mtime_ns).stem)
+    for sizes in ([20, 40, 60], [40], [40, 60]):
+        assert is_doubted(tested(sizes, out="fits"), "the same")
+
+
+def test_a_generator_without_a_seed_gets_one_only_during_a_fit():
+    clf = linear(lambda X, y: X.T @ np.where(y == "high", 1, -1) + draw())
+
+    def draw():
+        return 20 * np.random.default_rng().normal(size=3)
+
+    assert run(clf, (X, CLASSES)).findings["learns"].answer == "yes"
+    draws = []
+    for _ in range(2):
+        with qg.devices.seeded(0):
+            inside = [draw(), draw()]
+        draws.append([*inside, draw()])
+    assert np.equal(*draws).all(1).tolist() == [True, True, False]
+    assert (inside[0] != inside[1]).all()
 
 
 def test_a_model_that_no_seed_decides_needs_a_test_set_that_no_fit_trains_on():

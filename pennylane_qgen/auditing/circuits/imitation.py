@@ -34,6 +34,13 @@ def follows_from(wanted: np.ndarray, known: np.ndarray, share: float) -> bool:
     return not wanted.size
 
 
+def best_blend(columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each wanted column, the weighted sum of the `columns` that comes closest to it."""
+    columns = _standardized(columns)
+    # The cutoff leaves out differences that are only rounding.
+    return columns @ np.linalg.lstsq(columns, _standardized(wanted), rcond=1e-4)[0]
+
+
 def _guesses(wanted: np.ndarray, known: np.ndarray) -> Iterator[np.ndarray]:
     likeness = known.T @ wanted
     best = np.abs(likeness).argmax(0)

@@ -1,4 +1,4 @@
-"""Runs of fixed Clifford gates, which only choose which strings are read from the state before."""
+"""How a state is read: the observables, and the Clifford gates that only choose its strings."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.operation import Operator
 
+from ...states.paulis import PAULIS
 from .fusion import Block, Step
 
 Word = dict[Hashable, str]
@@ -25,6 +26,29 @@ def split_readout(steps: Sequence[Step]) -> tuple[list[Step], list[Operator]]:
             before.append(step)
             taken.update(step.wires)
     return before[::-1], readout
+
+
+def is_read_by_qubit(observable: Operator | None) -> bool:
+    """Whether each qubit can be measured alone, in one basis. Any other observable holds gates."""
+    if observable is None or len(wires := observable.wires) < 2:
+        return True
+    if isinstance(observable, qml.Projector) and len(observable.data[0]) == len(wires):
+        return True
+    if (words := observable.pauli_rep) is None:
+        tensor = qml.matrix(observable).reshape(2 * len(wires) * [2])
+        cuts = (np.moveaxis(tensor, (k, len(wires) + k), (0, 1)) for k in range(len(wires)))
+        return all(_has_one_axis(np.tensordot(PAULIS[1:], cut, 2).reshape(3, -1)) for cut in cuts)
+    # For each wire, and each word on the other wires, the factors of X, Y and Z.
+    factors: dict[Hashable, dict] = defaultdict(lambda: defaultdict(lambda: np.zeros(3, complex)))
+    for word, factor in words.items():
+        for wire, letter in word.items():
+            factors[wire][frozenset(word.items() - {(wire, letter)})]["XYZ".index(letter)] = factor
+    return all(_has_one_axis(np.array([*each.values()])) for each in factors.values())
+
+
+def _has_one_axis(factors: np.ndarray) -> bool:
+    sizes = np.linalg.svd(factors, compute_uv=False)
+    return bool(sizes[1:].sum() <= 1e-5 * sizes[0])
 
 
 def in_runs(steps: Sequence[Step]) -> list[list[Step]]:

@@ -22,7 +22,7 @@ _ROWS, _WIDEST_MATRIX = 8, 8
 # A qubit is back if its purity fell by the first of these, and regained all but the second share.
 _LEAST_FALL, _LEFT = 1e-3, 0.05
 
-# For each run of gates that joins qubits, the purity of each of its wires in each row.
+# For each run of gates that joins qubits, and each wire of it, the purities: (joint gates, rows).
 _Purities = list[dict[Hashable, np.ndarray]]
 
 
@@ -48,22 +48,26 @@ def undoes_entanglement(tapes: Sequence[QuantumScript]) -> bool | None:
 
 def _returns(purities: _Purities) -> bool:
     histories: dict[Hashable, list[np.ndarray]] = defaultdict(lambda: [np.ones(_ROWS)])
-    for after in purities:
-        before = sorted((histories[wire] for wire in after), key=lambda each: each[-1].sum())
-        wires = sorted(after, key=lambda wire: after[wire].sum())
-        if np.allclose([each[-1] for each in before], [after[wire] for wire in wires], 0, 1e-6):
-            # A swap moves a qubit, with all that it has been through.
-            histories.update(zip(wires, before, strict=True))
-            continue
-        for wire, purity in after.items():
-            earlier = np.array(histories[wire])
-            falls = _size((purity - earlier).clip(0))
-            # For each earlier purity, how far below the present one it has been since.
-            deepest = np.maximum.accumulate(falls[::-1])[::-1]
-            if ((deepest > _LEAST_FALL) & (_size(purity - earlier) < _LEFT * deepest)).any():
+    for run in purities:
+        before = sorted((histories[wire] for wire in run), key=lambda each: each[-1].sum())
+        # The replay follows a run exactly, so only what was lost before it can come back in it.
+        for purity in zip(*run.values(), strict=True):
+            after = dict(zip(run, purity, strict=True))
+            wires = sorted(after, key=lambda wire: after[wire].sum())
+            is_swap = np.allclose([each[-1] for each in before], [after[w] for w in wires], 0, 1e-6)
+            if not is_swap and any(_is_back(after[wire], histories[wire]) for wire in run):
                 return True
-            histories[wire].append(purity)
+        # A swap moves a qubit, with all that it has been through.
+        longer = [[*histories[wire], after[wire]] for wire in wires]
+        histories.update(zip(wires, before if is_swap else longer, strict=True))
     return False
+
+
+def _is_back(purity: np.ndarray, history: list[np.ndarray]) -> bool:
+    changes = purity - np.array(history)
+    # For each earlier purity, how far below the present one it has been since.
+    deepest = np.maximum.accumulate(_size(changes.clip(0))[::-1])[::-1]
+    return bool(((deepest > _LEAST_FALL) & (_size(changes) < _LEFT * deepest)).any())
 
 
 def _size(changes: np.ndarray) -> np.ndarray:
@@ -77,13 +81,19 @@ def _purities(tape: QuantumScript, n_rows: int, rng: np.random.Generator) -> _Pu
     found = []
     for run in in_runs(fused(tape.operations)):
         gates = [gate for step in run for gate in gates_of(step)]
-        for wires, matrices in (each for gate in gates for each in _unitaries(gate, rows, rng)):
-            axes, ends = [1 + k for k in tape.wires.indices(wires)], range(1, 1 + len(wires))
-            moved = np.moveaxis(state, axes, ends)
-            moved = (matrices @ moved.reshape(n_rows, 2 ** len(wires), -1)).reshape(moved.shape)
-            state = np.moveaxis(moved, ends, axes)
-        if joined := [wire for gate in filter(is_joint, gates) for wire in gate.wires]:
-            found.append({w: _purity(state, tape.wires.index(w)) for w in dict.fromkeys(joined)})
+        joined = dict.fromkeys(wire for gate in filter(is_joint, gates) for wire in gate.wires)
+        stages = [{w: _purity(state, tape.wires.index(w)) for w in joined}]
+        for gate in gates:
+            for wires, matrices in _unitaries(gate, rows, rng):
+                axes, ends = [1 + k for k in tape.wires.indices(wires)], range(1, 1 + len(wires))
+                moved = np.moveaxis(state, axes, ends)
+                moved = (matrices @ moved.reshape(n_rows, 2 ** len(wires), -1)).reshape(moved.shape)
+                state = np.moveaxis(moved, ends, axes)
+            if is_joint(gate):
+                changed = {w: _purity(state, tape.wires.index(w)) for w in gate.wires}
+                stages.append(stages[-1] | changed)
+        if joined:
+            found.append({w: np.array([each[w] for each in stages[1:]]) for w in joined})
     return found
 
 

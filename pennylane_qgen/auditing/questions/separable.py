@@ -27,6 +27,7 @@ from ..circuits.bit_logic import by_bit_logic
 from ..circuits.fusion import respelled
 from ..circuits.imitation import some_rows
 from ..circuits.product_states import ProductState
+from ..circuits.readout import is_read_by_qubit
 from ..circuits.undoing import MOST_WIRES, undoes_entanglement
 from ..circuits.watching import check_reachable, has_added_noise, obstacle, on_numbers
 from ..lost_inputs import loses_inputs
@@ -49,6 +50,10 @@ _UNCHECKED = "Whether the twin sees all that enters its circuits is not known ({
 _UNDONE = (
     "Its circuits entangle a qubit and later undo that, as when gates cancel, and the replay "
     "without correlations can't follow them. Write them without the gates that cancel."
+)
+_JOINT = (
+    "An observable of its circuits can't be read one qubit at a time, so it holds entangling gates "
+    f"of its own, which may cancel the circuit's. Write them as gates, or {OWN_TWIN}"
 )
 _TOO_WIDE = (
     f"On more than {MOST_WIRES} qubits, the audit can't check that its gates don't cancel. To be "
@@ -97,8 +102,11 @@ def doubts_about(twin: Results, replays: Sequence[Results]) -> list[str]:
     undoes = replays[0].noted("undoes") if replays else []
     if any(undoes):
         return [*doubts, _UNDONE]
-    is_ours = bool(twin.noted("handicap"))
-    return [*doubts, _TOO_WIDE] if None in undoes and is_ours else doubts
+    if not (replays and twin.noted("handicap")):
+        # The user vouches for a twin of their own.
+        return doubts
+    doubts += [_JOINT] if any(replays[0].noted("reads_jointly")) else []
+    return [*doubts, _TOO_WIDE] if None in undoes else doubts
 
 
 def is_exact(replay: Results) -> bool:
@@ -146,6 +154,8 @@ def _without_correlations(trained: Trained) -> Iterator[Replayed]:
     with answered(partial(on_numbers, run)):
         yield Replayed(notes=notes)
     notes["undoes"] = undoes_entanglement(inexact)
+    read = (mp.obs for tape in inexact for mp in tape.measurements)
+    notes["reads_jointly"] = not all(map(is_read_by_qubit, read))
 
 
 def _with_noise(trained: Trained) -> AbstractContextManager | None:

@@ -1,9 +1,11 @@
 """Letting one seed decide code that draws from global generators, or samples a device."""
 
 import random
+import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import torch
@@ -16,13 +18,16 @@ from ..scope import scoped
 
 # ruff: noqa: NPY002
 
+_entropy = ContextVar("entropy", default=secrets.randbits)
+
 
 @contextmanager
 def seeded(seed: Seed) -> Iterator[None]:
     """Seed Python's, NumPy's and torch's global generators, and the shots of every circuit.
 
-    Qiskit Machine Learning's is among them, if that package has been imported. The global
-    generators are put back afterwards, so the code around the block is not affected.
+    Qiskit Machine Learning's is among them, if that package has been imported. The seed also
+    decides each ``np.random.default_rng()`` that the block makes. The global generators are put
+    back afterwards, so the code around the block is not affected.
 
     >>> def draw():
     ...     with qg.devices.seeded(7):
@@ -39,6 +44,7 @@ def seeded(seed: Seed) -> Iterator[None]:
     with (
         torch.random.fork_rng(devices=gpus),
         _qiskit_seeded(int(for_numpy) + 1),
+        _entropy_seeded(int(for_python) + 1),
         fresh_memory(),
         scoped(rng=np.random.default_rng(for_shots)),
     ):
@@ -52,6 +58,18 @@ def seeded(seed: Seed) -> Iterator[None]:
         finally:
             random.setstate(before[0])
             np.random.set_state(before[1])
+
+
+@contextmanager
+def _entropy_seeded(seed: int) -> Iterator[None]:
+    # NumPy asks this name for the seed of a generator that was given none. Outside the block it
+    # gets the system's entropy as before, so the name can stay, whatever other threads are doing.
+    vars(np.random.bit_generator)["randbits"] = lambda n_bits: _entropy.get()(n_bits)
+    token = _entropy.set(random.Random(seed).getrandbits)
+    try:
+        yield
+    finally:
+        _entropy.reset(token)
 
 
 @contextmanager
