@@ -3,7 +3,7 @@
 import random
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -18,7 +18,7 @@ from ..scope import scoped
 
 # ruff: noqa: NPY002
 
-_entropy = ContextVar("entropy", default=secrets.randbits)
+_entropy: ContextVar[Callable[[int], int]] = ContextVar("entropy", default=secrets.randbits)
 
 
 @contextmanager
