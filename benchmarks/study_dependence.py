@@ -66,13 +66,13 @@ def windows(rng, shift, is_shuffled=False, is_scaled=False, n=300):
     return mixed_up(rng, X, y) if is_shuffled else {"data": (X, y)}
 
 
-def smote(rng, shift, noise=0.0, by_column=False):
+def smote(rng, shift, noise=0.0, by_column=False, step=0.001):
     X, y = shifted(rng.normal(size=(200, 4)), 1 * (np.arange(200) < 40), shift)
     first = rng.integers(40, size=120)
     second = cdist(X[:40], X[:40]).argsort()[first, rng.integers(1, 6, 120)]
     new = X[first] + rng.random((120, 4 if by_column else 1)) * (X[second] - X[first])
     new += noise * rng.normal(size=new.shape)
-    return {"data": (np.r_[X, new].round(3), np.r_[y, np.ones(120, int)])}
+    return {"data": ((np.r_[X, new] / step).round() * step, np.r_[y, np.ones(120, int)])}
 
 
 def near_copies(rng, shift, copies=3, jitter=0.05, width=4, n=100):
@@ -85,6 +85,19 @@ def patients(rng, shift, width, jitter, fresh=0, n=80, rows=3):
     X, y = (np.repeat(each, rows, 0) for each in plain(rng, shift, n, width))
     X = np.c_[X + jitter * rng.normal(size=X.shape), rng.normal(size=(len(y), fresh))]
     return mixed_up(rng, X, y, rows)
+
+
+def uneven_patients(rng, shift, sizes, jitter=0.2):
+    owners = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X, y = (each[owners] for each in plain(rng, shift, len(sizes)))
+    return {"data": (X + jitter * rng.normal(size=X.shape), y), "true_groups": owners}
+
+
+def mirrored(rng, shift):
+    """Each row beside its negative, for models that ignore the sign."""
+    X, y = shifted(np.abs(rng.normal(size=(120, 4))), rng.permutation(120) % 2, 0.6 * shift)
+    X *= rng.choice([-1, 1], X.shape)
+    return mixed_up(rng, np.r_[X, -X], np.r_[y, y]) | {"first_step": np.abs, "true_groups": None}
 
 
 def hidden(rng, shift, hide, first_step):
@@ -199,6 +212,12 @@ DEPENDENT = {
     "patients who vary by 0.55 in four": partial(patients, width=4, jitter=0.55),
     "patients who vary by 0.8 in four": partial(patients, width=4, jitter=0.8),
     "patients who vary by 0.8 in ten": partial(patients, width=10, jitter=0.8),
+    "3 patients of about 30 rows, among 70 of 1 to 3": partial(
+        uneven_patients, sizes=[40, 30, 25, *(1 + np.arange(70) % 3)]
+    ),
+    "60 patients, of whom the k-th has 60 / k rows": partial(
+        uneven_patients, sizes=np.ceil(60 / np.arange(1, 61)).astype(int)
+    ),
     "patients in skewed columns": partial(
         hidden, hide=lambda X, rng: np.exp(3 * X), first_step=np.log
     ),
@@ -217,6 +236,8 @@ DEPENDENT = {
     "oversampled by SMOTE, to three decimals": smote,
     "oversampled, with noise of 0.1": partial(smote, noise=0.1),
     "oversampled, each column apart": partial(smote, by_column=True),
+    "oversampled, on a scale of about ten steps": partial(smote, step=0.6),
+    "each row and its negative": mirrored,
     "three near-copies of each row": near_copies,
     "two near-copies, in two features": partial(near_copies, copies=2, jitter=0.02, width=2),
     "15 near-copies of each of 40 rows": partial(near_copies, copies=15, n=40),

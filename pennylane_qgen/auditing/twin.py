@@ -11,7 +11,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from ..devices import transformed
-from ..studies.building import Builder
+from ..studies.building import Builder, fit_on
 from .circuits.fusion import INPUTS, Block, Step, fused, is_joint
 from .wrapping import Wrapper
 
@@ -59,12 +59,12 @@ class WithoutEntanglement(Wrapper):
     def __init__(self, model: Any, seed: int = 0) -> None:
         self.model, self.seed = model, seed
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Build the model, and train it without its entangling gates."""
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Build the model, and train it without entangling gates. A search may need `groups`."""
         self.circuit_counts_ = {"circuits": 0, "removed_gates": 0, "input_states": 0}
         with self._separated():
             self.model_ = Builder(self.model).build(self.seed)
-            self.model_.fit(X, y)
+            fit_on(self.model_, X, y, groups)
         self.classes_ = getattr(self.model_, "classes_", np.unique(y))
         return self
 

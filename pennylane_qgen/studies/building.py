@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._reach import parts_of, reachable
 from ..devices import seeded
@@ -90,6 +91,14 @@ def fresh_copy(estimator: Any, seed: int) -> Any:
             fresh.set_params(**{name: None})
     # A constructor may make its generator from the seed, which set_params is too late for.
     return clone(fresh)
+
+
+def fit_on(model: Any, inputs: Any, labels: Any, groups: Any) -> None:
+    """Only a search whose own splits need the groups gets them."""
+    if get_routing_for_object(getattr(model, "cv", None)).consumes("split", ["groups"]):
+        model.fit(inputs, labels, groups=groups)
+    else:
+        model.fit(inputs, labels)
 
 
 def _is_plain_model(value: Any) -> bool:

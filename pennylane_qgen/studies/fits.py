@@ -13,7 +13,7 @@ from ..datasets.rows import take_rows
 from ..devices import accelerated, seeded
 from ..sweeps import Failure, describe
 from .arms import MODEL, Arm
-from .building import Builder, derive_seed, switch_off_early_stopping
+from .building import Builder, derive_seed, fit_on, switch_off_early_stopping
 from .controls import Control, Samples
 from .data import Data
 from .naming import searches_in
@@ -141,7 +141,7 @@ class Fit:
             model, notes = self._fitted(train)
             on_train = self.scorer.plain().evaluate(model, train, train)
             self._check_predicts_labels(model, train, on_train)
-            trained = Trained(model, train, test, self.scorer, seed)
+            trained = Trained(model, train, test, self.scorer, seed, self.trial.split.in_time)
             # These come first, while the test rows are still in no cache of the model's.
             with seeded(seed):
                 records = {name: record(trained) for name, record in self.records.items()}
@@ -190,7 +190,8 @@ class Fit:
         notes = {"without_early_stopping": is_noise and switch_off_early_stopping(model)}
         try:
             # A model that works in place must not change the rows that it is then scored on.
-            model.fit(take_rows(train.inputs, np.arange(len(train))), train.labels.copy())
+            inputs = take_rows(train.inputs, np.arange(len(train)))
+            fit_on(model, inputs, train.labels.copy(), train.groups)
         except ValueError:
             # A small sample may hold a single class. If the model refuses that, a constant fits it.
             if train.labels.dtype.kind == "f" or len(np.unique(train.labels)) > 1:

@@ -18,6 +18,8 @@ class Trained:
     test: Sample | None
     scorer: Scorer
     seed: int
+    #: Whether the test rows come in their order in time, and not shuffled.
+    in_time: bool
 
     @property
     def tested(self) -> Sample:

@@ -171,7 +171,7 @@ class Scores:
     @cached_property
     def _influence(self) -> np.ndarray:
         if self.has_own_score:
-            return self.target.influence(self.pooled.labels, self.pooled.predicted)
+            return self.target.influence(self.pooled)
         mean = self.estimate
         shifts = [np.asarray(p.influence) + (p.score - mean) / len(p.rows) for p in self.parts]
         return np.concatenate(shifts) / len(self.parts)

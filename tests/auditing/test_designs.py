@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import Ridge
 from sklearn.metrics import (
@@ -16,8 +18,17 @@ from sklearn.metrics import (
     mean_absolute_error,
     r2_score,
 )
-from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 from sklearn.neighbors import KNeighborsRegressor, NearestCentroid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 from support import qgen
@@ -292,3 +303,38 @@ def test_the_command_tests_images_on_their_own_test_part():
     for option, n_tested in {"--out own": 12, "--test none --out folds": 40}.items():
         qgen(f"{command} {option}")
         assert len(pd.read_csv(f"{option.split()[-1]}/predictions.csv")) == n_tested
+
+
+class SecondColumn(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[:, 1]
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_one_extreme_target_that_is_half_right_is_not_learning(repeats):
+    is_extreme = np.arange(150) == 7
+    data = np.c_[X[:, 0], 150 * is_extreme], X[:, 1] + 300 * is_extreme
+    found = run(SecondColumn(), data, independent=True, repeats=repeats).findings["learns"]
+    assert found.estimate > 0.7 and found.interval[0] < 0
+
+
+def test_a_model_with_a_memory_needs_baselines_with_one():
+    def smoothed(values):
+        return lfilter([0.2], [1, -0.8], values, axis=0)
+
+    def answer(baselines):
+        model, data = make_pipeline(FunctionTransformer(smoothed), Ridge()), (X, smoothed(X[:, 0]))
+        options = {"cv": TimeSeriesSplit(3), "baselines": baselines, "independent": True}
+        return run(model, data, ["beats_baselines"], **options).findings["beats_baselines"]
+
+    found = answer(None)
+    assert found.answer == "unclear" and "rows before each one" in found.sentence
+    assert answer({"a line": Ridge()}).answer == "yes"
+
+
+def test_a_search_gets_the_groups_that_its_splits_need():
+    search = GridSearchCV(SVC(), {"C": [1, 10]}, cv=GroupKFold(3))
+    assert run(search, (X, CLASSES), groups=np.arange(150) // 3).findings["learns"].answer == "yes"

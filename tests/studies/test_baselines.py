@@ -83,3 +83,13 @@ def test_every_baseline_takes_several_targets_in_any_units():
     y = np.c_[1e9 + 1e3 * X[:, 0], 1e-6 * X[:, 1]]
     for name, model in default_baselines("table", target="regression").items():
         assert held_out(model, X, y) > 0.9, name
+
+
+@pytest.mark.parametrize("least", [0.0, 0.5])
+def test_a_long_tail_is_fitted_on_its_logarithm(least):
+    X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    y = np.exp(3 * X.sum(1))
+    y = np.c_[np.where(y < least, 0, y), X[:, 0]]
+    line = default_baselines("table", target="regression")["linear regression"]
+    assert held_out(line, X, y) > (0.7 if least else 0.999)
+    assert line.predict([[1e3, 1e3]])[0, 0] < 100 * y.max()

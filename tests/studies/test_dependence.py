@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.ndimage import rotate
 from scipy.signal import lfilter
-from scipy.spatial.distance import cdist, cosine
+from scipy.spatial.distance import cdist
 from sklearn.datasets import (
     load_breast_cancer,
     load_diabetes,
@@ -205,9 +205,8 @@ def test_withholding_rows_in_closed_form_equals_fitting_without_them(monkeypatch
     for row, rest in enumerate(distances.argsort()[:, 6:]):
         ridge = KernelRidge(0.1, kernel="precomputed").fit(kernel[np.ix_(rest, rest)], labels[rest])
         predicted.append(ridge.predict(kernel[[row]][:, rest])[0])
-    expected = 1 - cosine(labels.ravel(), (predicted - np.mean(predicted, 0)).ravel())
     monkeypatch.setattr(relatives, "_KERNELS", [(1, 0.1)])
-    assert relatives._without_nearest(X, labels, 5) == pytest.approx(expected)
+    assert np.allclose(relatives._without_nearest(X, labels, 5), [predicted])
 
 
 def test_a_fine_pattern_is_believed_of_a_model_that_far_outdoes_copying():
@@ -292,3 +291,26 @@ def test_near_copies_are_found_among_many_rows():
     assert np.mean(rows[:, 0] == (np.arange(9000) + 4500) % 9000) > 0.99
     assert np.allclose(distances, np.linalg.norm(X[rows] - X[:, None], axis=2))
     assert (np.diff(distances) > 0).all()
+
+
+def test_large_families_among_small_ones_give_no_yes():
+    owners = np.repeat(np.arange(73), [40, 30, 25, *(1 + np.arange(70) % 3)])
+    for seed in range(4):
+        rows = np.random.default_rng(seed).permutation(owners)
+        data = noise(73, 4, seed=seed)[rows] + 0.2 * noise(234, 4, seed=9), coin(73)[rows]
+        assert learns(data, independent=True)[0].answer == "yes" != learns(data)[0].answer
+
+
+def test_a_row_stays_with_its_negative():
+    X = np.r_[noise(100, 3), -noise(100, 3)] + 0.001 * noise(200, 3, seed=1)
+    groups = Study.of(NEAREST, (X, np.tile(coin(100), 2))).data.fixed.groups
+    assert np.array_equal(groups[:100], groups[100:]) and len(set(groups)) > 90
+
+
+def test_oversampled_scores_give_no_yes():
+    X, y, share = noise(150, 5), 1 * (np.arange(150) < 25), np.linspace(0.1, 0.9, 100)[:, None]
+    new = share * np.tile(X[:25], (4, 1)) + (1 - share) * X[nearest(X[:25], 4)[1].T.ravel()]
+    order = np.random.default_rng(0).permutation(250)
+    data = (2 * np.r_[X, new]).round().clip(-4, 4)[order], np.r_[y, np.ones(100, int)][order]
+    assert "nearest rows" in learns(data)[0].sentence
+    assert learns((data[0] + 4 * data[1][:, None], data[1]))[0].answer == "yes"

@@ -11,6 +11,7 @@ from ...studies.study import Study
 from ...studies.uncertainty import LEVEL
 from ...studies.verdicts import Answer, Finding, doubted, listed
 from ..circuits.watching import NONE_SEEN, obstacle
+from .out_of_order import OUT_OF_ORDER, out_of_order, uses_earlier_rows
 from .own_parts import CHANCE, by_chance, own_parts
 from .question import Section
 from .rivals import gain_text, margin_for, not_tested, obstacle_of
@@ -23,6 +24,10 @@ _NO_BASELINES = {
 }
 _SEPARABLE = (
     "Each qubit's own state gives its circuits' results exactly, so it is a classical model too."
+)
+_HAS_MEMORY = (
+    "It draws on the rows before each one, and the default baselines see one row at a time. Put "
+    "the past into each row, as a window, or pass baselines= that have the same memory."
 )
 _NO_TWIN = (
     "With twin=False, its classical parts were not trained again without entangling gates, and "
@@ -45,6 +50,8 @@ class BeatsBaselines:
         if not rivals:
             return {}
         replays = {CHANCE: by_chance, **own_parts(study)}
+        if self.baselines is None:
+            replays[OUT_OF_ORDER] = out_of_order
         model = study.arm(replays=replays, records={"obstacle": obstacle})
         return {"model": model, **rivals, **self.separable.arms(study)}
 
@@ -64,7 +71,8 @@ class BeatsBaselines:
         rivals = [*baselines, *parts, *twins, *replays]
         finding = judge_baselines(model, rivals)
         if finding.answer == "yes":
-            finding = doubted(finding, [], _doubts(model, parts, twins, replays))
+            unfair = [_HAS_MEMORY] if uses_earlier_rows(model) else []
+            finding = doubted(finding, [], unfair + _doubts(model, parts, twins, replays))
         elif judge_baselines(model, baselines).answer == "yes":
             remark = " It beats the ordinary baselines, but not every rival that is made from it."
             finding = replace(finding, sentence=finding.sentence + remark)

@@ -119,7 +119,8 @@ def _trained_twin(model: Any, trained: Trained) -> Iterator[Replayed]:
     check_reachable(trained)
     inputs = take_rows(trained.train.inputs, np.arange(len(trained.train)))
     with transformed(respelled):
-        twin = WithoutEntanglement(model, trained.seed).fit(inputs, trained.train.labels.copy())
+        twin = WithoutEntanglement(model, trained.seed)
+        twin.fit(inputs, trained.train.labels.copy(), trained.train.groups)
         notes: dict[str, Any] = {"handicap": _handicap(twin, trained)}
         yield Replayed(twin, notes, is_new_fit=True)
     notes |= twin.circuit_counts_

@@ -11,12 +11,13 @@ import scipy.optimize
 import scipy.special
 import sklearn
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, r2_score
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from ..._checks import label_array, to_numpy
 from ...datasets.rows import as_rows, count_rows, number_distinct_rows, take_rows
 from ..scoring import Scoring
+from .scales import scales_for
 
 _MOST_SEARCH_ROWS = 1000
 _FOLDS = 3
@@ -142,35 +143,45 @@ class TunedClassifier(ClassifierMixin, Tuned):
 
 
 class TunedRegressor(RegressorMixin, Tuned):
-    """As `Tuned`. A candidate gets standardized targets, in columns."""
+    """As `Tuned`. A candidate gets standardized targets, in columns.
+
+    Where targets have a long upper tail, it is also tried on their logarithms.
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
         y = to_numpy(y).astype(float)
         columns, self.shape_ = y.reshape(len(y), -1), y.shape[1:]
-        self.centre_, self.spread_ = (
-            columns.mean(0),
-            np.where(np.ptp(columns, 0), columns.std(0), 1),
-        )
-        targets, choice = (columns - self.centre_) / self.spread_, 0
+        trials: list[dict[str, Any]] = []
+        rows = None
         with _quietly():
-            features = self._fit_encoder(X, targets)
-            rows = np.sort(np.unique(number_distinct_rows(features), return_index=True)[1])
-            if len(rows := _evenly(rows, _MOST_SEARCH_ROWS)) >= 2 * _FOLDS:
+            for scale in scales_for(columns):
+                features = self._fit_encoder(X, targets := scale.encode(columns))
+                if rows is None:
+                    distinct = np.unique(number_distinct_rows(features), return_index=True)[1]
+                    rows = _evenly(np.sort(distinct), _MOST_SEARCH_ROWS)
+                known = {"scale_": scale, "encoder_": self.encoder_, "features": features}
+                if len(rows) < 2 * _FOLDS:
+                    trials = [known | {"choice": 0}]
+                    break
                 folds = KFold(_FOLDS).split(rows)
                 outputs = self._cross_validated(features[rows], targets[rows], folds, _by_target)
-                trials = [{"_held_out": each, "choice": k} for k, each in enumerate(outputs)]
-                choice = self._best(trials, take_rows(as_rows(X), rows), y[rows])["choice"]
-            self.best_ = clone(self.candidates[choice]).fit(features, targets)
+                trials += [known | {"_held_out": o, "choice": k} for k, o in enumerate(outputs)]
+            best = trials[0]
+            if len(trials) > 1:
+                best = self._best(trials, take_rows(as_rows(X), rows), y[rows])
+            self.scale_, self.encoder_ = best["scale_"], best["encoder_"]
+            targets = self.scale_.encode(columns)
+            self.best_ = clone(self.candidates[best["choice"]]).fit(best["features"], targets)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         standard = self._held_out
         if standard is None:
             standard = _by_target(self.best_, self._features(X))
-        return (self.centre_ + self.spread_ * standard).reshape(len(standard), *self.shape_)
+        return self.scale_.decode(standard).reshape(len(standard), *self.shape_)
 
     def _usual_score(self, X: Any, y: np.ndarray) -> float:
-        return -float(np.mean(((self.predict(X) - y).reshape(len(y), -1) / self.spread_) ** 2))
+        return float(r2_score(y, self.predict(X)))
 
 
 def _by_class(model: Any, features: Any) -> np.ndarray:

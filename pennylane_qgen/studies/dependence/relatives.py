@@ -14,6 +14,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 
 from ..uncertainty import effective_size
+from .near_copies import linked_groups, neighbour_count
 from .neighbours import nearest
 
 _MOST_PROBES, _MOST_FITTED = 2000, 1000
@@ -38,17 +39,28 @@ def local_likeness(
     """
     shuffled = np.random.default_rng(0).permutation(len(features))
     probes, fitted = shuffled[:_MOST_PROBES], shuffled[:_MOST_FITTED]
-    standard_error = 1 / np.sqrt(effective_size(groups[probes]))
-    if (near := _by_vote(features, labels, groups, probes)) <= 1.5 * standard_error:
+    near = _by_vote(features, labels, groups, probes)
+    if near <= 1.5 * (standard_error := 1 / np.sqrt(effective_size(groups[probes]))):
         return 0.0
     # To withhold most of a small class would hide a real pattern too.
     class_size = np.median(np.unique(strata[fitted], return_counts=True)[1])
     # Relatives thin out in a sample. Any that still have 12 rows there count as clusters.
     thinned = _MOST_WITHHELD * max(len(fitted) / len(features), 0.5)
     n_withheld = max(_FEWEST_WITHHELD, int(min(len(fitted) / 10 - 2, class_size / 3, thinned)))
-    far = _without_nearest(features[fitted], labels[fitted], n_withheld)
+    from_afar = _without_nearest(features[fitted], labels[fitted], n_withheld)
     share = _LASTING_SHARE if labels.shape[1] <= 2 else _AMONG_MANY_CLASSES
-    return near if far < min(share * near, near - standard_error) else 0.0
+    far = max(correlation(labels[fitted], each) for each in from_afar)
+    if far < min(share * near, near - standard_error):
+        return near
+    # A family with more rows than were withheld passes for a pattern. The sparser rows have none.
+    room = nearest(features[fitted], min(_NEIGHBOURHOOD, len(fitted) - 1))[0][:, -1]
+    if not (sparse := fitted[is_sparse := room > np.median(room)]).size:
+        return 0.0
+    centred = labels - labels[sparse].mean(0)
+    sparse_near = _by_vote(features, centred, groups, sparse)
+    sparse_far = max(correlation(centred[sparse], each[is_sparse]) for each in from_afar)
+    margin = _CLEARER / np.sqrt(effective_size(groups[sparse]))
+    return near if max(sparse_far, 0) < min(share * sparse_near, sparse_near - margin) else 0.0
 
 
 def clearest_view(features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -104,6 +116,17 @@ def closest_relatives(features: np.ndarray) -> np.ndarray:
     return np.array([each, rows[each, np.argmin(distances / usual[rows], axis=1)]])
 
 
+def has_large_family(features: np.ndarray) -> bool:
+    """Whether rows as close as most are to their nearest make a chain far longer than a clump.
+
+    Joining each row with one other would leave it in pieces, which leak into each other.
+    """
+    distances, rows = nearest(features, _NEIGHBOURHOOD)
+    sources, places = np.nonzero(distances <= np.median(distances[:, 0]))
+    chains = linked_groups(np.arange(len(rows)), np.array([sources, rows[sources, places]]))
+    return bool(np.bincount(chains).max() > 2 * neighbour_count(len(rows)))
+
+
 def _by_vote(
     features: np.ndarray, labels: np.ndarray, groups: np.ndarray, probes: np.ndarray
 ) -> float:
@@ -117,8 +140,8 @@ def _by_vote(
     return max(correlation(labels[probes[is_usable]], each) for each in votes)
 
 
-def _without_nearest(features: np.ndarray, labels: np.ndarray, n_withheld: int) -> float:
-    """How well kernel ridge regression predicts each label, without that row and its nearest."""
+def _without_nearest(features: np.ndarray, labels: np.ndarray, n_withheld: int) -> list[np.ndarray]:
+    """Each kernel's ridge prediction of each label, without that row and its nearest."""
     distances = euclidean_distances(features - features.mean(0), squared=True)
     # Each row comes first in its own set, even among rows that equal it.
     left_out = np.argsort(distances - np.eye(len(features)), axis=1)[:, : n_withheld + 1]
@@ -126,8 +149,8 @@ def _without_nearest(features: np.ndarray, labels: np.ndarray, n_withheld: int) 
     for inverse in inverse_kernels(distances):
         blocks = inverse[left_out[:, :, None], left_out[:, None]]
         errors = np.linalg.solve(blocks, (inverse @ labels)[left_out])[:, 0]
-        found.append(correlation(labels, labels - errors))
-    return max(found)
+        found.append(labels - errors)
+    return found
 
 
 def inverse_kernels(squared_distances: np.ndarray) -> Iterator[np.ndarray]:

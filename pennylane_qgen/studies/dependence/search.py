@@ -16,7 +16,7 @@ from .interpolation import find_interpolated
 from .labels import standardized_labels
 from .near_copies import agree, find_near_copies, linked_groups
 from .order import Drift, find_drift, is_class_by_class
-from .relatives import clearest_view, closest_relatives, local_likeness
+from .relatives import clearest_view, closest_relatives, has_large_family, local_likeness
 from .windows import window_order
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 10
@@ -78,6 +78,11 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if (images := as_grey(rows.inputs, kind)) is not None:
         pairs.append(find_moved_copies(images[kept], labels[kept]))
     found = _with_near_copies(found, kept[np.hstack(pairs)], labels)
+    if values is not None and kind != "images":
+        # One row a group, since folding the space crowds it, and would join unrelated groups.
+        ones = kept[np.unique(found.groups[kept], return_index=True)[1]]
+        if (sizes := views.unsigned(values[ones])) is not None:
+            found = _with_near_copies(found, ones[find_near_copies(sizes, labels[ones])], labels)
     # A data set of states lists them by the couplings that were chosen for them, and not by time.
     if kind == "states":
         return found
@@ -91,20 +96,26 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if values is not None and (windows := window_order(values[is_first])):
         order, overlap = np.flatnonzero(is_first)[windows[0]], windows[1]
         drifts.insert(0, find_drift(features, labels, order, "the order of its windows", overlap))
-    if (drift := next(filter(None, drifts), None)) or measured is None or len(kept) < _FEWEST_ROWS:
+    if (drift := next(filter(None, drifts), None)) or len(kept) < _FEWEST_ROWS:
         return replace(found, drift=drift)
+    if measured is None:
+        # Counts and scores are too coarse to show clumps, but oversampled ones have relatives.
+        if not (graded := views.graded_columns(features[kept])).size:
+            return found
+        alike = local_likeness(graded, labels[kept], rows.strata[kept], found.groups[kept])
+        return replace(found, local_likeness=alike)
 
     view, firsts = clearest_view(measured[kept], labels[kept], found.groups[kept]), is_first[kept]
     if in_clusters := cluster_likeness(view[firsts], labels[is_first], rows.strata[is_first]):
         return replace(found, local_likeness=in_clusters)
     likeness = partial(local_likeness, view, labels[kept], rows.strata[kept])
     before = likeness(known[kept])
+    after = likeness(found.groups[kept]) if found.near_copies.size else before
     # Where relatives are often each other's nearest rows, joining those may end the likeness.
     if before > _MOSTLY_ALIKE or (before and found.near_copies.size):
         joined = _with_near_copies(found, kept[closest_relatives(view)], labels)
         if not likeness(joined.groups[kept]):
-            return joined
-    after = likeness(found.groups[kept]) if found.near_copies.size else before
+            return replace(joined, local_likeness=after if has_large_family(view) else 0.0)
     return replace(found, local_likeness=after)
 
 

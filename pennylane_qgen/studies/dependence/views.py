@@ -60,10 +60,15 @@ def measured_columns(features: np.ndarray) -> np.ndarray | None:
     return sketched(features) if features.shape[1] >= _MANY_COLUMNS else None
 
 
-def has_many_values(values: np.ndarray) -> np.ndarray:
+def graded_columns(features: np.ndarray) -> np.ndarray:
+    """Those with more than two values, such as counts and scores, and unlike a category's."""
+    return sketched(features[:, has_many_values(features, 2)])
+
+
+def has_many_values(values: np.ndarray, few: int = _FEW_VALUES) -> np.ndarray:
     """For each column, whether it is more than a set of categories."""
     ordered = np.sort(values[:_CHUNK], axis=0)
-    return np.sum(ordered[1:] > ordered[:-1], axis=0) >= _FEW_VALUES
+    return np.sum(ordered[1:] > ordered[:-1], axis=0) >= few
 
 
 def standardized(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
@@ -88,6 +93,15 @@ def reweighted(values: np.ndarray) -> Iterator[np.ndarray]:
             weights = np.exp(-np.log(gaps + 1e-4).mean(0))
         if weights.max() > 3 * weights.min():
             yield columns * weights
+
+
+def unsigned(values: np.ndarray) -> np.ndarray | None:
+    """The sizes of the values, which a mirrored copy shares. None if no column has both signs."""
+    values = values[:, np.isfinite(values).all(0) & has_many_values(values)].astype(float)
+    has_both_signs = (values < 0).any(0) & (values > 0).any(0)
+    if values.shape[1] < 2 or not has_both_signs.any() or len(values) > _MOST_REWEIGHTED_ROWS:
+        return None
+    return sketched(standardized(np.abs(values), 0))
 
 
 def sketched(features: Any, width: int = _MOST_FEATURES) -> np.ndarray:

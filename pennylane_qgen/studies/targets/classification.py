@@ -53,8 +53,8 @@ class Classification:
         counts = np.bincount(labels)
         return 1 / (counts[labels] * np.count_nonzero(counts))
 
-    def influence(self, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        hits = labels == predicted
+    def influence(self, tested: Predictions) -> np.ndarray:
+        labels, hits = tested.labels, tested.labels == tested.predicted
         recalls = np.bincount(labels, hits) / np.maximum(np.bincount(labels), 1)
         return self.weights(labels) * (hits - recalls[labels])
 

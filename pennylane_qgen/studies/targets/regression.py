@@ -50,10 +50,17 @@ class Regression:
     def weights(self, labels: np.ndarray) -> np.ndarray:
         return np.full(len(labels), 1 / len(labels))
 
-    def influence(self, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        errors, spreads = (labels - predicted) ** 2, (labels - labels.mean(0)) ** 2
+    def influence(self, tested: Predictions) -> np.ndarray:
+        """By leaving each row out. To first order, one that holds most variance has no effect."""
+        labels = tested.labels
+        errors, spreads = (labels - tested.predicted) ** 2, (labels - labels.mean(0)) ** 2
         totals = np.where(spreads.any(0), spreads.sum(0), np.inf)
-        return ((errors.sum(0) / totals * spreads - errors) / totals).mean(1)
+        _, row, n_tests = np.unique(tested.rows, return_inverse=True, return_counts=True)
+        # Without a row, the mean moves away from it too.
+        lost = spreads * len(labels) / np.maximum(len(labels) - n_tests[row, None], 1)
+        others = np.maximum(totals - n_tests[row, None] * lost, 1e-9 * totals)
+        shifts = ((errors.sum(0) / totals * lost - errors) / others).mean(1)
+        return shifts - shifts.mean()
 
     def row_error(self, score: float) -> float:
         return 1 - score
@@ -65,7 +72,7 @@ class Regression:
     def interval(self, tested: Predictions, inflation: float) -> Interval:
         """Student's, on the logarithm of 1 − R², since squared errors are skewed."""
         unexplained = 1 - float(self.scores(tested.labels[None], tested.predicted)[0])
-        variance = cluster_variance(self.influence(tested.labels, tested.predicted), tested.groups)
+        variance = cluster_variance(self.influence(tested), tested.groups)
         half = student(effective_size(tested.groups) - 1) * np.sqrt(inflation * variance)
         factor = np.exp(min(10, half / (unexplained or 1)))
         return Interval(1 - unexplained, 1 - unexplained * factor, 1 - unexplained / factor)

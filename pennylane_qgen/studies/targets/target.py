@@ -44,8 +44,8 @@ class Target(Protocol):
     def weights(self, labels: np.ndarray) -> np.ndarray:
         """Each row's weight in the score. They add up to 1."""
 
-    def influence(self, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """By how much each row moves the score, to first order. These add up to 0."""
+    def influence(self, tested: Predictions) -> np.ndarray:
+        """By how much each row moves the score. These add up to 0."""
 
     def row_error(self, score: float) -> float:
         """How much a wrong row costs a model with this score, in units of its weight."""
