@@ -151,23 +151,15 @@ class TunedRegressor(RegressorMixin, Tuned):
     def fit(self, X: Any, y: Any) -> Self:
         y = to_numpy(y).astype(float)
         columns, self.shape_ = y.reshape(len(y), -1), y.shape[1:]
-        trials: list[dict[str, Any]] = []
-        rows = None
+        ways: list[dict[str, Any]] = []
         with _quietly():
             for scale in scales_for(columns):
-                features = self._fit_encoder(X, targets := scale.encode(columns))
-                if rows is None:
-                    distinct = np.unique(number_distinct_rows(features), return_index=True)[1]
-                    rows = _evenly(np.sort(distinct), _MOST_SEARCH_ROWS)
-                known = {"scale_": scale, "encoder_": self.encoder_, "features": features}
-                if len(rows) < 2 * _FOLDS:
-                    trials = [known | {"choice": 0}]
-                    break
-                folds = KFold(_FOLDS).split(rows)
-                outputs = self._cross_validated(features[rows], targets[rows], folds, _by_target)
-                trials += [known | {"_held_out": o, "choice": k} for k, o in enumerate(outputs)]
-            best = trials[0]
-            if len(trials) > 1:
+                features = self._fit_encoder(X, scale.encode(columns))
+                ways.append({"scale_": scale, "encoder_": self.encoder_, "features": features})
+            rows = np.sort(np.unique(number_distinct_rows(features), return_index=True)[1])
+            best = ways[0] | {"choice": 0}
+            if len(rows := _evenly(rows, _MOST_SEARCH_ROWS)) >= 2 * _FOLDS:
+                trials = [trial for way in ways for trial in self._trials(way, columns, rows)]
                 best = self._best(trials, take_rows(as_rows(X), rows), y[rows])
             self.scale_, self.encoder_ = best["scale_"], best["encoder_"]
             targets = self.scale_.encode(columns)
@@ -179,6 +171,11 @@ class TunedRegressor(RegressorMixin, Tuned):
         if standard is None:
             standard = _by_target(self.best_, self._features(X))
         return self.scale_.decode(standard).reshape(len(standard), *self.shape_)
+
+    def _trials(self, way: dict[str, Any], columns: np.ndarray, rows: np.ndarray) -> list[dict]:
+        features, targets = way["features"][rows], way["scale_"].encode(columns[rows])
+        outputs = self._cross_validated(features, targets, KFold(_FOLDS).split(rows), _by_target)
+        return [way | {"_held_out": each, "choice": k} for k, each in enumerate(outputs)]
 
     def _usual_score(self, X: Any, y: np.ndarray) -> float:
         return float(r2_score(y, self.predict(X)))
