@@ -1,4 +1,4 @@
-"""The 16×16 matrix of each two-wire block, as a recipe that the kernels follow.
+"""The 16×16 matrix of each two-wire block, as an assembly that the kernels follow.
 
 Each matrix has a numbered register. It is a constant, or a sum of constants that are weighted by
 functions of the parameters, or the product of two earlier registers. Vectors are rows, so a
@@ -29,7 +29,7 @@ TERM = np.dtype(
 PRODUCT = np.dtype([(name, np.intp) for name in ("target", "left", "right")])
 
 
-class Recipe(NamedTuple):
+class Assembly(NamedTuple):
     """How to fill `registers` from one row of a table: first add up the terms, then multiply."""
 
     registers: np.ndarray
@@ -61,8 +61,8 @@ class Blocks:
         runs = groupby(registers, key=lambda register: self.levels[register] == PER_SAMPLE)
         return reduce(self._product, [reduce(self._product, run) for _, run in runs])
 
-    def recipe(self, level: int) -> Recipe:
-        return Recipe(
+    def assembly(self, level: int) -> Assembly:
+        return Assembly(
             np.flatnonzero(np.equal(self.levels, level)),
             np.array([term for term in self._terms if self.levels[term[0]] == level], TERM),
             np.array([each for each in self._products if self.levels[each[0]] == level], PRODUCT),

@@ -60,8 +60,8 @@ class Evolution:
         strides = strides_of(self.route.layouts[-1])
         picks = grid([strides[wire] for wire in self.end])
         return kernels.Program(
-            self.blocks.recipe(SHARED),
-            self.blocks.recipe(PER_SAMPLE),
+            self.blocks.assembly(SHARED),
+            self.blocks.assembly(PER_SAMPLE),
             np.array(self.route.steps, STEP),
             np.array(self.sizes),
             picks if self.words is None else picks[self.words],
@@ -87,9 +87,9 @@ class Evolution:
         program = self.program
         self.check_memory(2 * len(batched) * sum(self.sizes))
         matrices = {k: constant_like(m[None], x) for k, m in self.blocks.constants.items()}
-        for recipe, table in [(program.shared, shared), (program.per_sample, batched)]:
-            matrices |= self._sums(recipe.terms, table)
-            for target, left, right in recipe.products.tolist():
+        for assembly, table in [(program.shared, shared), (program.per_sample, batched)]:
+            matrices |= self._sums(assembly.terms, table)
+            for target, left, right in assembly.products.tolist():
                 matrices[target] = matrices[left] @ matrices[right]
         for register, _, _, mask, a, b in self.route.steps:
             rows = grid([4**k for k in reversed(range(self.n_wires)) if mask >> 2 * k & 1])

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..compiling import helper, inline, kernel, view
 from ..statevector.lanes import clear
-from .blocks import COSINE, SINE, Recipe
+from .blocks import COSINE, SINE, Assembly
 from .rows import load, mul_add, spread, store, zeros
 from .steps import Storage
 
@@ -27,8 +27,8 @@ SCRATCH = 256 + 64
 class Program(NamedTuple):
     """`sizes` are those of the vectors on the way. `picks` are the result's places in the last."""
 
-    shared: Recipe
-    per_sample: Recipe
+    shared: Assembly
+    per_sample: Assembly
     steps: Array
     sizes: Array
     picks: Array
@@ -137,35 +137,35 @@ def _weight(term: Any, row: Array) -> tuple[float, float]:
 
 
 @helper
-def _build(recipe: Recipe, row: Array, matrices: Array, scratch: Array) -> None:
-    for k in range(len(recipe.registers)):
-        clear(_register(matrices, recipe.registers[k]))
-    for k in range(len(recipe.terms)):
-        term = recipe.terms[k]
+def _build(assembly: Assembly, row: Array, matrices: Array, scratch: Array) -> None:
+    for k in range(len(assembly.registers)):
+        clear(_register(matrices, assembly.registers[k]))
+    for k in range(len(assembly.terms)):
+        term = assembly.terms[k]
         scratch[0] = _weight(term, row)[0]
         weight, constant = spread(scratch, 0), _register(matrices, term.constant)
         target = _register(matrices, term.target)
         for i in range(0, 256, 16):
             store(target, i, mul_add(weight, load(constant, i), load(target, i)))
-    for k in range(len(recipe.products)):
-        product = recipe.products[k]
+    for k in range(len(assembly.products)):
+        product = assembly.products[k]
         left, right = _register(matrices, product.left), _register(matrices, product.right)
         _multiply(_AS_MATRIX, left, right, _register(matrices, product.target))
 
 
 @helper
 def _unbuild(
-    recipe: Recipe, row: Array, d_row: Array, matrices: Array, d_matrices: Array, scratch: Array
+    assembly: Assembly, row: Array, d_row: Array, matrices: Array, d_matrices: Array, scratch: Array
 ) -> None:
     """The reverse of `_build`: move its registers' cotangents into `d_row`, and clear them."""
-    for k in range(len(recipe.products) - 1, -1, -1):
-        product = recipe.products[k]
+    for k in range(len(assembly.products) - 1, -1, -1):
+        product = assembly.products[k]
         left, right = _register(matrices, product.left), _register(matrices, product.right)
         d_out = _register(d_matrices, product.target)
         _add_to_matrix(_AS_MATRIX, left, d_out, _register(d_matrices, product.right))
         _add_to_vector(_AS_MATRIX, right, d_out, _register(d_matrices, product.left), scratch)
-    for k in range(len(recipe.terms)):
-        term = recipe.terms[k]
+    for k in range(len(assembly.terms)):
+        term = assembly.terms[k]
         if term.frequency:
             constant, d_out = _register(matrices, term.constant), _register(d_matrices, term.target)
             sums = zeros(matrices)
@@ -176,8 +176,8 @@ def _unbuild(
             for i in range(16):
                 total += scratch[i]
             d_row[term.column] += _weight(term, row)[1] * total
-    for k in range(len(recipe.registers)):
-        clear(_register(d_matrices, recipe.registers[k]))
+    for k in range(len(assembly.registers)):
+        clear(_register(d_matrices, assembly.registers[k]))
 
 
 @inline
