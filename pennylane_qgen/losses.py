@@ -33,7 +33,7 @@ def softmax_loss(
     """The cross-entropy of softmax(sharpness · scores). The default sharpness is the head's.
 
     This is every head's default. It keeps the circuit and the decision rule, and unlike the papers'
-    losses it aims at accuracy.
+    losses it aims at accuracy. The labels are smoothed by the head's `smoothing`, if it has any.
 
     Args:
         output: The head's output, of shape (N, outcomes).

@@ -1,7 +1,7 @@
 """Torch modules that map inputs to outcome probabilities. They have no ``fit``."""
 
 from .grid_net import GridNet
-from .layouts import Layout, QuanvSpec
+from .layouts import HiddenSpec, Layout, QuanvSpec
 from .model import CircuitModel, Model
 from .phase_qcnn import PhaseQCNN
 from .qnode_model import QNodeModel
@@ -14,6 +14,7 @@ from .torch_model import TorchModel
 __all__ = [
     "CircuitModel",
     "GridNet",
+    "HiddenSpec",
     "Layout",
     "Model",
     "PhaseQCNN",

@@ -89,6 +89,16 @@ class CircuitBank(torch.nn.Module):
         DataReuploading(angles, weights, wires, **self.options)
 
 
+def part_length(n_features: int, n_circuits: int, n_parts: int) -> int:
+    """How many features each circuit reads, when the circuits are shared out among equal parts."""
+    if n_features % check_count("n_parts", n_parts) or n_circuits % n_parts:
+        raise ValueError(
+            f"{n_parts} parts must divide both the {n_features} features and the {n_circuits} "
+            "circuits that read them."
+        )
+    return n_features // n_parts
+
+
 def share_out(total: int, n_wires: int) -> list[int]:
     """How many wires each circuit measures, when as few as possible read `total` values."""
     return [len(part) for part in np.array_split(range(total), -(-total // n_wires))]

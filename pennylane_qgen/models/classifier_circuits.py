@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
-from .._checks import check_choice, check_count
+from .._checks import check_choice, check_count, check_fraction
 from ..devices.running.backend import Backend
 from ..templates import Head, PauliZHead, PVMHead
 from ..templates.outcomes import z_expectations
-from .circuit_bank import MOST_WIRES, CircuitBank, share_out
+from .circuit_bank import MOST_WIRES, CircuitBank, part_length, share_out
 
 
 class ClassifierCircuits(torch.nn.Module):
@@ -31,6 +31,7 @@ class ClassifierCircuits(torch.nn.Module):
         sharpness: float,
         beta: float,
         n_parts: int = 1,
+        smoothing: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -47,18 +48,16 @@ class ClassifierCircuits(torch.nn.Module):
         else:
             measured = share_out(n_classes, MOST_WIRES)
             self.head = PauliZHead(range(n_classes), beta=beta)
+        # A checkpoint's digest holds what is set on the head, so the default stays unset.
+        if check_fraction("smoothing", smoothing):
+            self.head.smoothing = smoothing
         self.n_circuits = check_count("n_circuits", n_circuits)
-        if n_features % check_count("n_parts", n_parts) or n_circuits % n_parts:
-            raise ValueError(
-                f"{n_parts} parts must divide both the {n_features} features and the {n_circuits} "
-                "circuits of the head."
-            )
         self._n_measured = measured * n_circuits
         self.circuits = CircuitBank(
             backend,
             len(self._n_measured),
             max(n_wires, *measured),
-            (n_features // n_parts,),
+            (part_length(n_features, n_circuits, n_parts),),
             scale,
             n_parts,
             **options,

@@ -17,12 +17,12 @@ LONGEST_SIDE = 64
 
 @dataclass(frozen=True)
 class QuanvSpec:
-    """One quanvolution layer. Its first six fields and `amplitudes` go to :class:`Quanv2d`.
+    """One quanvolution layer. Its first six fields, `amplitudes` and `mirrored` are `Quanv2d`'s.
 
     Each position has scales of its own, unless the layer `shares_scales`. Blocks of `pool` outputs
-    are then averaged into one. `max_pool` cuts each side to a third, by keeping the largest of 4×4
-    outputs. With a `spread`, each channel is brought to a mean of 0 and that standard deviation, as
-    by a ``BatchNorm2d`` without weights.
+    are then averaged into one. `max_pool` keeps the largest output instead, from windows of
+    2·pool − 1 that overlap. With a `spread`, each channel is brought to a mean of 0 and that
+    standard deviation, as by a ``BatchNorm2d`` without weights.
     """
 
     channels: int
@@ -36,17 +36,32 @@ class QuanvSpec:
     spread: float | None = None
     amplitudes: bool = False
     max_pool: bool = False
+    mirrored: bool = False
+
+
+@dataclass(frozen=True)
+class HiddenSpec:
+    """Mirrored circuits, each of which reads one of `parts` parts of the positions, row by row.
+
+    A circuit gives 15 values: ⟨Z⟩ of its four wires, ⟨ZZ⟩ of each pair and so on, after a ReLU.
+    `scale` starts its encoding scales.
+    """
+
+    circuits: int
+    parts: int = 1
+    scale: float | None = None
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Quanvolution layers, then the mean of `head_circuits` classifier circuits.
+    """Quanvolution layers, any `hidden` circuits, then the mean of `head_circuits` that classify.
 
     `head_scale` starts the head's encoding scales, and `sharpness` is the factor in its default
     softmax loss. Before the first layer, blocks of `shrink` pixels are averaged into one. With
     `head_parts`, each classifier circuit reads one of that many parts of the last layer's
-    positions, taken row by row. `block` and `mirrored_head` are options of the circuits'
-    ``DataReuploading``, and `learning_rate` is the peak of the default recipe's.
+    outputs, taken row by row. `block` and `mirrored_head` are options of the circuits'
+    ``DataReuploading``. The default recipe runs for `fewest_epochs` or more, up to a peak of
+    `learning_rate`, and its loss spreads a share `smoothing` of each label over all the classes.
     """
 
     layers: tuple[QuanvSpec, ...]
@@ -58,11 +73,9 @@ class Layout:
     block: str = "u3"
     mirrored_head: bool = False
     learning_rate: float = 0.012
-
-
-def pooled_side(side: int) -> int:
-    """How many windows of 4 cover a side, in steps of 3 from one place before it."""
-    return side // 3 + 1
+    hidden: HiddenSpec | None = None
+    smoothing: float = 0.0
+    fewest_epochs: int = 20
 
 
 def _fitted(
@@ -125,30 +138,38 @@ def _for_hardware(input_shape: tuple[int, ...]) -> Layout:
 
 
 def _pooled(input_shape: tuple[int, ...]) -> Layout:
-    """Overlapping patches, and two classifier circuits for each half of a pooled row."""
+    """Overlapping patches, two hidden circuits for each half of a pooled row, and four to classify.
+
+    The first layer starts with small angles, from which mirrored circuits learn best.
+    """
     colours, *sides = input_shape
     shrink, kernel, stride, (rows, columns) = zip(*map(_overlapping, sides), strict=True)
-    scale, n_parts = 4 / math.sqrt(colours * math.prod(kernel)), 2 * rows
     layer = QuanvSpec(
-        48,
+        32,
         kernel,
         stride,
-        1,
-        scale,
+        padding=1,
+        scale=2 / math.sqrt(colours * math.prod(kernel)),
         shares_scales=True,
+        pool=2,
         spread=0.04,
         amplitudes=True,
         max_pool=True,
+        mirrored=True,
     )
+    hidden = HiddenSpec(4 * rows, 2 * rows, scale=12 / math.sqrt(layer.channels * columns / 2))
     return Layout(
         (layer,),
-        head_circuits=2 * n_parts,
-        head_scale=12 / math.sqrt(layer.channels * columns / 2),
-        sharpness=80 * math.sqrt(2 * n_parts),
+        head_circuits=4,
+        head_scale=9 / math.sqrt(15 * hidden.circuits / 2),
+        sharpness=50,
         shrink=shrink,
-        head_parts=n_parts,
+        head_parts=2,
         mirrored_head=True,
-        learning_rate=0.04,
+        learning_rate=0.02,
+        hidden=hidden,
+        smoothing=0.03,
+        fewest_epochs=30,
     )
 
 
@@ -158,7 +179,7 @@ def _overlapping(side: int) -> tuple[int, ...]:
     stride = math.ceil(side / (2 * _MOST_PATCHES))
     kernel = stride + 2
     patches = (side + 2 - kernel) // stride + 1
-    return shrink, kernel, stride, pooled_side(patches)
+    return shrink, kernel, stride, math.ceil(patches / 2)
 
 
 LAYOUTS: dict[str, Callable[[tuple[int, ...]], Layout]] = {
@@ -189,6 +210,8 @@ def find_layout(layout: str | Layout | dict, input_shape: tuple[int, ...]) -> La
     if isinstance(layout, Layout):
         return layout
     if isinstance(layout, dict):
-        return Layout(**{**layout, "layers": tuple(QuanvSpec(**spec) for spec in layout["layers"])})
+        layers = tuple(QuanvSpec(**spec) for spec in layout["layers"])
+        hidden = HiddenSpec(**layout["hidden"]) if layout.get("hidden") else None
+        return Layout(**{**layout, "layers": layers, "hidden": hidden})
     check_choice("layout", layout, LAYOUTS)
     return LAYOUTS[layout](input_shape)

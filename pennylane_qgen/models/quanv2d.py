@@ -41,7 +41,7 @@ class Quanv2d(torch.nn.Module):
         white: The value of white in integer images. By default it follows from their type.
         qdevice, shots, noise, diff_method: Where and how the circuits run.
         seed: For the initial weights. By default they follow torch's generator, as ``Conv2d``'s do.
-        **options: ``rotation``, ``block`` and ``repeats`` of
+        **options: ``rotation``, ``block``, ``repeats`` and ``mirrored`` of
             :class:`~pennylane_qgen.templates.DataReuploading`.
 
     >>> layer = qg.models.Quanv2d(3, 8, kernel_size=3, stride=2, padding=1)

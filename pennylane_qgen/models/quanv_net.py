@@ -21,7 +21,8 @@ from ..devices.running.backend import Backend
 from .augmentation import moved_at_random
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
-from .layouts import Layout, find_layout, pooled_side
+from .hidden_circuits import HiddenCircuits
+from .layouts import Layout, find_layout
 from .model import CircuitModel, Recipe
 from .quanv2d import Quanv2d, as_fractions, as_pair
 from .standardizing import Standardize
@@ -135,21 +136,24 @@ class QuanvNet(CircuitModel):
                 qdevice=self.backend,
                 seed=0,
                 block=self.layout.block,
+                mirrored=spec.mirrored,
             )
             self.layers.append(layer)
             channels, size = spec.channels, layer.output_size(size)
             self._most_patches = max(self._most_patches, math.prod(size))
             if (pool := as_pair("pool", spec.pool)) != (1, 1):
-                self.layers.append(torch.nn.AvgPool2d(pool, ceil_mode=True))
+                self.layers.append(_pooling(pool, spec.max_pool))
                 size = math.ceil(size[0] / pool[0]), math.ceil(size[1] / pool[1])
-            if spec.max_pool:
-                self.layers.append(torch.nn.MaxPool2d(4, stride=3, padding=1, ceil_mode=True))
-                size = pooled_side(size[0]), pooled_side(size[1])
             if spec.spread is not None:
                 self.layers.append(Standardize(channels, spec.spread))
+        n_features = channels * math.prod(size)
+        self.hidden: HiddenCircuits | None = None
+        if hidden := self.layout.hidden:
+            self.hidden = HiddenCircuits(self.backend, n_features, hidden, self.layout.block)
+            n_features = self.hidden.n_outputs
         self.classifier = ClassifierCircuits(
             self.backend,
-            channels * math.prod(size),
+            n_features,
             n_classes,
             head,
             n_circuits=self.layout.head_circuits,
@@ -158,6 +162,7 @@ class QuanvNet(CircuitModel):
             sharpness=self.layout.sharpness,
             beta=beta,
             n_parts=self.layout.head_parts,
+            smoothing=self.layout.smoothing,
             block=self.layout.block,
             mirrored=self.layout.mirrored_head,
         )
@@ -198,7 +203,7 @@ class QuanvNet(CircuitModel):
     def exact_recipe(self, n_samples: int) -> Recipe:
         # Smaller data sets get more epochs, to make enough steps.
         n_batches = -(-n_samples // 128)
-        epochs = max(20, min(50, 3000 // n_batches), 300 // n_batches)
+        epochs = max(self.layout.fewest_epochs, min(50, 3000 // n_batches), 300 // n_batches)
         settings = {"epochs": epochs, "batch_size": 128, "schedule": "one-cycle"}
         return Recipe("adam", {"learning_rate": self.layout.learning_rate, **settings})
 
@@ -238,5 +243,14 @@ class QuanvNet(CircuitModel):
             images = torch.nn.functional.avg_pool2d(images, self._shrink, ceil_mode=True)
         for layer in self.layers.children():
             images = layer.convolve(images) if isinstance(layer, Quanv2d) else layer(images)
-        is_banded = self.layout.head_parts > 1
-        return self.classifier((images.movedim(1, -1) if is_banded else images).flatten(1))
+        by_position = self.hidden is not None or self.layout.head_parts > 1
+        features = (images.movedim(1, -1) if by_position else images).flatten(1)
+        return self.classifier(features if self.hidden is None else self.hidden(features))
+
+
+def _pooling(pool: tuple[int, int], keeps_largest: bool) -> torch.nn.Module:
+    """A layer that divides each side by `pool`, rounded up."""
+    if not keeps_largest:
+        return torch.nn.AvgPool2d(pool, ceil_mode=True)
+    down, across = pool
+    return torch.nn.MaxPool2d((2 * down - 1, 2 * across - 1), pool, (down - 1, across - 1))

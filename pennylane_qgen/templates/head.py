@@ -18,6 +18,9 @@ class Head(ABC):
     probabilities that `scores`, `predict` and the losses take.
     """
 
+    #: The share of each label that the default loss spreads evenly over all the classes.
+    smoothing = 0.0
+
     def __init__(self, wires: Any, n_classes: int | None, sharpness: float) -> None:
         self.wires = Wires(wires)
         check_count("the number of wires", len(self.wires))
@@ -58,7 +61,10 @@ class Head(ABC):
     def loss(self, output: TensorLike, labels: Any, sharpness: float | None = None) -> TensorLike:
         """The default loss: the cross-entropy of softmax(sharpness · scores)."""
         logits = (sharpness or self.sharpness) * self.scores(output)
-        return -sample_mean(one_hot(labels, logits) * log_softmax(logits))
+        targets = one_hot(labels, logits)
+        if self.smoothing:
+            targets = (1 - self.smoothing) * targets + self.smoothing / self.n_classes
+        return -sample_mean(targets * log_softmax(logits))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(wires={self.wires.tolist()}, n_classes={self.n_classes})"

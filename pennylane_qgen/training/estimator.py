@@ -176,7 +176,8 @@ class Estimator(BaseEstimator):
 def _in_eval_mode(model: Model) -> Iterator[None]:
     """A training loop of the user's own may have left `model_` in training mode, and may go on."""
     training = [layer for layer in model.modules() if layer.training]
-    model.eval()
+    if training:
+        model.eval()
     try:
         yield
     finally:

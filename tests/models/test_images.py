@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pennylane as qml
@@ -10,7 +11,15 @@ from support import output_and_gradient
 
 import pennylane_qgen as qg
 from pennylane_qgen.devices.scope import scoped
-from pennylane_qgen.models import Layout, Quanv2d, QuanvNet, QuanvSpec, ReuploadingNet, TorchModel
+from pennylane_qgen.models import (
+    HiddenSpec,
+    Layout,
+    Quanv2d,
+    QuanvNet,
+    QuanvSpec,
+    ReuploadingNet,
+    TorchModel,
+)
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.random((2, 1, 13, 16))
@@ -42,6 +51,51 @@ def test_the_papers_model_matches_default_qubit_gate_by_gate():
     grads = [torch.autograd.grad(r[3] - r[7], list(model.parameters())) for r in results]
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*grads)
+
+
+@qml.qnode(qml.device("default.qubit"))
+def mirrored(values, weights):
+    def block(row):
+        for wire, angles in enumerate(row.view(8, 3)[:4]):
+            qml.U3(*angles, wire)
+        for wire, angles in enumerate(row.view(8, 3)[4:]):
+            qml.ctrl(qml.U3, wire)(*angles, (wire + 1) % 4)
+
+    for wire in range(4):
+        qml.H(wire)
+    for chunk, row in zip(values.T.split(4), weights, strict=True):
+        block(row)
+        for wire, value in enumerate(chunk):
+            qml.RY(value, wire)
+        qml.adjoint(block)(row)
+    ones = (wires for size in (1, 2, 3, 4) for wires in combinations(range(4), size))
+    return qml.probs(range(4)), *(qml.expval(qml.prod(*map(qml.Z, wires))) for wires in ones)
+
+
+def test_a_pooled_model_with_hidden_circuits_matches_default_qubit_gate_by_gate():
+    options = {"shares_scales": True, "amplitudes": True, "max_pool": True, "mirrored": True}
+    layers = (QuanvSpec(2, 2, 1, 0, 0.9, pool=2, **options),)
+    layout = Layout(layers, 1, 0.7, mirrored_head=True, hidden=HiddenSpec(2, 2, 3.0))
+    model, image = QuanvNet((1, 5, 4), 10, layout).double(), torch.tensor(IMAGES[:1, :, :5, :4])
+    banks = model.layers[0], model.hidden, model.classifier
+    (first,), hidden, (last,) = (each.circuits.weights for each in banks)
+
+    patches = torch.nn.functional.unfold(image, 2)[0].T
+    sizes = (mirrored(0.9 * patches, first)[0][:, :2] + 0.001).sqrt().view(4, 3, 2)
+    spans = slice(0, 2), slice(1, 4)
+    rows = [torch.cat([sizes[down, across].amax((0, 1)) for across in spans]) for down in spans]
+    products = [mirrored(3.0 * row[None], w)[1:] for row, w in zip(rows, hidden, strict=True)]
+    expected = mirrored(0.7 * (torch.cat(sum(products, ())).relu() - 0.036)[None], last)[0]
+    torch.testing.assert_close(model(image), expected, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("head", ["pvm", "pauli-z"])
+def test_the_default_loss_smooths_labels_as_torch_does(head):
+    model, labels = QuanvNet((1, 4, 4), 3, head=head), torch.tensor([2, 0])
+    output = model(IMAGES[..., :4, :4])
+    logits = model.head.sharpness * model.head.scores(output)
+    expected = torch.nn.functional.cross_entropy(logits, labels, label_smoothing=0.03)
+    torch.testing.assert_close(model.head.loss(output, labels), expected)
 
 
 def test_parameter_shift_matches_backprop_through_both_layers():
