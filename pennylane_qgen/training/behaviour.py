@@ -1,11 +1,14 @@
 """What a model and a loss do, in a form that tells one fit's checkpoint from another's."""
 
 import copy
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
 import torch
+from pennylane.operation import Operator
 
 from .._digest import digest
 from ..devices.hardware.ledger import dry_run
@@ -29,6 +32,8 @@ _N_PROBES = 64
 class Behaviour(NamedTuple):
     #: Of the model's weights and layers, and of the circuits, shots and loss of two inputs.
     digest: str
+    #: The same, but of each `QubitChannel`'s own Kraus matrices, which differ between processors.
+    format_2_digest: str
     #: Anything else, by name. A file that lacks a name is from before that was recorded.
     settings: dict[str, str | None]
 
@@ -40,8 +45,10 @@ def behaviour(model: Model, batch: Any, goal: Goal) -> Behaviour:
         output = torch.cat([model.run(batch[:1]), model.run(batch[-1:])])
         value = goal.loss(output[None], goal.targets[[0, -1]] if is_numeric else np.arange(2))
         # Simulators get templates whole, and other devices get their gates.
-        circuits = [
-            (_outline(with_rotations_only(each.tape)), own_noise(each.device)) for each in entries
+        tapes = [(with_rotations_only(each.tape), own_noise(each.device)) for each in entries]
+        outlines = [
+            [(_outline(tape, numbers), noise) for tape, noise in tapes]
+            for numbers in (_numbers, attrgetter("data"))
         ]
         settings = {"augmentation": _augmentation(model, batch), "loss": _own_loss(goal, output)}
     layers = []
@@ -52,8 +59,9 @@ def behaviour(model: Model, batch: Any, goal: Goal) -> Behaviour:
     weights = [(name, as_reals(t)) for name, t in saved_tensors(model.state_dict()).items()]
     head = type(model.head).__name__, {name: str(v) for name, v in vars(model.head).items()}
     trainable = list(model.trainable_parameters())
-    parts = circuits, layers, weights, trainable, head, _rounded(output), _rounded(value)
-    return Behaviour(digest(parts), settings)
+    parts = layers, weights, trainable, head, _rounded(output), _rounded(value)
+    current, format_2 = (digest((circuits, *parts)) for circuits in outlines)
+    return Behaviour(current, format_2, settings)
 
 
 def _attributes(layer: torch.nn.Module) -> tuple[dict[str, Any], dict[str, str | None]]:
@@ -87,8 +95,18 @@ def _own_loss(goal: Goal, output: torch.Tensor) -> str | None:
     return _rounded(goal.loss(output.new_tensor(guesses), targets))
 
 
-def _outline(tape: qml.tape.QuantumScript) -> tuple:
-    gates = [(op.name, str(op.wires), *map(_rounded, op.data)) for op in tape.operations]
+def _numbers(op: Operator) -> Sequence[Any]:
+    """Many sets of Kraus matrices give one channel, so it counts by what it does to one matrix."""
+    if not isinstance(op, qml.QubitChannel):
+        return op.data
+    kraus = np.array(qml.math.unwrap(op.data))
+    probe = np.random.default_rng(0).random(kraus.shape[1:])
+    result = np.sum(kraus @ probe @ kraus.conj().mT, axis=0)
+    return [result.real + result.imag]
+
+
+def _outline(tape: qml.tape.QuantumScript, numbers: Callable[[Operator], Sequence[Any]]) -> tuple:
+    gates = [(op.name, str(op.wires), *map(_rounded, numbers(op))) for op in tape.operations]
     measurements = [(type(mp).__name__, str(mp.obs), str(mp.wires)) for mp in tape.measurements]
     return gates, measurements, list(tape.shots)
 

@@ -23,6 +23,10 @@ class Checkpoint:
     key: str
     settings: dict[str, str | None]
 
+    def is_written(self) -> bool:
+        """Whether the file is there, and holds this key."""
+        return self.path.exists() and read_arrays(self.path, "checkpoint")[1].get("key") == self.key
+
     def seed(self) -> int | None:
         """The seed of the fit that wrote the file, if there is one."""
         return read_arrays(self.path, "checkpoint")[1]["seed"] if self.path.exists() else None

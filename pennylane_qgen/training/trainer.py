@@ -87,11 +87,17 @@ class Trainer:
         """Fits that share a path, as under cross-validation, each get a file beside it."""
         model = behaviour(self.first_model, self.batch, goal)
         settings = self.optimizer, self.n_held_out, self.train_shots, self.warm_start
-        key, path = digest((model.digest, settings, self.batch, goal.targets)), Path(path)
-        if is_one_of_many:
-            others = filter(None, model.settings.values())
-            path = path.with_stem(f"{path.stem}-{digest((key, seed, *others))[:12]}")
-        checkpoint = Checkpoint(path, key, model.settings)
+
+        def known_by(model_digest: str) -> Checkpoint:
+            key, file = digest((model_digest, settings, self.batch, goal.targets)), Path(path)
+            if is_one_of_many:
+                others = filter(None, model.settings.values())
+                file = file.with_stem(f"{file.stem}-{digest((key, seed, *others))[:12]}")
+            return Checkpoint(file, key, model.settings)
+
+        checkpoint = known_by(model.format_2_digest)
+        if not checkpoint.is_written():
+            checkpoint = known_by(model.digest)
         if seed is not None and checkpoint.seed() not in (None, seed):
             raise checkpoint.foreign()
         return checkpoint

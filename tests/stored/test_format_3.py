@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from stored.test_format_2 import hybrid, qnode_model
+from stored.test_format_2 import assert_same_weights, hybrid, qnode_model
 
 import pennylane_qgen as qg
 from pennylane_qgen.models import Layout, QuanvSpec
@@ -101,10 +101,11 @@ def test_regressors(name):
 
 @pytest.mark.parametrize("name", EXPECTED["checkpoints"])
 def test_a_checkpoint_after_two_of_four_epochs_ends_as_it_would_have(name):
-    path = shutil.copy(FOLDER / f"checkpoint-{name}.safetensors", "checkpoint")
+    stored = FOLDER / f"checkpoint-{name}.safetensors"
+    path = shutil.copy(stored, "checkpoint")
     estimator, X, y = interrupted_fits()[name]
     estimator.set_params(checkpoint=path).fit(inputs(X), TARGETS[y])
     expected = EXPECTED["checkpoints"][name]
     assert estimator.history_["seconds"][:2].tolist() == expected["seconds"]
     assert np.allclose(estimator.history_["loss"], expected["losses"], atol=1e-5)
-    assert np.allclose(estimator.model_.flat_weights(), expected["weights"], atol=1e-4)
+    assert_same_weights(estimator.model_, expected["weights"], stored)

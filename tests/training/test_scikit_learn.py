@@ -160,6 +160,25 @@ def flips(strength):
     )
 
 
+def flips_by_other_matrices(strength, angle):
+    plain = np.array(qml.BitFlip.compute_kraus_matrices(strength))
+    kraus = list(np.tensordot(qml.RX.compute_matrix(angle), plain, 1))
+    return qml.NoiseModel(
+        {qml.noise.op_eq("IsingZZ"): lambda op, **_: qml.QubitChannel(kraus, op.wires[0])}
+    )
+
+
+def test_a_checkpoint_knows_a_channel_whatever_its_kraus_matrices():
+    def fit(*noise):
+        model = PhaseQCNN(2, noise=flips_by_other_matrices(*noise))
+        clf = qg.Classifier(model, qg.SPSA(epochs=1), seed=0, checkpoint="c")
+        return clf.fit(np.eye(4), [0, 1] * 2).history_
+
+    assert fit(0.1, 0.0).equals(fit(0.1, 1.0))
+    with pytest.raises(ValueError, match="checkpoint of a fit with other"):
+        fit(0.11, 0.0)
+
+
 def sharper(model):
     model.head.sharpness = 3
     return model
