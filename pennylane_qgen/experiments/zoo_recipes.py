@@ -136,6 +136,6 @@ IMAGE_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
         {"layout": "hardware", "epochs": 10, "noise": 0.01},
     ),
     "quanv-fashion-mnist-paper": ("fashion-mnist", {"layout": "paper"}),
-    "quanv-mnist": ("mnist", {}),
+    "quanv-mnist": ("mnist", {"layout": "banded"}),
     "quanv-mnist-paper": ("mnist", {"layout": "paper"}),
 }
