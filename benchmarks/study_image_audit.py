@@ -14,12 +14,12 @@ import pennylane_qgen as qg
 def classical_network(width):
     """The same convolution and pooling with ReLU filters, then `width` hidden units."""
     return torch.nn.Sequential(
-        torch.nn.Conv2d(1, 48, kernel_size=4, stride=2, padding=1),
-        torch.nn.MaxPool2d(4, stride=3, padding=1),
+        torch.nn.Conv2d(1, 32, kernel_size=4, stride=2, padding=1),
+        torch.nn.MaxPool2d(3, stride=2, padding=1),
         torch.nn.ReLU(),
-        torch.nn.BatchNorm2d(48, affine=False),
+        torch.nn.BatchNorm2d(32, affine=False),
         torch.nn.Flatten(),
-        torch.nn.Linear(48 * 5 * 5, width),
+        torch.nn.Linear(32 * 7 * 7, width),
         torch.nn.ReLU(),
         torch.nn.Linear(width, 10),
     )

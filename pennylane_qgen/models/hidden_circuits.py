@@ -5,10 +5,8 @@ import torch
 from ..devices.running.backend import Backend
 from ..templates.outcomes import z_products
 from .circuit_bank import CircuitBank, part_length
-from .layouts import HiddenSpec
+from .layouts import HIDDEN_OUTPUTS, HIDDEN_WIRES, HiddenSpec
 
-_N_WIRES = 4
-_N_PRODUCTS = 2**_N_WIRES - 1
 # About the mean of a rectified output at the start. Mirrored circuits have no bias to remove it.
 _USUAL_OUTPUT = 0.036
 
@@ -21,10 +19,11 @@ class HiddenCircuits(torch.nn.Module):
         shape = (part_length(n_features, spec.circuits, spec.parts),)
         options = {"block": block, "mirrored": True}
         self.circuits = CircuitBank(
-            backend, spec.circuits, _N_WIRES, shape, spec.scale, spec.parts, **options
+            backend, spec.circuits, HIDDEN_WIRES, shape, spec.scale, spec.parts, **options
         )
-        self.n_outputs = spec.circuits * _N_PRODUCTS
+        self.n_outputs = spec.circuits * HIDDEN_OUTPUTS
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        probs = torch.stack(self.circuits(features, [_N_WIRES] * len(self.circuits.weights)), -2)
-        return z_products(probs, _N_PRODUCTS).flatten(-2).relu() - _USUAL_OUTPUT
+        measured = [HIDDEN_WIRES] * len(self.circuits.weights)
+        probs = torch.stack(self.circuits(features, measured), -2)
+        return z_products(probs, HIDDEN_OUTPUTS).flatten(-2).relu() - _USUAL_OUTPUT

@@ -13,6 +13,8 @@ Pair = int | tuple[int, int]
 _MOST_PATCHES = 8
 # Longer sides are averaged down, so that the circuits stay short.
 LONGEST_SIDE = 64
+HIDDEN_WIRES = 4
+HIDDEN_OUTPUTS = 2**HIDDEN_WIRES - 1
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ def _pooled(input_shape: tuple[int, ...]) -> Layout:
     return Layout(
         (layer,),
         head_circuits=4,
-        head_scale=9 / math.sqrt(15 * hidden.circuits / 2),
+        head_scale=9 / math.sqrt(HIDDEN_OUTPUTS * hidden.circuits / 2),
         sharpness=50,
         shrink=shrink,
         head_parts=2,
