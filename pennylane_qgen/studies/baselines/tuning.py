@@ -17,7 +17,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from ..._checks import label_array, to_numpy
 from ...datasets.rows import as_rows, count_rows, number_distinct_rows, take_rows
 from ..scoring import Scoring
-from .scales import scales_for
+from .scales import Scale, scales_for
 
 _MOST_SEARCH_ROWS = 1000
 _FOLDS = 3
@@ -157,11 +157,12 @@ class TunedRegressor(RegressorMixin, Tuned):
                 features = self._fit_encoder(X, scale.encode(columns))
                 ways.append({"scale_": scale, "encoder_": self.encoder_, "features": features})
             rows = np.sort(np.unique(number_distinct_rows(features), return_index=True)[1])
-            best = ways[0] | {"choice": 0}
+            best: dict[str, Any] = ways[0] | {"choice": 0}
             if len(rows := _evenly(rows, _MOST_SEARCH_ROWS)) >= 2 * _FOLDS:
                 trials = [trial for way in ways for trial in self._trials(way, columns, rows)]
                 best = self._best(trials, take_rows(as_rows(X), rows), y[rows])
-            self.scale_, self.encoder_ = best["scale_"], best["encoder_"]
+            self.scale_: Scale = best["scale_"]
+            self.encoder_ = best["encoder_"]
             targets = self.scale_.encode(columns)
             self.best_ = clone(self.candidates[best["choice"]]).fit(best["features"], targets)
         return self
