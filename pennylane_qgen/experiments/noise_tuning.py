@@ -20,7 +20,13 @@ def equivalent_shots(model: Model, images: np.ndarray, error: float, shots: int)
     Each CNOT shrinks the signal by about 1 − `error`, and the noise of shots falls with their root.
     """
     n_gates = model.cost(images[:1]).two_qubit_gates
-    return max(1, round(shots * (1 - error) ** (2 * n_gates)))
+    if (left := shots * (1 - error) ** (2 * n_gates)) < 1:
+        raise ValueError(
+            f"the model's largest circuit has {n_gates} CNOTs. At an error of {error:g} each, "
+            f"{shots:,} shots would tell less than one shot without noise, so it can't be trained. "
+            "Take the layout 'hardware', whose circuits are the shortest, or less noise."
+        )
+    return round(left)
 
 
 def tuned_under_noise(

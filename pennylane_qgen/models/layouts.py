@@ -79,6 +79,10 @@ class Layout:
     smoothing: float = 0.0
     fewest_epochs: int = 20
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.hidden, HiddenSpec | None):
+            raise TypeError(f"hidden must be a HiddenSpec or None, but got {self.hidden!r}.")
+
 
 def _fitted(
     input_shape: tuple[int, ...],
@@ -212,8 +216,13 @@ def find_layout(layout: str | Layout | dict, input_shape: tuple[int, ...]) -> La
     if isinstance(layout, Layout):
         return layout
     if isinstance(layout, dict):
-        layers = tuple(QuanvSpec(**spec) for spec in layout["layers"])
+        layers = tuple(QuanvSpec(**_with_tuples(spec)) for spec in layout["layers"])
         hidden = HiddenSpec(**layout["hidden"]) if layout.get("hidden") else None
-        return Layout(**{**layout, "layers": layers, "hidden": hidden})
+        return Layout(**{**_with_tuples(layout), "layers": layers, "hidden": hidden})
     check_choice("layout", layout, LAYOUTS)
     return LAYOUTS[layout](input_shape)
+
+
+def _with_tuples(fields: dict) -> dict:
+    """JSON has made a list of each pair."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

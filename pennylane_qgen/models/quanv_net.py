@@ -228,6 +228,8 @@ class QuanvNet(CircuitModel):
             )
         check_pixels(pixels := to_numpy(images), self.white)
         level, known = white_level(pixels.dtype, self.white), self.training_range
+        if known:
+            known.check_not_standardized(pixels)
         # Integers of another type than in training may be on another scale.
         if known and level not in (1, known.white):
             for peak in np.unique(peaks_of(pixels)) / level:

@@ -132,6 +132,8 @@ class Estimator(BaseEstimator):
         self._check_features(X, trainer.batch, reset=True)
         self.optimizer_, self.seed_, self._trained_from = trainer.optimizer, seed, self.model
         self.history_ = history_frame(progress.rows)
+        # Its class names and its accuracy were those of the weights before this fit.
+        self.__dict__.pop("card", None)
         return model.eval()
 
     def _in_chunks(self, function: Callable[[Any], torch.Tensor], X: Any) -> np.ndarray:

@@ -98,6 +98,17 @@ def test_the_zoo_names_the_clothes_in_a_negative():
     assert predicted("quanv-fashion-mnist photo.jpg --invert")["class"].tolist() == ["Trouser"]
 
 
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_a_refitted_zoo_model_gives_its_new_labels(warm_start):
+    images = np.random.default_rng(0).random((4, 1, 28, 28))
+    clf = qg.zoo.load("quanv-fashion-mnist")
+    clf.set_params(optimizer=qg.Adam(epochs=1), warm_start=warm_start).fit(images, [3, 7] * 2)
+    qg.save(clf, "new.safetensors")
+    np.savez("new.npz", images=images)
+    assert predicted("new.safetensors new.npz")["class"].tolist() == clf.predict(images).tolist()
+    assert not hasattr(qg.load("new.safetensors"), "card")
+
+
 def test_audit_hands_images_to_the_users_model():
     np.savez("bars.npz", **dict(zip("Xy", bars(60), strict=True)))
     Path("mine.py").write_text(
@@ -120,6 +131,7 @@ def test_audit_hands_images_to_the_users_model():
         ("train bars/train --size 4by4", "32x48"),
         ("train bars/train --torch-device abacus", "abacus"),
         ("train bars/train --noise 2", "--noise"),
+        ("train bars/train --noise 0.05", "less than one shot"),
         ("train bars/train --layout paper", "--size 13"),
         ("train bars/train --shape 6x8", "give size instead"),
         ("audit bars/train --label first", "column of a table"),

@@ -393,6 +393,23 @@ def test_a_saved_model_keeps_its_white_and_refuses_another_bit_depth():
         clf.predict(deep[:1])
 
 
+def test_standardized_images_need_a_model_that_was_trained_on_such():
+    rng = np.random.default_rng(0)
+    images = 1.0 * (rng.random((6, 1, 8, 8)) < 0.3)
+    standardized = (images - images.mean()) / images.std()
+    clf = qg.Classifier(QuanvNet((1, 8, 8), 2, "small"), qg.Adam(epochs=1), seed=0)
+    assert len(clf.fit(standardized, [0, 1] * 3).predict(standardized)) == 6
+    assert len(clf.fit(images, [0, 1] * 3).predict(rng.normal(images, 0.4))) == 6
+    with pytest.raises(ValueError, match="without standardizing"):
+        clf.predict(standardized[:1])
+
+
+def test_a_saved_model_has_an_equal_layout():
+    clf = qg.Classifier(QuanvNet((1, 4, 6), 2), qg.Adam(epochs=1), seed=0)
+    qg.save(clf.fit(RNG.random((2, 1, 4, 6)), [0, 1]), "model")
+    assert qg.load("model").model_.layout == clf.model.layout
+
+
 def test_the_cost_names_the_largest_circuit_of_any_layer():
     """The second layer reads 3·3·12 values, four at a time, with eight CNOTs in between."""
     cost = QuanvNet((1, 28, 28), 10, "banded", shots=10).cost(np.zeros((1, 1, 28, 28)))

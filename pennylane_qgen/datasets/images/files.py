@@ -19,6 +19,7 @@ from PIL import ExifTags, Image, ImageOps
 from ..._checks import TooLargeError, check_memory
 from ..files import format_of, is_hidden
 from .pixels import StoredWhite
+from .sources import refuse_pickled_cifar
 
 MOST_IMAGES = 1_000_000
 MOST_PIXELS = 80_000_000
@@ -173,6 +174,7 @@ def _listed(files: Iterator[ImageFile], path: Path) -> tuple[list[ImageFile], li
         if len(found) > MOST_IMAGES:
             raise TooLargeError(f"{path} holds more than the limit of {MOST_IMAGES:,} images.")
     if not found:
+        refuse_pickled_cifar(path)
         raise ValueError(f"found no images in {path}. Expected {', '.join(_FORMATS)} files.")
     return sorted(found, key=lambda file: file.parts), tables
 

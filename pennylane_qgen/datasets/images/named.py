@@ -10,7 +10,7 @@ import pooch
 from ..._checks import check_choice
 from ..._files import PathLike, cache_folder
 from .binary import parse_cifar, parse_idx, read_file, read_members
-from .sources import SOURCES, Source
+from .sources import SOURCES, Source, refuse_pickled_cifar
 
 # Debian's dataset-fashion-mnist installs here.
 SYSTEM_FOLDER = Path("/usr/share/datasets")
@@ -43,12 +43,8 @@ def load_images(
     files = source.files[split]
     if root is not None:
         contents = _read_folder(Path(root).expanduser(), source, files)
-        if contents is None and name == "cifar10" and _holds_pickles(Path(root).expanduser()):
-            raise ValueError(
-                f"{root} holds the Python version of CIFAR-10, which torchvision downloads. Its "
-                "files are pickles, which we don't read, since they could run code. Put "
-                "cifar-10-binary.tar.gz there, or leave out root to download it."
-            )
+        if contents is None and name == "cifar10":
+            refuse_pickled_cifar(Path(root).expanduser())
         if contents is None:
             raise FileNotFoundError(
                 f"found no {name} in {root}. Expected {', '.join(files)}, gzipped or not, there or "
@@ -109,11 +105,6 @@ def _read_folder(root: Path, source: Source, files: list[str]) -> list[bytes] | 
         if source.archive_folder and (archive := folder / next(iter(source.downloads))).is_file():
             return read_members(archive, [f"{source.archive_folder}/{file}" for file in files])
     return None
-
-
-def _holds_pickles(root: Path) -> bool:
-    names = "cifar-10-batches-py", "cifar-10-python.tar.gz", "test_batch"
-    return any((root / name).exists() for name in names)
 
 
 def _find(folder: Path, file: str) -> Path | None:

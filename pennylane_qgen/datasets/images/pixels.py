@@ -16,6 +16,8 @@ _LARGEST_FLOAT = 20
 # Between 8 and 12 bits, or 12 and 16, lies a factor of 16.
 _FAR = 3
 _ROUNDED_ONE = 1 + 1e-6
+# Added noise leaves an image's median above this. Standardizing takes a dark ground below it.
+_BELOW_BLACK = -0.25
 
 
 def white_level(dtype: np.dtype, white: int | None = None) -> int:
@@ -131,6 +133,16 @@ class TrainingRange:
         if images.min() < 0 or not peaks.any():
             return None
         return cls(level, float(peaks[peaks > 0].min()), float(peaks.max()))
+
+    def check_not_standardized(self, images: np.ndarray) -> None:
+        """Refuse an image that lies mostly below black, as no training image did."""
+        dark = images[images.min((-3, -2, -1)) < _BELOW_BLACK]
+        if len(dark) and (median := np.median(dark, (-3, -2, -1)).min()) < _BELOW_BLACK:
+            raise ValueError(
+                f"the model was trained on pixels with black at 0, but an image's median pixel is "
+                f"{median:.2g}. Pass floats in [0, 1] without standardizing them, or train a new "
+                "model on standardized ones."
+            )
 
     def check(self, peak: float, what: str, way_out: str) -> None:
         """Refuse a peak far outside the range. An image that is all black is alike at any scale."""

@@ -2,6 +2,7 @@
 
 import string
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -82,3 +83,14 @@ SOURCES = {
         archive_folder="cifar-10-batches-bin",
     ),
 }
+
+
+def refuse_pickled_cifar(folder: Path) -> None:
+    names = "cifar-10-batches-py", "cifar-10-python.tar.gz", "test_batch"
+    if any((folder / name).exists() for name in names):
+        raise ValueError(
+            f"{folder} holds the Python version of CIFAR-10, which torchvision downloads. Its "
+            "files are pickles, which we don't read, since they could run code. Use the data set "
+            "'cifar10', with no root to download it, or with a root that holds "
+            "cifar-10-binary.tar.gz."
+        )

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from support import idx, image_root
 
+import pennylane_qgen as qg
 from pennylane_qgen._files import cache_folder
 from pennylane_qgen.datasets import load_images
 from pennylane_qgen.datasets.images.sources import SOURCES
@@ -156,3 +157,5 @@ def test_torchvisions_cifar10_is_refused_for_its_pickles(tmp_path):
     (tmp_path / "cifar-10-batches-py").mkdir()
     with pytest.raises(ValueError, match=r"torchvision.*pickles"):
         load_images("cifar10", "test", tmp_path)
+    with pytest.raises(ValueError, match=r"torchvision.*pickles"):
+        qg.datasets.read_images(tmp_path)
