@@ -1,4 +1,4 @@
-"""Random changes to training images that keep their labels."""
+"""Random changes to training images and their features that keep their labels."""
 
 import torch
 
@@ -18,3 +18,9 @@ def moved_at_random(images: torch.Tensor, shift: int, share: float, flip: bool) 
         columns = columns.where(torch.rand(n_images, 1) < 0.5, columns.flip(1))
     images = images.gather(2, rows.to(images.device)[:, None, :, None].expand_as(images))
     return images.gather(3, columns.to(images.device)[:, None, None].expand_as(images))
+
+
+def dropped_at_random(features: torch.Tensor, rate: float) -> torch.Tensor:
+    """Dropout that also draws from the CPU's generator."""
+    is_kept = torch.rand(features.shape) >= rate
+    return features * is_kept.to(features.device) / (1 - rate)

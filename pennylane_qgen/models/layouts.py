@@ -64,6 +64,7 @@ class Layout:
     outputs, taken row by row. `block` and `mirrored_head` are options of the circuits'
     ``DataReuploading``. The default recipe runs for `fewest_epochs` or more, up to a peak of
     `learning_rate`, and its loss spreads a share `smoothing` of each label over all the classes.
+    A fit on up to 16,000 images drops a share `dropout` of the last layer's outputs at each step.
     """
 
     layers: tuple[QuanvSpec, ...]
@@ -78,8 +79,11 @@ class Layout:
     hidden: HiddenSpec | None = None
     smoothing: float = 0.0
     fewest_epochs: int = 20
+    dropout: float = 0.0
 
     def __post_init__(self) -> None:
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"dropout must lie in [0, 1), but got {self.dropout!r}.")
         if not isinstance(self.hidden, HiddenSpec | None):
             raise TypeError(f"hidden must be a HiddenSpec or None, but got {self.hidden!r}.")
 
@@ -176,6 +180,7 @@ def _pooled(input_shape: tuple[int, ...]) -> Layout:
         hidden=hidden,
         smoothing=0.03,
         fewest_epochs=30,
+        dropout=0.2,
     )
 
 

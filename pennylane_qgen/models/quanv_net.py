@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pennylane as qml
@@ -18,7 +18,7 @@ from ..datasets.images.pixels import (
 )
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
-from .augmentation import moved_at_random
+from .augmentation import dropped_at_random, moved_at_random
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
 from .classifier_circuits import ClassifierCircuits
 from .hidden_circuits import HiddenCircuits
@@ -32,8 +32,8 @@ from .tensors import real_tensor
 _CHUNK_PIXELS = 2**21
 # The root mean square of the pixels that the layouts' starting scales were chosen for.
 _CONTRAST = 0.45
-# Larger data sets overfit less, so an epoch shifts no more than about this many images.
-_MOST_MOVED = 16_000
+# Larger data sets overfit less: they get no dropout, and an epoch shifts only about this many.
+_FEW_IMAGES = 16_000
 
 
 class QuanvNet(CircuitModel):
@@ -169,7 +169,7 @@ class QuanvNet(CircuitModel):
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.register_buffer("background", torch.zeros(()))
         self.register_buffer("gain", torch.ones(()))
-        self._share_moved = 1.0
+        self._share_moved, self._dropout = 1.0, 0.0
         self.reset_parameters(seed)
 
     def reset_parameters(self, seed: Seed = 0) -> None:
@@ -179,7 +179,8 @@ class QuanvNet(CircuitModel):
                 layer.reset_running_stats()
 
     def adapt(self, batch: torch.Tensor) -> None:
-        self._share_moved = min(1.0, _MOST_MOVED / len(batch))
+        self._share_moved = min(1.0, _FEW_IMAGES / len(batch))
+        self._dropout = self._dropout_for(batch)
         has_scales = bool(self.layout.layers) and self.layout.layers[0].scale is not None
         images = to_numpy(batch)
         if not (has_scales or self.white):
@@ -190,6 +191,14 @@ class QuanvNet(CircuitModel):
             self.background.copy_(pixels.median())
             contrast = float((pixels - self.background).square().mean().sqrt())
             self.gain.fill_(_CONTRAST / contrast if contrast else 1)
+
+    def warm(self, batch: torch.Tensor) -> Self:
+        model = super().warm(batch)
+        model._dropout = self._dropout_for(batch)
+        return model
+
+    def _dropout_for(self, batch: torch.Tensor) -> float:
+        return self.layout.dropout if len(batch) <= _FEW_IMAGES else 0.0
 
     def splits_batches(self) -> bool:
         return not any(isinstance(layer, Standardize) and layer.training for layer in self.layers)
@@ -247,6 +256,8 @@ class QuanvNet(CircuitModel):
             images = layer.convolve(images) if isinstance(layer, Quanv2d) else layer(images)
         by_position = self.hidden is not None or self.layout.head_parts > 1
         features = (images.movedim(1, -1) if by_position else images).flatten(1)
+        if self.training and self._dropout:
+            features = dropped_at_random(features, self._dropout)
         return self.classifier(features if self.hidden is None else self.hidden(features))
 
 

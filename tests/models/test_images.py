@@ -404,6 +404,18 @@ def test_standardized_images_need_a_model_that_was_trained_on_such():
         clf.predict(standardized[:1])
 
 
+@pytest.mark.parametrize(("n_images", "drops"), [(16_000, True), (16_001, False)])
+def test_only_training_on_few_images_has_dropout(n_images, drops):
+    model, images = QuanvNet((1, 2, 2), 2), torch.rand(n_images, 1, 2, 2)
+
+    def is_random(net):
+        return not torch.equal(net(images[:4]), net(images[:4]))
+
+    assert not is_random(model)
+    for start in model.fresh(0, images), model.warm(images):
+        assert is_random(start) == drops and not is_random(start.eval())
+
+
 def test_a_saved_model_has_an_equal_layout():
     clf = qg.Classifier(QuanvNet((1, 4, 6), 2), qg.Adam(epochs=1), seed=0)
     qg.save(clf.fit(RNG.random((2, 1, 4, 6)), [0, 1]), "model")
@@ -428,7 +440,8 @@ def test_a_short_fit_predicts_as_it_did_in_training(layout):
     predicting = clf.fit(images, labels).model_
     stored = predicting(images)
     assert clf.score(images, labels) == 1
-    assert (predicting.train()(images) - stored).abs().max() < 0.01
+    predicting.layers.train()
+    assert (predicting(images) - stored).abs().max() < 0.01
 
 
 @pytest.mark.parametrize("layout", ["default", "hardware"])
