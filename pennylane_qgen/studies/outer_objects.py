@@ -22,7 +22,7 @@ _CODE = type, types.FunctionType
 _GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 _SIMULATING = "pennylane_qgen.devices.", "pennylane_qgen.simulators."
 # Their estimators keep nothing from one fit to the next.
-_STATELESS = {"pennylane_qgen", "pennylane", "sklearn", "torch", "numpy", "scipy"}
+_STATELESS = {"pennylane_qgen", "pennylane", "sklearn", "torch", "numpy", "scipy", "pandas"}
 
 
 def holds_own_code(model: Any) -> bool:

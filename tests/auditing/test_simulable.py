@@ -6,6 +6,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
@@ -165,6 +166,15 @@ def test_simple_steps_of_a_users_own_are_imitated_too():
     weights, easy = np.random.default_rng(0).normal(size=(4, 2)), teacher_circuit(2, layers(1, 1))
     model = TeacherOfNumbers(lambda X: np.exp(easy(np.tanh((X - np.pi) @ weights / 4))))
     assert audit(model, 4, n_rows=100).findings["simulable"].answer == "yes"
+
+
+def test_a_fitted_classifier_of_ours_needs_no_formula():
+    task = qg.datasets.ClusterPhases(4)
+    data, test = task.sample(80, seed=0), task.sample(100, seed=1)
+    clf = qg.Classifier(qg.models.PhaseQCNN(4), qg.Adam(epochs=30), seed=0).fit(*data)
+    options = {"questions": ["simulable"], "repeats": 1, "executor": "serial", "progress": False}
+    audit = qg.audit(FrozenEstimator(clf), data, test=test, **options)
+    assert audit.findings["simulable"].answer == "yes"
 
 
 def test_a_circuit_under_jax_jit_is_replayed():
