@@ -12,8 +12,8 @@ import pennylane_qgen as qg
 from pennylane_qgen.auditing.growth.trends import QUANTITIES, judge_trend
 
 
-def angles(n):
-    X = np.random.default_rng(n).uniform(0, 2 * np.pi, (60, n))
+def angles(n, n_rows=60):
+    X = np.random.default_rng(n).uniform(0, 2 * np.pi, (n_rows, n))
     return X, (np.cos(X[:, 0]) > 0).astype(int)
 
 
@@ -37,8 +37,8 @@ def qcnn(n):
     return classifier(n, QCNN, QCNN.shape(n), qml.Z(QCNN.output_wires(range(n))[0]))
 
 
-def scaling(family, qubits):
-    return qg.scaling(family, angles, qubits, executor="serial", progress=False)
+def scaling(family, qubits, data=angles):
+    return qg.scaling(family, data, qubits, executor="serial", progress=False)
 
 
 @pytest.mark.thorough
@@ -61,7 +61,8 @@ def test_a_product_kernel_concentrates_at_its_known_rate():
     def kernel(n):
         return qg.models.QuantumKernel(lambda x: qml.AngleEmbedding(x, range(n), "Y"), n)
 
-    result = scaling(kernel, [2, 4, 6, 8])
+    # A few close pairs of rows carry most of the variance, so it takes many rows to estimate.
+    result = scaling(kernel, [2, 4, 6, 8], lambda n: angles(n, 200))
     n = result.table["qubits"]
     assert np.allclose(result.table["output_variance"], (3 / 8) ** n - (1 / 4) ** n, rtol=0.4)
     assert result.findings["gradient_variance"].answer == "not tested"

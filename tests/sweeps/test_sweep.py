@@ -187,7 +187,7 @@ for model in models * 2:
 
 
 def test_a_users_models_resume_in_another_process_and_after_they_have_run():
-    for sizes, stored in [("[4]", "1 2 2 2"), ("[4, 6]", "3 4 4 4")]:
+    for sizes, stored in [("[6]", "1 2 2 2"), ("[4, 6]", "3 4 4 4")]:
         Path("script.py").write_text(OWN_MODELS.replace("SIZES", sizes))
         printed = subprocess.check_output([sys.executable, "script.py"], text=True)
         assert printed.split() == stored.split()
