@@ -107,6 +107,9 @@ class Model(torch.nn.Module, ABC):
         """
         return None
 
+    def forget_inputs(self) -> None:
+        """Stop `prepare` from holding inputs to those of an earlier fit."""
+
     def adapt(self, batch: Any) -> None:
         """Take what is needed from the training inputs, before a fit from new weights."""
 

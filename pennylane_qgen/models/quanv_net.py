@@ -169,7 +169,8 @@ class QuanvNet(CircuitModel):
         self.head, self.n_wires = self.classifier.head, self.classifier.circuits.n_wires
         self.register_buffer("background", torch.zeros(()))
         self.register_buffer("gain", torch.ones(()))
-        self._share_moved, self._dropout = 1.0, 0.0
+        # The size of its latest training set, or 0 before any fit.
+        self._n_training = 0
         self.reset_parameters(seed)
 
     def reset_parameters(self, seed: Seed = 0) -> None:
@@ -179,8 +180,7 @@ class QuanvNet(CircuitModel):
                 layer.reset_running_stats()
 
     def adapt(self, batch: torch.Tensor) -> None:
-        self._share_moved = min(1.0, _FEW_IMAGES / len(batch))
-        self._dropout = self._dropout_for(batch)
+        self._n_training = len(batch)
         has_scales = bool(self.layout.layers) and self.layout.layers[0].scale is not None
         images = to_numpy(batch)
         if not (has_scales or self.white):
@@ -194,11 +194,11 @@ class QuanvNet(CircuitModel):
 
     def warm(self, batch: torch.Tensor) -> Self:
         model = super().warm(batch)
-        model._dropout = self._dropout_for(batch)
+        model._n_training = len(batch)
         return model
 
-    def _dropout_for(self, batch: torch.Tensor) -> float:
-        return self.layout.dropout if len(batch) <= _FEW_IMAGES else 0.0
+    def forget_inputs(self) -> None:
+        self.training_range = None
 
     def splits_batches(self) -> bool:
         return not any(isinstance(layer, Standardize) and layer.training for layer in self.layers)
@@ -207,7 +207,8 @@ class QuanvNet(CircuitModel):
         shift, flip = self.config["shift"], self.config["flip"]
         if not (shift or flip):
             return batch
-        return moved_at_random(self._fractions(batch), shift, self._share_moved, flip)
+        share = _FEW_IMAGES / max(self._n_training, _FEW_IMAGES)
+        return moved_at_random(self._fractions(batch), shift, share, flip)
 
     def exact_recipe(self, n_samples: int) -> Recipe:
         # Smaller data sets get more epochs, to make enough steps.
@@ -237,7 +238,7 @@ class QuanvNet(CircuitModel):
             )
         check_pixels(pixels := to_numpy(images), self.white)
         level, known = white_level(pixels.dtype, self.white), self.training_range
-        if known:
+        if known and pixels.dtype.kind == "f":
             known.check_not_standardized(pixels)
         # Integers of another type than in training may be on another scale.
         if known and level not in (1, known.white):
@@ -256,8 +257,8 @@ class QuanvNet(CircuitModel):
             images = layer.convolve(images) if isinstance(layer, Quanv2d) else layer(images)
         by_position = self.hidden is not None or self.layout.head_parts > 1
         features = (images.movedim(1, -1) if by_position else images).flatten(1)
-        if self.training and self._dropout:
-            features = dropped_at_random(features, self._dropout)
+        if self.training and self.layout.dropout and 0 < self._n_training <= _FEW_IMAGES:
+            features = dropped_at_random(features, self.layout.dropout)
         return self.classifier(features if self.hidden is None else self.hidden(features))
 
 

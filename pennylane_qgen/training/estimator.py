@@ -102,6 +102,8 @@ class Estimator(BaseEstimator):
 
     def _trainer(self, X: Any) -> Trainer:
         model = copy.deepcopy(self.model_ if self._continues() else self._checked_model())
+        if not self.warm_start:
+            model.forget_inputs()
         settings = self.optimizer, self.validation_fraction, self.warm_start, self.train_shots
         return Trainer(model, prepared(model, X), *settings)
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 from support import output_and_gradient
 
 import pennylane_qgen as qg
@@ -402,6 +403,11 @@ def test_standardized_images_need_a_model_that_was_trained_on_such():
     assert len(clf.fit(images, [0, 1] * 3).predict(rng.normal(images, 0.4))) == 6
     with pytest.raises(ValueError, match="without standardizing"):
         clf.predict(standardized[:1])
+    with pytest.raises(ValueError, match="without standardizing"):
+        qg.Classifier(clf.model_, warm_start=True).fit(standardized, [0, 1] * 3)
+    expected = clone(clf).fit(standardized, [0, 1] * 3).outputs(standardized)
+    refitted = clf.set_params(model=clf.model_).fit(standardized, [0, 1] * 3)
+    np.testing.assert_allclose(refitted.outputs(standardized), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(("n_images", "drops"), [(16_000, True), (16_001, False)])
