@@ -201,7 +201,7 @@ def _of_user(
         how = _in_words(pairs, type(splitter).__name__, in_time)
     notes, doubts = measure_leaks(found, pairs, in_time)
     rows, kept_together = replace(rows, groups=found.groups), data.groups
-    if found.near_copies.size or found.owners:
+    if found.has_close_rows or found.owners:
         kept_together = found.groups
     if (length := run_length(rows.labels[-data.n_test :] if cv is None else rows.labels)) > 1:
         rows = in_blocks(rows, kept_together, [test for _, test in pairs], length)

@@ -13,6 +13,7 @@ from sklearn.datasets import (
     make_moons,
 )
 from sklearn.decomposition import PCA
+from sklearn.dummy import DummyClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -155,6 +156,15 @@ def test_loose_relatives_stop_a_false_yes(width, spread):
     assert learns((X, y), independent=True)[0].answer == "yes" != learns((X, y))[0].answer
     assert learns((X[:160], y[:160]), test=(X[160:], y[160:]))[0].answer == "unclear"
     assert learns((X + 2 * y[:, None], y))[0].answer == "yes"
+
+
+def test_a_fine_pattern_is_not_called_near_copies_and_gets_no_false_no():
+    X = np.random.default_rng(8).uniform(0, 2 * np.pi, (60, 8))
+    data = X, np.cos(X[:, 0]) > 0
+    finding, notes = learns(data, DummyClassifier())
+    assert "Near-copies" not in notes and "independent=True" in notes
+    assert finding.answer == "unclear" and "fine pattern" in finding.sentence
+    assert learns(data, DummyClassifier(), independent=True)[0].answer == "no"
 
 
 @pytest.mark.parametrize(

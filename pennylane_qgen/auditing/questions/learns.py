@@ -96,8 +96,8 @@ def _on_care(careless: Results | None) -> str:
     if careless is None or not careless.done:
         return ""
     return (
-        " The rows depend on each other, as the notes on the data say. With splits that ignore "
-        f"this, it would score {number(careless.scores.estimate)}."
+        " The rows seem to depend on each other, as the notes on the data say. With splits that "
+        f"ignore this, it would score {number(careless.scores.estimate)}."
     )
 
 

@@ -46,6 +46,18 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
             "side of every split."
         )
         methods.append(f"We kept {n_near:,} near-copies in groups with each other.")
+    if found.joins_nearest:
+        notes.append(
+            "A row's nearest rows tell its label, and no wider pattern does. They may be "
+            "relatives, so each row stays with its closest on one side of every split. If the rows "
+            "are unrelated, pass independent=True."
+        )
+        methods.append("We kept each row in a group with its closest, a possible relative.")
+        hidden = (
+            "Each row was kept with its closest, which would also hide a fine pattern. Pass "
+            "groups=, or independent=True if the rows are unrelated."
+        )
+        doubts += Doubts(of_no=[hidden])
     if found.owners:
         names = quoted(found.owners)
         notes.append(

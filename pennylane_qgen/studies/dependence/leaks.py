@@ -35,9 +35,11 @@ def _leaks(
 ) -> Iterator[tuple[float, float, str]]:
     groups = found.groups
     # In time, a few values may well recur. Measurements that repeat are copies all the same.
-    if not in_time or found.near_copies.size or len(np.unique(groups)) >= len(groups) / 4:
+    if not in_time or found.has_close_rows or len(np.unique(groups)) >= len(groups) / 4:
         shared = [np.isin(groups[test], groups[train]) for train, test in pairs]
         what = "repeat a training row, nearly or exactly, or share a group with one"
+        if found.joins_nearest:
+            what = "may have a relative among the training rows (if not, pass independent=True)"
         yield np.concatenate(shared).mean(), n_tested, what
     if found.interpolated.size:
         between = [_on_a_line(found.interpolated, train, test) for train, test in pairs]

@@ -30,6 +30,7 @@ class Dependence:
     Attributes:
         groups: The sample's, joined by near-copies and by `owners`.
         near_copies: The rows that have a near-copy.
+        joins_nearest: Whether each row was also joined with its nearest, which ended a likeness.
         owners: The names of columns such as "patient_id", whose values rows share.
         identifiers: By position, the names of columns that number the rows and follow the labels.
         interpolated: Shape (3, found): a row, and the two that it lies between.
@@ -39,11 +40,16 @@ class Dependence:
 
     groups: np.ndarray
     near_copies: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    joins_nearest: bool = False
     owners: list[Any] = field(default_factory=list)
     identifiers: dict[int, Any] = field(default_factory=dict)
     interpolated: np.ndarray = field(default_factory=lambda: np.empty((3, 0), int))
     drift: Drift | None = None
     local_likeness: float = 0.0
+
+    @property
+    def has_close_rows(self) -> bool:
+        return bool(self.near_copies.size) or self.joins_nearest
 
 
 def find_dependence(rows: Sample, kind: str) -> Dependence:
@@ -115,6 +121,9 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if before > _MOSTLY_ALIKE or (before and found.near_copies.size):
         joined = _with_near_copies(found, kept[closest_relatives(view)], labels)
         if not likeness(joined.groups[kept]):
+            if after:
+                # Only the labels speak for these groups, and a fine pattern gives the same ones.
+                joined = replace(found, groups=joined.groups, joins_nearest=True)
             return replace(joined, local_likeness=after if has_large_family(view) else 0.0)
     return replace(found, local_likeness=after)
 
