@@ -48,8 +48,9 @@ _LOST = (
 )
 _UNCHECKED = "Whether the twin sees all that enters its circuits is not known ({}). To be sure, "
 _UNDONE = (
-    "Its circuits entangle a qubit and later undo that, as when gates cancel, and the replay "
-    "without correlations can't follow them. Write them without the gates that cancel."
+    "Its circuits entangle a qubit and later undo that, as when gates cancel or a circuit is "
+    "mirrored, and the replay without correlations can't follow them. Leave out any gates that "
+    "do nothing together."
 )
 _JOINT = (
     "An observable of its circuits can't be read one qubit at a time, so it holds entangling gates "
