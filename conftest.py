@@ -5,6 +5,9 @@ import os
 import hypothesis
 import pytest
 
+from pennylane_qgen._garbage import collect_rarely
+
+collect_rarely()
 # It has no examples, and imports packages that only `make plugins` installs.
 collect_ignore = ["pennylane_qgen/devices/hardware/providers/braket.py"]
 os.environ["MPLBACKEND"] = "agg"

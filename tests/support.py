@@ -27,6 +27,15 @@ ROOT = Path(__file__).parents[1]
 INTERFACES = ["autograd", "torch", "jax", "jax-jit"]
 
 
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.thorough)
+
+
+def seeds(n_quick, n_all):
+    """`make test` takes the first few, and `make thorough` the rest."""
+    return [*range(n_quick), *map(slow, range(n_quick, n_all))]
+
+
 def published(name):
     if not (folder := os.environ.get("QGEN_TEST_DATA")):
         pytest.skip("QGEN_TEST_DATA is not set")

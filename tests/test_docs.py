@@ -9,7 +9,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 from PIL import Image
-from support import ROOT, qgen, write_tiny_images
+from support import ROOT, qgen, slow, write_tiny_images
 
 from pennylane_qgen.datasets.images.sources import SOURCES
 
@@ -27,6 +27,11 @@ SHRUNK = {
     "zoo": "",
 }
 
+# Their examples train or audit several models each.
+SLOW_PAGES = {
+    *("compare.md", "elsewhere.md", "images.md", "own-model.md", "papers.md"),
+    *("randomization.md", "regression.md", "report.md", "simulable.md"),
+}
 
 # What the programs of a page must have found.
 RESULTS = {
@@ -69,7 +74,11 @@ def run_command(line):
     subprocess.run(rehearsal[program], cwd=ROOT, check=True)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [slow(p) if p.name in SLOW_PAGES else p for p in PAGES if blocks(p)],
+    ids=lambda page: page.name,
+)
 def test_code_blocks_run(page):
     namespace = {"__name__": "__main__"}
     for language, code in blocks(page):

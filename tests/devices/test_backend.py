@@ -10,7 +10,7 @@ import pennylane as qml
 import pytest
 import torch
 from qiskit_aer import AerSimulator
-from support import output_and_gradient, qcnn_with, random_vectors
+from support import output_and_gradient, qcnn_with, random_vectors, slow
 
 import pennylane_qgen as qg
 from pennylane_qgen.devices.plugins import profiles
@@ -35,7 +35,7 @@ DEVICES = [
     *("qgen.statevector", "qgen.mixed", "qgen.mps"),
     *("default.qubit", "default.mixed", "default.tensor"),
     "lightning.qubit",
-    *(pytest.param(name, marks=pytest.mark.thorough) for name in ("qiskit.aer", "qiskit.remote")),
+    *(slow(name) for name in ("qiskit.aer", "qiskit.remote")),
     pytest.param(
         "lightning.gpu",
         marks=pytest.mark.skipif(

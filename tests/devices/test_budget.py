@@ -8,6 +8,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
+from support import slow
 
 import pennylane_qgen as qg
 from pennylane_qgen import generalization as gen
@@ -139,7 +140,7 @@ def own_loop(device):
     return qg.FunctionClassifier(train, lambda weights, X: 1 * (circuit(X, weights) > 0))
 
 
-@pytest.mark.parametrize("executor", ["serial", pytest.param(2, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("executor", ["serial", slow(2)])
 @pytest.mark.parametrize(
     "make", [own_loop, lambda d: qg.Classifier(QNodeModel(qnode(d), 2), qg.SPSA(epochs=2))]
 )

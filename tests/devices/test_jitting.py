@@ -13,7 +13,7 @@ import pennylane as qml
 import pytest
 import torch
 from random_circuits import GATES, assert_matches_default_qubit
-from support import random_vectors, value_and_gradient
+from support import random_vectors, seeds, value_and_gradient
 
 import pennylane_qgen as qg
 from pennylane_qgen.devices.running import imposed
@@ -30,7 +30,7 @@ def both(circuit):
 
 
 @pytest.mark.parametrize("interface", ["torch", "autograd"])
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", seeds(10, 28))
 def test_random_circuits_match_default_qubit(seed, interface):
     # The last of the gates is not unitary, and so is not for the kernels.
     n_wires, batch = [1, 3, 4, 5, 8][seed % 5], [0, 1, 3, 9][seed % 4]

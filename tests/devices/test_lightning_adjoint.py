@@ -7,6 +7,7 @@ import pytest
 import torch
 from pennylane_lightning.lightning_base._serialize import QuantumScriptSerializer
 from scipy.stats import unitary_group
+from support import seeds
 
 from pennylane_qgen.devices import Backend
 
@@ -94,9 +95,7 @@ def device(monkeypatch):
     return device
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(k, marks=pytest.mark.thorough) for k in range(1, 8))]
-)
+@pytest.mark.parametrize("seed", seeds(1, 8))
 def test_every_gate_fixed_or_trainable_gets_default_qubits_gradient(device, seed):
     assert len(NAMES) > 55
     names = np.random.default_rng(seed).permutation([*NAMES, *NAMES])

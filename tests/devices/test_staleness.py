@@ -21,6 +21,7 @@ import pytest
 import scipy.sparse
 import scipy.stats
 import torch
+from support import seeds
 from torch import nn
 
 import pennylane_qgen as qg
@@ -264,9 +265,7 @@ def history(seed, wrap):
     return results
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(26), *(pytest.param(k, marks=pytest.mark.thorough) for k in range(26, 260))]
-)
+@pytest.mark.parametrize("seed", seeds(26, 260))
 def test_a_jitted_qnode_has_the_plain_ones_history(seed):
     assert np.allclose(history(seed, qg.jit), history(seed, lambda qnode: qnode))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
+from support import seeds
 
 import pennylane_qgen as qg
 
@@ -70,14 +71,7 @@ def drawn(seed, module):
     return encode, rows
 
 
-def seeds(n_quick):
-    return [
-        *range(n_quick),
-        *(pytest.param(k, marks=pytest.mark.thorough) for k in range(n_quick, 153)),
-    ]
-
-
-@pytest.mark.parametrize("seed", seeds(34))
+@pytest.mark.parametrize("seed", seeds(34, 153))
 def test_models_and_layers_give_each_row_its_own_result(seed):
     encode, rows = drawn(seed, torch)
 
@@ -109,7 +103,7 @@ def test_models_and_layers_give_each_row_its_own_result(seed):
     assert np.array_equal(rows, before)
 
 
-@pytest.mark.parametrize("seed", seeds(34))
+@pytest.mark.parametrize("seed", seeds(34, 153))
 def test_a_kernel_gives_each_row_its_own_state(seed):
     encode, rows = drawn(seed, np)
     state = qml.QNode(lambda x: (encode(x), qml.state())[1], qml.device("default.qubit", 3))

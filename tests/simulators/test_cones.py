@@ -6,7 +6,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 from random_circuits import GATES, as_cost
-from support import value_and_gradient
+from support import seeds, value_and_gradient
 
 MEASUREMENTS = [
     lambda: [qml.expval(qml.Z(wire)) for wire in (12, 0, 6, 1)],
@@ -16,7 +16,7 @@ MEASUREMENTS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(4, 12))
 def test_cones_match_the_whole_state(seed):
     def circuit(parameters, is_whole):
         rng = np.random.default_rng(seed)

@@ -12,7 +12,7 @@ import pennylane as qml
 import pytest
 import torch
 from random_circuits import assert_matches_default_qubit
-from support import value_and_gradient
+from support import seeds, value_and_gradient
 
 from pennylane_qgen.simulators.bridges import torch as torch_bridge
 from pennylane_qgen.simulators.cuda import bridge, checking, core, driver
@@ -62,7 +62,7 @@ def test_random_circuits_match_default_qubit(seed):
 
 
 @pytest.mark.parametrize(("n_wires", "batch"), [(4, 70), (7, 9), (11, 2), (12, 0)])
-@pytest.mark.parametrize("seed", range(7 if HAS_GPU else 2))
+@pytest.mark.parametrize("seed", range(7) if HAS_GPU else seeds(1, 2))
 @pytest.mark.parametrize("c_dtype", [np.complex64, np.complex128])
 def test_a_block_of_threads_takes_several_tiles(monkeypatch, c_dtype, seed, n_wires, batch):
     monkeypatch.setattr(core, "_MOST_BLOCKS", 2 + seed % 2)

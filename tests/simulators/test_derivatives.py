@@ -10,6 +10,7 @@ import pennylane as qml
 import pytest
 import torch
 from random_circuits import GATES, PHASE_GATES, as_cost, random_circuit
+from support import seeds
 from torch.autograd.functional import hessian, jacobian
 from torch.func import grad, jacfwd, jacrev, vmap
 
@@ -40,9 +41,7 @@ def assert_second_derivatives_match(seed, gates):
     assert float(slope) == pytest.approx((gradient * direction).sum(), abs=1e-8)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(14), *(pytest.param(k, marks=pytest.mark.thorough) for k in range(14, 70))]
-)
+@pytest.mark.parametrize("seed", seeds(14, 70))
 def test_random_circuits(seed, on_kernels):
     assert_second_derivatives_match(seed, PHASE_GATES)
 

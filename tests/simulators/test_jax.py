@@ -4,7 +4,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 from random_circuits import as_cost, assert_matches_default_qubit, random_circuit
-from support import value_and_gradient
+from support import seeds, value_and_gradient
 
 from pennylane_qgen.simulators.statevector.core import DenseCore
 
@@ -24,7 +24,7 @@ def batches(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", seeds(5, 14))
 def test_random_circuits_match_default_qubit(seed):
     interface = "jax-jit" if seed % 3 else "jax"
     assert_matches_default_qubit(seed, [1, 3, 4, 5][seed % 4], 3 * (seed % 5 > 1), interface)

@@ -6,7 +6,7 @@ import pennylane as qml
 import pytest
 import torch
 from noisy_circuits import assert_matches_default_mixed
-from support import INTERFACES, random_vectors, value_and_gradient
+from support import INTERFACES, random_vectors, seeds, slow, value_and_gradient
 
 import pennylane_qgen as qg
 from pennylane_qgen.simulators.mixed import kernels, steps
@@ -17,13 +17,13 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-@pytest.mark.parametrize("seed", range(54))
+@pytest.mark.parametrize("seed", seeds(20, 54))
 def test_random_noisy_circuits_match_default_mixed(seed):
     assert_matches_default_mixed(seed, 1 + seed % 5, [0, 2, 5, 9][seed // 2 % 4], "torch")
 
 
 @pytest.mark.parametrize("interface", [*INTERFACES, "torch.func"])
-@pytest.mark.parametrize("seed", [100, pytest.param(103, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("seed", [100, slow(103)])
 def test_every_interface_matches_default_mixed(interface, seed):
     assert_matches_default_mixed(seed, 3, 5, interface)
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import ROOT
+from support import ROOT, slow
 
 study = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "study_tolerance.py"))
 SAMPLE = [
@@ -16,7 +16,11 @@ SAMPLE = [
 ]
 
 
-@pytest.mark.parametrize("group", SAMPLE, ids=lambda group: "-".join(map(str, group[1:])))
+@pytest.mark.parametrize(
+    "group",
+    [slow(g) if k % 3 else g for k, g in enumerate(SAMPLE)],
+    ids=lambda group: "-".join(map(str, group[1:])),
+)
 def test_a_sample_of_the_study(group):
     table = study.run_group(group, share=0.01, seed=1)
     assert (table.error < 1).all()

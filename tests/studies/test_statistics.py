@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 from sklearn.metrics import balanced_accuracy_score, r2_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
-from support import ROOT
+from support import ROOT, slow
 
 import pennylane_qgen as qg
 from pennylane_qgen.studies.data import Data
@@ -135,10 +135,6 @@ def test_the_limit_catches_a_real_leak_and_the_search_stops_it(monkeypatch):
     # Trusting these rows, the nearest centroid is wrong about 15% of the time.
     assert shares(case, 0, N_DATA_SETS, independent=True).min() > MOST_FALSE
     assert shares(case, 0, N_DATA_SETS).max() <= MOST_FALSE
-
-
-def slow(*case):
-    return pytest.param(*case, marks=pytest.mark.thorough)
 
 
 @pytest.mark.parametrize(

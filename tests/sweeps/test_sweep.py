@@ -104,6 +104,7 @@ def test_a_killed_worker_sinks_only_its_own_fits():
     pd.testing.assert_frame_equal(pd.read_csv("table.csv"), uninterrupted().table)
 
 
+@pytest.mark.thorough
 def test_every_executor_gives_the_same_table():
     def table(executor):
         clf = qg.Classifier(qg.models.PhaseQCNN(4), qg.LBFGS(epochs=20, restarts=2))
@@ -149,6 +150,7 @@ def test_changed_settings_never_reuse_a_result(tmp_path):
         files[0].write_text("{")
 
 
+@pytest.mark.thorough
 def test_the_parents_memory_does_not_grow_with_the_sweep():
     X = np.random.default_rng(0).normal(size=(1200, 500))
 
@@ -186,6 +188,7 @@ for model in models * 2:
 """
 
 
+@pytest.mark.thorough
 def test_a_users_models_resume_in_another_process_and_after_they_have_run():
     for sizes, stored in [("[6]", "1 2 2 2"), ("[4, 6]", "3 4 4 4")]:
         Path("script.py").write_text(OWN_MODELS.replace("SIZES", sizes))

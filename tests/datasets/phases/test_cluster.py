@@ -2,7 +2,7 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
-from support import chain_energy, cluster_hamiltonian, published
+from support import chain_energy, cluster_hamiltonian, published, slow
 
 from pennylane_qgen.datasets import ClusterPhases, IsingPhases
 from pennylane_qgen.datasets.phases import cluster, state_cache
@@ -46,7 +46,9 @@ def test_labels_count_the_roots_inside_the_unit_circle():
         assert label == {2: 0, 1: 1 if j1 > 0 else 2, 0: 3}[inside]
 
 
-@pytest.mark.parametrize(("j1", "j2"), [(0.7, 3.9), (3.9, 3.8), (0.5, -3.7), (4.0, 0.0)])
+@pytest.mark.parametrize(
+    ("j1", "j2"), [(0.7, 3.9), slow(3.9, 3.8), slow(0.5, -3.7), slow(4.0, 0.0)]
+)
 def test_edge_modes_below_rounding_match_high_precision(j1, j2):
     n = 30
     with mpmath.workdps(50):
