@@ -32,7 +32,9 @@ html_css_files = ["output.css"]
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+# Sphinx's own fields repeat or garble names that share a line, and drop the _ of `model_`.
+napoleon_use_param = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 plot_formats = [("png", 70)]
 plot_html_show_formats = False

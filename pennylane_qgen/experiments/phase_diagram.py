@@ -38,7 +38,7 @@ def plot_phase_diagram(estimator: Any, task: PhaseTask, *, resolution: int = 40)
         resolution: States along each axis.
 
     Returns:
-        A matplotlib figure: a strip for one coupling, and a plane for two.
+        A matplotlib figure, with a strip for one coupling or a plane for two.
 
     >>> clf, task = qg.zoo.load("qcnn-annni-8q"), qg.datasets.ANNNIPhases(8)
     >>> qg.experiments.plot_phase_diagram(clf, task, resolution=4).savefig("phases.png")

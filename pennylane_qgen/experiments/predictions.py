@@ -39,7 +39,7 @@ def predict_images(
         **placement: ``qdevice``, ``shots`` and ``noise`` of ``qg.load``.
 
     Returns:
-        A table with a row for each ``image``: its ``class``, and that class's ``probability``,
+        A table that gives each ``image`` its ``class``, and that class's ``probability``,
         which is not calibrated.
 
     >>> np.savez("new.npz", images=np.eye(28)[None])

@@ -53,7 +53,7 @@ class Model(torch.nn.Module, ABC):
         self.backend, self.config = Backend(), {}
         #: The outcome that stands for each label that it was trained on.
         self.outcome_of: dict[Any, int] = {}
-        #: A row for each target of a regressor that trained it: a factor a value, and an offset.
+        #: For each target of a regressor that trained it, a factor a value and then an offset.
         self.target_map: list[list[float]] | None = None
         #: The columns that it was trained on, if they had names.
         self.feature_names: list[str] | None = None
