@@ -63,7 +63,7 @@ def audit(
         cv: Your own splits: a scikit-learn splitter such as ``TimeSeriesSplit()``, or a list of
             pairs of training and test rows. The default is five shuffled folds.
         groups: For each row, its patient, run or other group. Our own folds never divide a group,
-            or identical rows. `cv` is given the groups.
+            or identical rows. `cv` is given the groups. With `test`, list its rows' groups last.
         independent: True if you know that the rows are independent. By default the audit looks for
             near-copies, drift and the like, and keeps them from leaking into a test set.
         baselines: The classical models to compare with, by name. None gives the defaults for this

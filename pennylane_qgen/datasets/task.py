@@ -37,7 +37,7 @@ class ArrayTask:
     def __init__(self, inputs: Any, labels: Any, classes: Any = None) -> None:
         self.inputs = as_rows(inputs)
         self.labels = label_array(labels, count_rows(self.inputs))
-        check_aligned(inputs, labels)
+        check_aligned(inputs, labels, "y")
         self.classes = np.unique(self.labels) if classes is None else np.asarray(classes)
 
     def __len__(self) -> int:
@@ -51,13 +51,14 @@ class ArrayTask:
         return take_rows(self.inputs, rows), self.labels[rows]
 
 
-def check_aligned(inputs: Any, labels: Any) -> None:
-    if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (inputs, labels)):
+def check_aligned(rows: Any, column: Any, name: str) -> None:
+    if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (rows, column)):
         return
-    if not inputs.index.equals(labels.index) and set(inputs.index) == set(labels.index):
+    if not rows.index.equals(column.index) and set(rows.index) == set(column.index):
         raise ValueError(
-            "X and y have the same index in different orders. Pass y.loc[X.index] to pair them by "
-            "index, or y.to_numpy() to pair them by position."
+            f"the rows and {name} have the same index in different orders. Pass "
+            f"{name}.loc[X.index] to pair them by index, or {name}.to_numpy() to pair them by "
+            "position."
         )
 
 

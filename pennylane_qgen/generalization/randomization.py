@@ -202,7 +202,8 @@ def _report(conditions: Sequence[Results], details: dict[str, Any], care: Care) 
     findings["memorizes"] = _NO_RANDOM_LABELS
     if (real := conditions[0]).arm.control.name == "real" and real.done:
         size = max(trial.split.n_train for trial, _ in real.done)
-        learns = care.doubts.applied_to(judge_learning(real.by_size()[size], size), [real])
+        learns = care.doubts.on_learning(judge_learning(real.by_size()[size], size))
+        learns = care.doubts.applied_to(learns, [real])
         learns = doubted(learns, [], real.doubts_about_fits())
         findings["learns"] = replace(learns, sentence=" ".join([learns.sentence, *care.notes]))
     curve = pd.DataFrame(columns=CURVE_COLUMNS)

@@ -59,14 +59,18 @@ class Data:
     @classmethod
     def _of_pair(cls, data: Any, groups: Any, kind: str, test: Any) -> Self:
         (inputs, labels), n_test = _read_pair("data", data, kind), 0
-        groups = None if groups is None else to_numpy(groups)
         if test is not None:
             test_inputs, test_labels = _read_pair("test", test, kind)
             _check_alike(labels, test_labels)
             n_test = len(test_labels)
             if groups is not None and len(groups) == len(labels):
-                groups = np.append(number_groups(groups, len(labels)), -1 - np.arange(n_test))
+                raise ValueError(
+                    "groups covers only the training rows, so nothing shows which test rows are "
+                    "related to them or to each other. Add the test rows' groups at its end."
+                )
             inputs, labels = _stacked(inputs, test_inputs), np.concatenate([labels, test_labels])
+        for rows in (inputs, *([data[1]] if isinstance(data, tuple | list) else [])):
+            check_aligned(rows, groups, "groups")
         groups = None if groups is None else number_groups(groups, len(labels))
         listed = np.union1d(getattr(data, "classes", labels), labels)
         target = _numbers(labels) if kind == Regression.name else _classes(listed)
@@ -91,7 +95,7 @@ class Data:
 
 def _read_pair(name: str, pair: Any, kind: str) -> tuple[Any, np.ndarray]:
     inputs, labels = (pair.inputs, pair.labels) if isinstance(pair, ArrayTask) else _two(name, pair)
-    check_aligned(inputs, labels)
+    check_aligned(inputs, labels, "y")
     n_rows = count_rows(inputs := as_rows(inputs))
     if kind == Regression.name:
         return inputs, Regression().read(labels, n_rows)

@@ -199,10 +199,9 @@ def _of_user(
             pairs = _checked_pairs(splitter.split(rows.inputs, rows.labels, data.groups), rows)
         in_time = all(train.max() < test.min() for train, test in pairs)
         how = _in_words(pairs, type(splitter).__name__, in_time)
-    notes, doubts = measure_leaks(found, pairs, in_time)
-    rows, kept_together = replace(rows, groups=found.groups), data.groups
-    if found.has_close_rows or found.owners:
-        kept_together = found.groups
+    kept_together = found.groups if found.adds_groups else data.groups
+    notes, doubts = measure_leaks(found, pairs, in_time, is_grouped=kept_together is not None)
+    rows = replace(rows, groups=found.groups)
     if (length := run_length(rows.labels[-data.n_test :] if cv is None else rows.labels)) > 1:
         rows = in_blocks(rows, kept_together, [test for _, test in pairs], length)
         notes.append(

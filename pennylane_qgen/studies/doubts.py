@@ -14,6 +14,10 @@ _RELATIVES = (
     "may be a fine pattern, or related rows, such as one patient's, from which a model can copy. "
     "Pass groups=, or independent=True if the rows are unrelated."
 )
+_HIDDEN = (
+    "Each row was kept with its closest, which would also hide a fine pattern. Pass groups=, or "
+    "independent=True if the rows are unrelated."
+)
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,23 @@ class Doubts:
         of_yes: Why a good score may be false.
         of_no: Why a poor score may be false.
         local_likeness: The correlation that a model may reach by copying labels from relatives.
+        may_hide_pattern: Whether the groups would also keep a model from showing a fine pattern.
     """
 
     of_yes: Sequence[str] = ()
     of_no: Sequence[str] = ()
     local_likeness: float = 0.0
+    may_hide_pattern: bool = False
 
     def __add__(self, other: "Doubts") -> "Doubts":
         likeness = max(self.local_likeness, other.local_likeness)
-        return Doubts([*self.of_yes, *other.of_yes], [*self.of_no, *other.of_no], likeness)
+        hides = self.may_hide_pattern or other.may_hide_pattern
+        return Doubts([*self.of_yes, *other.of_yes], [*self.of_no, *other.of_no], likeness, hides)
+
+    def on_learning(self, finding: Finding) -> Finding:
+        """The answer to whether a model learns, without a "no" that the groups may have caused."""
+        is_hidden = self.may_hide_pattern and finding.answer == "no"
+        return doubted(finding, [], [_HIDDEN] if is_hidden else [], claim="no")
 
     def about(self, models: Iterable[Results]) -> list[str]:
         """Why these models' good scores may be false.

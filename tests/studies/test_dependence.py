@@ -159,8 +159,8 @@ def test_loose_relatives_stop_a_false_yes(width, spread):
 
 
 def test_a_fine_pattern_is_not_called_near_copies_and_gets_no_false_no():
-    X = np.random.default_rng(8).uniform(0, 2 * np.pi, (60, 8))
-    data = X, np.cos(X[:, 0]) > 0
+    X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
+    data = X + 0.1 * np.sign(X), X.prod(1) > 0
     finding, notes = learns(data, DummyClassifier())
     assert "Near-copies" not in notes and "independent=True" in notes
     assert finding.answer == "unclear" and "fine pattern" in finding.sentence

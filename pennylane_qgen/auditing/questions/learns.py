@@ -44,7 +44,8 @@ class Learns:
 
     def judge(self, study: Study, results: Mapping[str, Results]) -> Section:
         tests, n_train = results["tests"], study.design.n_train
-        finding = study.doubted(judge_learning(tests, n_train), tests)
+        finding = study.design.doubts.on_learning(judge_learning(tests, n_train))
+        finding = study.doubted(finding, tests)
         finding = replace(
             finding, sentence=finding.sentence + _on_luck(tests) + _on_care(results.get("careless"))
         )

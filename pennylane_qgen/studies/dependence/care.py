@@ -38,7 +38,7 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
     """Group near-copies, deal out identifiers anew, and leave out interpolated rows."""
     assert data.fixed is not None
     rows, notes, methods = replace(data.fixed, groups=found.groups), [], []
-    doubts = Doubts(local_likeness=found.local_likeness)
+    doubts = Doubts(local_likeness=found.local_likeness, may_hide_pattern=found.joins_nearest)
     if n_near := len(found.near_copies):
         notes.append(
             f"Near-copies: {n_near:,} of {len(rows):,} rows lie unusually close to a "
@@ -53,11 +53,6 @@ def with_care(data: Data, found: Dependence, seed: int) -> Care:
             "are unrelated, pass independent=True."
         )
         methods.append("We kept each row in a group with its closest, a possible relative.")
-        hidden = (
-            "Each row was kept with its closest, which would also hide a fine pattern. Pass "
-            "groups=, or independent=True if the rows are unrelated."
-        )
-        doubts += Doubts(of_no=[hidden])
     if found.owners:
         names = quoted(found.owners)
         notes.append(

@@ -1,6 +1,7 @@
 """What the splits that a user gave let through."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -10,13 +11,23 @@ from .in_time import places_in_time
 from .search import Dependence
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
+# A share of the test rows, how many independent ones there are, and what is wrong with them.
+Leak = tuple[float, float, str]
 
 
-def measure_leaks(found: Dependence, pairs: Pairs, in_time: bool) -> tuple[list[str], Doubts]:
-    """A note on each leak, and a doubt if it is more than a standard error of the score."""
+def measure_leaks(
+    found: Dependence, pairs: Pairs, in_time: bool, is_grouped: bool
+) -> tuple[list[str], Doubts]:
+    """A note on each leak, and a doubt if it is more than a standard error of the score.
+
+    The data `is_grouped` if its groups are more than identical rows.
+    """
     n_tested = len(np.unique(np.concatenate([test for _, test in pairs])))
     notes, doubts = [], []
-    for share, n_units, what in _leaks(found, pairs, in_time, n_tested):
+    for share, n_units, what in chain(
+        _shared_groups(found, pairs, in_time and not is_grouped, n_tested),
+        _other_leaks(found, pairs, n_tested),
+    ):
         if share > 0:
             notes.append(f"In the splits that were given, {share:.1%} of the test rows {what}.")
             doubts += notes[-1:] if share > 0.5 / np.sqrt(n_units) else []
@@ -27,25 +38,33 @@ def measure_leaks(found: Dependence, pairs: Pairs, in_time: bool) -> tuple[list[
             "the splits that were given let a model read them from it."
         )
         notes += doubts[-1:]
-    return notes, Doubts(doubts, local_likeness=found.local_likeness)
+    # The relatives may all be test rows and their partners, among which copying then does better.
+    involved = min(1, 2 * n_tested / len(found.groups))
+    return notes, Doubts(doubts, local_likeness=min(1, found.local_likeness / involved))
 
 
-def _leaks(
-    found: Dependence, pairs: Pairs, in_time: bool, n_tested: int
-) -> Iterator[tuple[float, float, str]]:
+def _shared_groups(
+    found: Dependence, pairs: Pairs, is_series: bool, n_tested: int
+) -> Iterator[Leak]:
     groups = found.groups
-    # In time, a few values may well recur. Measurements that repeat are copies all the same.
-    if not in_time or found.has_close_rows or len(np.unique(groups)) >= len(groups) / 4:
-        shared = [np.isin(groups[test], groups[train]) for train, test in pairs]
-        what = "repeat a training row, nearly or exactly, or share a group with one"
-        if found.joins_nearest:
-            what = "may have a relative among the training rows (if not, pass independent=True)"
-        yield np.concatenate(shared).mean(), n_tested, what
+    what = "repeat a training row, nearly or exactly, or share a group with one"
+    if found.joins_nearest:
+        what = "may have a relative among the training rows (if not, pass independent=True)"
+    # In a series, a few values may well recur. Measurements that repeat are copies all the same.
+    if is_series and len(np.unique(groups)) < len(groups) / 4:
+        if not found.has_measurements:
+            return
+        what += " (if the series only takes those values again, pass independent=True)"
+    shared = [np.isin(groups[test], groups[train]) for train, test in pairs]
+    yield np.concatenate(shared).mean(), n_tested, what
+
+
+def _other_leaks(found: Dependence, pairs: Pairs, n_tested: int) -> Iterator[Leak]:
     if found.interpolated.size:
         between = [_on_a_line(found.interpolated, train, test) for train, test in pairs]
         yield np.concatenate(between).mean(), n_tested, "are interpolated with training rows"
     if (drift := found.drift) is not None:
-        places = places_in_time(groups, groups, drift)
+        places = places_in_time(found.groups, found.groups, drift)
         if not all(places[train].max() < places[test].min() for train, test in pairs):
             # Half the reach, at which rows are still much alike.
             near = [_distances(places[a], places[b]) <= drift.reach / 2 for a, b in pairs]
