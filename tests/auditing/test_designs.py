@@ -26,9 +26,9 @@ from sklearn.model_selection import (
     ShuffleSplit,
     TimeSeriesSplit,
 )
-from sklearn.neighbors import KNeighborsRegressor, NearestCentroid
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestCentroid
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, scale
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 from support import qgen
@@ -98,6 +98,50 @@ def test_a_fixed_test_set_is_never_trained_on(as_input):
 def test_a_test_set_that_repeats_the_training_rows_stops_a_yes():
     finding = run(SVC(), (X[:100], CLASSES[:100]), test=(X[50:], CLASSES[50:])).findings["learns"]
     assert finding.answer == "unclear" and finding.estimate > 0.8
+
+
+VISITS = np.random.default_rng(0).permutation(150) % 15
+PATIENTS = X[VISITS], VISITS % 2
+NEAREST = KNeighborsClassifier(1)
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(), [(np.arange(100), np.arange(100, 150))]])
+@pytest.mark.parametrize("shown_by", ["groups", "a column", "repeated measurements"])
+def test_a_split_in_time_excuses_no_patient_on_both_sides(cv, shown_by):
+    rows, y = PATIENTS
+    if shown_by != "repeated measurements":
+        rows = rows + 0.3 * X[::-1]
+    if shown_by == "a column":
+        rows = pd.DataFrame(rows, columns=list("abc")).assign(patient_id=VISITS)
+    audit = run(NEAREST, (rows, y), cv=cv, groups=VISITS if shown_by == "groups" else None)
+    finding = audit.findings["learns"]
+    assert finding.answer == "unclear" and finding.estimate > 0.7
+    assert "share a group" in finding.sentence
+
+
+def test_a_series_may_take_a_few_values_again():
+    coarse = np.c_[VISITS // 2, VISITS % 2], VISITS % 2
+    assert run(NEAREST, coarse, cv=TimeSeriesSplit()).findings["learns"].answer == "yes"
+    vouched_for = run(NEAREST, PATIENTS, cv=TimeSeriesSplit(), independent=True)
+    assert vouched_for.findings["learns"].answer == "yes"
+
+
+def test_groups_must_line_up_with_all_the_rows():
+    table, y, groups = pd.DataFrame(X)[::-1], pd.Series(CLASSES)[::-1], pd.Series(VISITS)
+    for data in (table, y.to_numpy()), (table.to_numpy(), y):
+        with pytest.raises(ValueError, match=r"groups\.loc"):
+            run(NEAREST, data, groups=groups)
+    with pytest.raises(ValueError, match="only the training rows"):
+        run(NEAREST, (X[:100], CLASSES[:100]), test=(X[100:], CLASSES[100:]), groups=VISITS[:100])
+
+
+@pytest.mark.parametrize("seed", [3, 5])
+def test_rescaled_training_rows_in_a_test_set_stop_a_yes(seed):
+    rng = np.random.default_rng(seed)
+    rows, y = rng.normal(size=(100, 3)), rng.integers(2, size=100)
+    finding = run(NEAREST, (scale(rows), y), test=(scale(rows[:50]), y[:50])).findings["learns"]
+    assert finding.answer == "unclear" and finding.estimate > 0.9
 
 
 def test_a_split_in_time_keeps_the_order_of_the_rows():
@@ -291,6 +335,19 @@ def test_the_command_takes_numbers_times_and_a_test_file():
     assert "Took this for regression" in Path("fixed/report.html").read_text()
     assert "TableRegressor" in printed and "Does it learn? Yes." in printed
     assert pd.read_csv("fixed/predictions.csv")["true"].tolist() == pytest.approx(AMOUNTS[100:])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("{} kg", "{} g"), ("{}", "{}%"), ("${}", "{} €"), ("{}kg", "{}")]
+)
+@pytest.mark.parametrize("column", ["x", "price"])
+def test_a_test_file_must_have_the_same_units(ours, theirs, column):
+    table = pd.DataFrame({"x": X[:, 0] + 9, "price": AMOUNTS}).round(2)
+    for name, form in [("train", ours), ("test", theirs)]:
+        table.assign(**{column: table[column].map(form.format)}).to_csv(f"{name}.csv", index=False)
+    assert "Write both alike" in qgen("audit train.csv --test test.csv", exit_code=2)
+    Path("mine.py").write_text("from sklearn.linear_model import Ridge\nline = Ridge()")
+    qgen("audit train.csv --test train.csv --model mine.py:line --question learns --workers 1")
 
 
 def test_the_command_tests_images_on_their_own_test_part():

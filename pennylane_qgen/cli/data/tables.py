@@ -81,7 +81,17 @@ def _with_test_rows(
     table.left_out += [f"{phrase} of the test file" for phrase in other.left_out]
     with naming_errors(reading.test_file):
         joined = _joined_labels(labels, pop_labels(other, labels.name))
+        _check_same_unit(labels.name, table, other)
         return _joined_columns(table, other), joined, len(labels)
+
+
+def _check_same_unit(column: Any, table: Table, other: Table) -> None:
+    ours, theirs = (each.units.get(column) or "no unit" for each in (table, other))
+    if ours != theirs:
+        raise ValueError(
+            f"the column {column!r} is written with {theirs} here, and with {ours} in the training "
+            "file. Write both alike."
+        )
 
 
 def _check_apart(features: list[Any], label: Any, reading: Reading) -> None:
@@ -127,6 +137,8 @@ def _joined_columns(table: Table, other: Table) -> pd.DataFrame:
             raise ValueError(
                 f"the column {name!r} holds numbers in one file, and text in the other."
             )
+        if ours[name].count() and theirs[name].count():
+            _check_same_unit(name, table, other)
     return pd.concat([ours, theirs])
 
 

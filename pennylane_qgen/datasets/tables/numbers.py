@@ -28,6 +28,7 @@ _NUMBERS = {
     for mark, thousands in _THOUSANDS.items()
 }
 _PLAIN_SIGNS = {ord("−"): "-", **{wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}}
+_CURRENCY = "[$€£¥]"
 _COMPLEX = re.compile(r"\(?[-+]?[0-9.][-+0-9.eE]* ?[-+] ?[0-9.][-+0-9.eE]*[ij]\)?")
 _CELLS_TO_SAMPLE, _MOST_CLASSES = 2000, 100
 
@@ -63,6 +64,17 @@ def without_unit(cells: Sequence[str]) -> Sequence[str]:
     if not found or not all(cell.endswith(found[1]) or is_gap(cell) for cell in cells):
         return cells
     return [cell if is_gap(cell) else cell.removesuffix(found[1]) for cell in cells]
+
+
+def unit_of(cells: pa.ChunkedArray) -> str:
+    """The unit, currency or percent sign with which a column of numbers was written, if any."""
+    if cells.type != pa.string():
+        return ""
+    written = map(as_it_looks, cells.drop_null()[:_CELLS_TO_SAMPLE].to_pylist())
+    first = next((cell for cell in written if not is_gap(cell)), "")
+    bare = without_unit([first])[0]
+    signs = re.findall(f"{_CURRENCY}|%", bare.translate(_PLAIN_SIGNS))
+    return "".join(signs) + first.removeprefix(bare).strip()
 
 
 def whole_as_integers(values: np.ndarray) -> np.ndarray:
@@ -103,6 +115,10 @@ def typed_column(
     if holds_numbers(sample):
         firsts = column.drop_duplicates().dropna().items()
         filled = {row: bare[cell] for row, cell in firsts if not is_gap(bare[cell])}
+        if len(signs := set(re.findall(_CURRENCY, "".join(filled.values())))) > 1:
+            raise ValueError(
+                f"the column {name!r} mixes {' and '.join(sorted(signs))}. Convert it to one."
+            )
         mark = _decimal_mark(name, filled, marks, usual)
         numbers = {cell: _parse(text, mark) for cell, text in bare.items() if not is_gap(text)}
         are_codes = all(map(str.isdigit, filled.values())) and any(map(is_code, filled.values()))
@@ -144,5 +160,5 @@ def _bare(cell: str) -> str:
     """Without the signs and typography that a spreadsheet adds."""
     if cell.isascii() and cell[-1:].isdigit() and "$" not in cell:
         return cell
-    cell = re.sub(" ?[$€£¥%] ?", "", cell.translate(_PLAIN_SIGNS))
+    cell = re.sub(f" ?(?:{_CURRENCY}|%) ?", "", cell.translate(_PLAIN_SIGNS))
     return re.sub(r"^(.+)-$|^\((.+)\)$", r"-\1\2", cell)

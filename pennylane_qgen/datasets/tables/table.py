@@ -30,3 +30,5 @@ class Table:
     omits_zeros: bool = False
     #: Phrases for the parts of the file that are not in `columns`.
     left_out: list[str] = field(default_factory=list)
+    #: By column, the unit or sign that its numbers were written with, or "" for none.
+    units: dict[str, str] = field(default_factory=dict)

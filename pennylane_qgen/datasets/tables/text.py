@@ -15,7 +15,7 @@ import pyarrow.csv
 from ..files import check_cells
 from ..names import label_column
 from .layout import Cells, TextLayout, find_layout, find_separator, is_comment
-from .numbers import GAPS, as_it_looks, is_code, marks_of, typed_column
+from .numbers import GAPS, as_it_looks, is_code, marks_of, typed_column, unit_of
 from .table import Options, Table
 
 _BYTES_TO_SAMPLE = 30_000
@@ -45,7 +45,8 @@ def read_text(data: bytes, options: Options, separator: str | None = None) -> Ta
         name: typed_column(name, cells, rows, options.decimal or ".,", mark, name == label)
         for name, cells in named.items()
     }
-    return Table(pd.DataFrame(columns, rows, copy=False), left_out=left_out)
+    units = {name: unit_of(named[name]) for name in named if columns[name].dtype.kind in "iuf"}
+    return Table(pd.DataFrame(columns, rows, copy=False), left_out=left_out, units=units)
 
 
 def _first_lines(data: bytes) -> list[str]:

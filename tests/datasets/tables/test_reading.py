@@ -154,6 +154,7 @@ def test_options_choose_the_label_and_settle_what_is_ambiguous():
         ("", {}, "is empty"),
         (HEADER, {}, "no rows of data"),
         ("".join([HEADER, "kg,1/s,,\n", *LINES]), {}, "row 2, .* a row of units"),
+        ("price,y\n$5,0\n€7,1\n$9,0\n", {}, r"mixes \$ and €"),
         ("y a b\np 1 2\nq 3\np 4 5\n", {}, "an empty cell can't be seen"),
         ("x,y\n" + "1,a\n" * 30_000 + "1,a,b\n", {}, "row 30002, .* has 3 cells"),
         ("class,target,x\na,b,1\nb,a,2\n", {}, r"any of \['class', 'target'\]"),
