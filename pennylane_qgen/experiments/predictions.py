@@ -49,7 +49,7 @@ def predict_images(
     clf = _load(model, placement)
     if not isinstance(net := clf.model_, QuanvNet):
         raise ValueError(
-            f"{model} is a {type(net).__name__}, which doesn't classify images. In Python, "
+            f"{model} is a {type(net).__name__}, and only a QuanvNet reads files. In Python, "
             "load it with qg.load or qg.zoo.load, and call its predict."
         )
     card = getattr(clf, "card", {})
@@ -66,6 +66,7 @@ def predict_images(
         if known and not white:
             peak = np.ptp(images) if invert else images.max()
             known.check(float(peak), file, "Give its value for white as `white`.")
+    net.forget_inputs()  # Each file has been judged, or its white was given.
     images = np.concatenate([images for _, images, _ in read])
     probabilities = clf.predict_proba(1 - images if invert else images)
     class_names = np.array(card.get("class_names", clf.classes_))

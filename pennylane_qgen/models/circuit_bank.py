@@ -60,6 +60,15 @@ class CircuitBank(torch.nn.Module):
             fill(self.scale, self.initial_scale)
         if self._has_bias:
             fill(self.bias, 0)
+        self._drawn_sum = self._sum()
+
+    def is_as_drawn(self) -> bool:
+        """Whether nothing has changed its weights since `initialize`."""
+        return self._sum() == self._drawn_sum
+
+    def _sum(self) -> float:
+        """The same on any device, and in single or double precision."""
+        return sum(p.detach().float().cpu().numpy().sum(dtype=float) for p in self.parameters())
 
     def n_gates(self) -> int:
         """The trainable gates of all the circuits."""

@@ -97,6 +97,11 @@ class GridNet(CircuitModel):
                 f"pixels reach {largest:g}, but white is {self.white:g}. Make the model with "
                 f"white={largest:g}, or divide the images."
             )
+        if 0 < largest <= 1 < self.white / 2 and images.is_floating_point():
+            raise ValueError(
+                f"pixels reach only {largest:g}, but white is {self.white:g}. Multiply fractions "
+                "by that, or make the model with white=1."
+            )
         return images.reshape(len(images), -1)
 
     def run(self, batch: torch.Tensor) -> torch.Tensor:

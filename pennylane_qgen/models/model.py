@@ -19,6 +19,7 @@ from ..devices.running import placed
 from ..devices.running.backend import Backend
 from ..devices.running.seeding import seeded
 from ..templates import Head
+from .circuit_bank import CircuitBank
 from .copying import copy_module
 from .tensors import as_reals, fill
 
@@ -297,6 +298,14 @@ class CircuitModel(Model):
     n_wires: int
     #: Whether the output is the outcome frequencies of one circuit.
     is_single_circuit = False
+
+    def warm(self, batch: Any) -> Self:
+        model = super().warm(batch)
+        # Trained weights rest on the scaling that they had. New ones need that of the data.
+        is_new = all(each.is_as_drawn() for each in self.modules() if isinstance(each, CircuitBank))
+        if is_new and not (self.outcome_of or self.target_map):
+            model.adapt(batch)
+        return model
 
     @abstractmethod
     def gate_counts(self) -> tuple[int, int]:

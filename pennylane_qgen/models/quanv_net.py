@@ -4,7 +4,6 @@ import math
 from dataclasses import asdict
 from typing import Any, Self
 
-import numpy as np
 import pennylane as qml
 import torch
 
@@ -13,7 +12,6 @@ from ..datasets.images.pixels import (
     TrainingRange,
     check_not_black,
     check_pixels,
-    peaks_of,
     white_level,
 )
 from ..devices.plugins.profiles import QDevice
@@ -238,12 +236,8 @@ class QuanvNet(CircuitModel):
             )
         check_pixels(pixels := to_numpy(images), self.white)
         level, known = white_level(pixels.dtype, self.white), self.training_range
-        if known and pixels.dtype.kind == "f":
-            known.check_not_standardized(pixels)
-        # Integers of another type than in training may be on another scale.
-        if known and level not in (1, known.white):
-            for peak in np.unique(peaks_of(pixels)) / level:
-                known.check(peak, f"an image of {pixels.dtype}", "Pass floats in [0, 1].")
+        if known:
+            known.check_batch(pixels, level)
         return images
 
     def _fractions(self, batch: torch.Tensor) -> torch.Tensor:

@@ -109,7 +109,7 @@ class Estimator(BaseEstimator):
 
     def _train(self, X: Any, trainer: Trainer, goal: Goal) -> Model:
         """Run `trainer`, and keep all that it leaves apart from the model, which is returned."""
-        names = list(map(str, X.columns)) if hasattr(X, "columns") else None
+        names = _column_names(X)
         known = trainer.model.feature_names if self.warm_start else None
         if names and known and names != known:
             raise ValueError(
@@ -158,6 +158,10 @@ class Estimator(BaseEstimator):
             validate_data(
                 self, X if hasattr(X, "columns") else batch, skip_check_array=True, reset=reset
             )
+            # scikit-learn compares only names that are text.
+            known, names = self.model_.feature_names if not reset else None, _column_names(X)
+            if known and names and names != known and sorted(names) == sorted(known):
+                raise ValueError(f"X must have its columns in the order {known}, but got {names}.")
         elif reset:
             for name in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(name, None)
@@ -174,6 +178,10 @@ class Estimator(BaseEstimator):
                 "QNode in qg.models.QNodeModel, and any other torch module in qg.models.TorchModel."
             )
         return self.model
+
+
+def _column_names(X: Any) -> list[str] | None:
+    return list(map(str, X.columns)) if hasattr(X, "columns") else None
 
 
 @contextmanager

@@ -139,7 +139,7 @@ def test_audit_hands_images_to_the_users_model():
         ("audit bars --groups patient", "table of features"),
         ("predict resnet bars", "qgen zoo"),
         ("predict quanv-mnist missing.png", "missing.png"),
-        ("predict qcnn-cluster-8q bars", "doesn't classify images"),
+        ("predict qcnn-cluster-8q bars", "only a QuanvNet reads files"),
     ],
 )
 def test_bad_input(command, message):

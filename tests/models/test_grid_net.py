@@ -37,6 +37,8 @@ def test_the_model_matches_a_dense_simulator(noise):
 def test_bad_images_and_grids_are_refused():
     with pytest.raises(ValueError, match="white=255"):
         GridNet((2, 2), 2)(torch.full((1, 4), 255.0))
+    with pytest.raises(ValueError, match="white is 16"):
+        GridNet((2, 2), 2, white=16)(torch.full((1, 4), 0.9))
     with pytest.raises(ValueError, match=r"shape \(N, 2, 2\)"):
         GridNet((2, 2), 2)(np.zeros((1, 5)))
     with pytest.raises(ValueError, match="at most 3 levels"):

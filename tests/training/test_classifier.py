@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pennylane as qml
@@ -97,6 +99,33 @@ def test_outcome_k_is_class_k_and_only_known_classes_are_predicted():
     paper = fit(qg.LBFGS(epochs=1), labels, classes=range(4))
     assert np.array_equal(paper.predict(fresh), paper.model_(fresh).argmin(1))
     assert np.array_equal(paper.predict_proba(fresh).argmax(1), paper.predict(fresh))
+
+
+@pytest.mark.parametrize("kind", [qg.Classifier, qg.Regressor])
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [(qg.models.ReuploadingNet(4, 2), (4,)), (qg.models.QuanvNet((1, 2, 2), 2, "small"), (2, 2))],
+)
+def test_a_warm_start_scales_its_inputs_only_for_new_weights(kind, model, shape):
+    X, y = np.random.default_rng(0).uniform(0.1, 0.2, (8, *shape)), np.arange(8) % 2
+
+    def scaling(start, warm_start):
+        fitted = kind(start, qg.Adam(epochs=1), seed=0, warm_start=warm_start).fit(X, y)
+        return [each.tolist() for each in fitted.model_.buffers()]
+
+    assert scaling(model, True) == scaling(model, False)
+    by_hand = copy.deepcopy(model)
+    by_hand.set_flat_weights(model.flat_weights() + 0.1)
+    assert scaling(by_hand, True) == [each.tolist() for each in model.buffers()]
+    assert scaling(by_hand, True) != scaling(model, False)
+
+
+def test_numbered_columns_must_keep_their_order():
+    table = pd.DataFrame(np.eye(3))
+    clf = qg.Classifier(qg.models.ReuploadingNet(3, 2), qg.Adam(epochs=1)).fit(table, [0, 1, 0])
+    np.testing.assert_array_equal(clf.outputs(table), clf.outputs(table.to_numpy()))
+    with pytest.raises(ValueError, match="in the order"):
+        clf.predict(table[[1, 0, 2]])
 
 
 def test_named_and_own_losses():

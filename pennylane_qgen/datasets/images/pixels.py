@@ -18,6 +18,9 @@ _FAR = 3
 _ROUNDED_ONE = 1 + 1e-6
 # Added noise leaves an image's median above this. Standardizing takes a dark ground below it.
 _BELOW_BLACK = -0.25
+_RESCALE = (
+    "Pass floats in [0, 1]. If the images are meant to be so, call the model's forget_inputs()."
+)
 
 
 def white_level(dtype: np.dtype, white: int | None = None) -> int:
@@ -134,8 +137,16 @@ class TrainingRange:
             return None
         return cls(level, float(peaks[peaks > 0].min()), float(peaks.max()))
 
-    def check_not_standardized(self, images: np.ndarray) -> None:
-        """Refuse an image that lies mostly below black, as no training image did."""
+    def check_batch(self, images: np.ndarray, white: int) -> None:
+        """Refuse images that seem to be on another scale than the training images were."""
+        if images.dtype.kind == "f":
+            self._check_not_standardized(images)
+        peaks = peaks_of(images) / white
+        # Integers of another type than in training may mix bit depths, so each is judged alone.
+        for peak in [peaks.max()] if white in (1, self.white) else np.unique(peaks):
+            self.check(peak, f"an image of {images.dtype}", _RESCALE)
+
+    def _check_not_standardized(self, images: np.ndarray) -> None:
         dark = images[images.min((-3, -2, -1)) < _BELOW_BLACK]
         if len(dark) and (median := np.median(dark, (-3, -2, -1)).min()) < _BELOW_BLACK:
             raise ValueError(
@@ -150,5 +161,5 @@ class TrainingRange:
             raise ValueError(
                 f"{what} is far {'darker' if peak < self.lowest else 'brighter'} than the model's "
                 f"training images: its brightest pixel is {peak:.1%} of white, and theirs were "
-                f"{self.lowest:.1%} to {self.highest:.1%}. Its bit depth may differ. {way_out}"
+                f"{self.lowest:.1%} to {self.highest:.1%}. Its scale may differ. {way_out}"
             )
