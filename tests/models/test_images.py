@@ -394,9 +394,10 @@ def test_a_saved_model_keeps_its_white_and_refuses_another_bit_depth():
         clf.predict(deep[:1])
 
 
+@pytest.mark.parametrize("black", [0, -0.1, -1])
 @pytest.mark.parametrize("factor", [1 / 255, 1 / 16, 16])
-def test_floats_on_another_scale_than_in_training_are_refused(factor):
-    images = RNG.random((6, 1, 4, 4))
+def test_floats_on_another_scale_than_in_training_are_refused(factor, black):
+    images = np.random.default_rng(0).uniform(black, 1, (6, 1, 4, 4))
     clf = qg.Classifier(QuanvNet((1, 4, 4), 2, "small"), qg.Adam(epochs=1), seed=0)
     clf.fit(images, [0, 1] * 3).predict(np.r_[images, images / 255])
     with pytest.raises(ValueError, match=r"far (darker|brighter)"):

@@ -90,7 +90,9 @@ def test_classifiers(name):
 
 def test_an_image_model_knows_how_bright_its_training_images_were():
     clf = qg.load(FOLDER / "classifier-quanv.safetensors")
-    assert vars(clf.model_.training_range) == EXPECTED["training_range"]
+    assert vars(clf.model_.training_range) == EXPECTED["training_range"] | {
+        "is_standardized": False
+    }
 
 
 @pytest.mark.parametrize("name", EXPECTED["regressors"])

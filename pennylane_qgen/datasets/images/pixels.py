@@ -127,19 +127,20 @@ class TrainingRange:
     white: int
     lowest: float
     highest: float
+    is_standardized: bool = False
 
     @classmethod
     def of(cls, images: np.ndarray, white: int | None) -> Self | None:
-        """None for images that are black or standardized, which have no such range."""
+        """None for images that are all black, which have no such range."""
         level = white_level(images.dtype, white)
         peaks = peaks_of(images) / level
-        if images.min() < 0 or not peaks.any():
+        if not (lit := peaks[peaks > 0]).size:
             return None
-        return cls(level, float(peaks[peaks > 0].min()), float(peaks.max()))
+        return cls(level, float(lit.min()), float(lit.max()), bool(images.min() < _BELOW_BLACK))
 
     def check_batch(self, images: np.ndarray, white: int) -> None:
         """Refuse images that seem to be on another scale than the training images were."""
-        if images.dtype.kind == "f":
+        if images.dtype.kind == "f" and not self.is_standardized:
             self._check_not_standardized(images)
         peaks = peaks_of(images) / white
         # Integers of another type than in training may mix bit depths, so each is judged alone.
