@@ -9,6 +9,7 @@ import scipy.sparse
 
 from .._checks import check_choice, label_array, to_numpy
 from .._digest import is_instance
+from ..datasets.images.pixels import white_level
 from ..datasets.rows import as_rows, count_rows, take_rows
 from ..datasets.task import ArrayTask, Task, as_task, check_aligned, classes_of, probe
 from ..states import States
@@ -69,7 +70,7 @@ class Data:
                     "related to them or to each other. Add the test rows' groups at its end."
                 )
             inputs, labels = _stacked(inputs, test_inputs), np.concatenate([labels, test_labels])
-        for rows in (inputs, *([data[1]] if isinstance(data, tuple | list) else [])):
+        for rows in inputs, _indexed_labels(data, test):
             check_aligned(rows, groups, "groups")
         groups = None if groups is None else number_groups(groups, len(labels))
         listed = np.union1d(getattr(data, "classes", labels), labels)
@@ -105,6 +106,13 @@ def _read_pair(name: str, pair: Any, kind: str) -> tuple[Any, np.ndarray]:
             "give qg.audit a scikit-learn regressor such as qg.Regressor, or target='regression'."
         )
     return inputs, label_array(labels, n_rows)
+
+
+def _indexed_labels(*pairs: Any) -> pd.Series | pd.DataFrame | None:
+    """The labels of all the pairs that were given, if each has an index."""
+    parts = [None if isinstance(each, ArrayTask) else each[1] for each in pairs if each is not None]
+    are_indexed = all(isinstance(each, pd.Series | pd.DataFrame) for each in parts)
+    return pd.concat(parts) if are_indexed else None
 
 
 def _two(name: str, pair: Any) -> tuple[Any, Any]:
@@ -151,6 +159,16 @@ def _check_alike(labels: np.ndarray, test_labels: np.ndarray) -> None:
         )
 
 
+def _check_same_white(first: np.ndarray, second: np.ndarray) -> None:
+    """The type of pixels gives their scale, which joining two types would lose."""
+    may_be_pixels = first.ndim > 2 or "u" in (first.dtype.kind, second.dtype.kind)
+    if may_be_pixels and white_level(first.dtype) != white_level(second.dtype):
+        raise ValueError(
+            f"the test inputs are {second.dtype}, but the training inputs are {first.dtype}. Give "
+            "both one type and one scale, such as floats in [0, 1] for images."
+        )
+
+
 def _stacked(first: Any, second: Any) -> Any:
     """The rows of both, in the type that they came in."""
     forms = [(type(each).__name__, getattr(each, "shape", ())[1:]) for each in (first, second)]
@@ -159,6 +177,8 @@ def _stacked(first: Any, second: Any) -> Any:
             "the test inputs must be like the training inputs, a {} with rows of shape {}, but got "
             "a {} with rows of shape {}.".format(*forms[0], *forms[1])
         )
+    if isinstance(first, np.ndarray) or is_instance(first, "torch", "Tensor"):
+        _check_same_white(*(to_numpy(each[:1]) for each in (first, second)))
     if isinstance(first, pd.DataFrame) and not first.columns.equals(second.columns):
         raise ValueError(
             f"the test table must have the columns {list(first)}, but has {list(second)}."

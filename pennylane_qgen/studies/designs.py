@@ -77,7 +77,7 @@ def make_design(
             )
         design = _of_task(data, task_size(n_train, are_states), seed)
     else:
-        found = found or Dependence(data.fixed.groups)
+        found = found or Dependence(data.fixed.groups, is_vouched_for=True)
         if cv is not None and data.n_test:
             raise ValueError("pass either test= or cv=, since each decides which rows are tested.")
         if cv is not None or data.n_test:

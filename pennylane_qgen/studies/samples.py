@@ -104,9 +104,11 @@ def number_groups(groups: Any, n_rows: int) -> np.ndarray:
             f"groups must have one entry for each of the {n_rows} rows, but got shape "
             f"{names.shape}. For a column of a table, pass table[name]."
         )
-    if (numbers := pd.factorize(names.ravel())[0]).min() < 0:
+    numbers, distinct = pd.factorize(names.ravel())
+    if numbers.min() < 0:
         raise ValueError(f"groups has no value in row {numbers.argmin()}. Give every row a group.")
-    return numbers
+    # Files that were read apart may give one patient as 7 and as "7".
+    return pd.factorize(distinct.astype(str))[0][numbers] if names.dtype == object else numbers
 
 
 def joined_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:

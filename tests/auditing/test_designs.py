@@ -120,11 +120,43 @@ def test_a_split_in_time_excuses_no_patient_on_both_sides(cv, shown_by):
     assert "share a group" in finding.sentence
 
 
-def test_a_series_may_take_a_few_values_again():
+def test_only_the_user_can_say_that_a_series_takes_a_few_values_again():
     coarse = np.c_[VISITS // 2, VISITS % 2], VISITS % 2
-    assert run(NEAREST, coarse, cv=TimeSeriesSplit()).findings["learns"].answer == "yes"
-    vouched_for = run(NEAREST, PATIENTS, cv=TimeSeriesSplit(), independent=True)
-    assert vouched_for.findings["learns"].answer == "yes"
+    for independent, answer in (False, "unclear"), (True, "yes"):
+        audit = run(NEAREST, coarse, cv=TimeSeriesSplit(), independent=independent)
+        assert audit.findings["learns"].answer == answer
+
+
+def test_groups_of_two_frames_are_matched_by_place_and_by_name():
+    frames = [pd.DataFrame(X[rows]) for rows in (slice(100), slice(100, None))]
+    train, test = ((each, each[0] > 0) for each in frames)
+    groups = pd.concat([pd.Series(VISITS[:100]), pd.Series(VISITS[100:].astype(str))])
+    assert "100.0% of the test rows" in " ".join(
+        run(NEAREST, train, test=test, groups=groups).notes
+    )
+    y = pd.Series(CLASSES)[::-1]
+    with pytest.raises(ValueError, match=r"groups\.loc"):
+        run(NEAREST, (X[:100], y[:100]), test=(X[100:], y[100:]), groups=pd.Series(VISITS))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint16])
+def test_test_images_must_have_the_same_white(dtype):
+    images = (X > 0).astype(np.uint8).reshape(150, 1, 3)
+    with pytest.raises(ValueError, match="one type and one scale"):
+        run(
+            NEAREST, (images[:100], CLASSES[:100]), test=(images[100:].astype(dtype), CLASSES[100:])
+        )
+
+
+def test_the_command_asks_about_names_that_are_in_both_files():
+    names = [f"{k:03}" for k in range(150)]
+    table = pd.DataFrame({"patient_id": names, "x": X[:, 0], "label": CLASSES})
+    table.to_csv("train.csv", index=False)
+    table[100:].assign(x=X[100:, 0] + 0.3).to_csv("test.csv", index=False)
+    Path("mine.py").write_text("from sklearn.svm import SVC\nmodel = SVC()")
+    command = "audit train.csv --test test.csv --model mine.py:model --question learns --workers 1"
+    assert "50 test rows share" in qgen(command, exit_code=2)
+    assert "Does it learn? Unclear" in qgen(f"{command} --groups patient_id")
 
 
 def test_groups_must_line_up_with_all_the_rows():

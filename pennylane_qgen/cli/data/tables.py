@@ -132,6 +132,10 @@ def _joined_columns(table: Table, other: Table) -> pd.DataFrame:
     if odd := set(ours) ^ set(theirs):
         raise ValueError(f"only one of the two files has the columns {sorted(map(str, odd))[:20]}.")
     for name in ours:
+        # Codes such as 009 stay text, which a file without a leading zero can't know.
+        for codes, whole in (ours, theirs), (theirs, ours):
+            if whole[name].dtype.kind in "iu" and _are_codes(codes[name]):
+                whole[name] = whole[name].astype(str)
         kinds = {each[name].dtype.kind in "biuf" for each in (ours, theirs) if each[name].count()}
         if len(kinds) > 1:
             raise ValueError(
@@ -140,6 +144,11 @@ def _joined_columns(table: Table, other: Table) -> pd.DataFrame:
         if ours[name].count() and theirs[name].count():
             _check_same_unit(name, table, other)
     return pd.concat([ours, theirs])
+
+
+def _are_codes(column: pd.Series) -> bool:
+    is_text = pd.api.types.is_string_dtype(column) and column.count()
+    return bool(is_text and column.dropna().str.isdigit().all())
 
 
 def _as_target(labels: pd.Series, numeric: bool) -> pd.Series:
@@ -169,6 +178,12 @@ def _features(
     dropped += roles
     for name, column in columns.iloc[:n_train].items():
         if name not in (*dropped, *kept) and is_serial_number(column):
+            if n_shared := columns[name].iloc[n_train:].isin(column.dropna()).sum():
+                raise ValueError(
+                    f"the column {name!r} seems to name the rows, and {n_shared:,} test rows share "
+                    "their value with a training row. If those belong together, as one patient's "
+                    "do, give it to --groups. If each file only numbers its own, --drop it."
+                )
             left_out.append(f"{name!r}, which only numbers or names the rows (--keep)")
             dropped.append(name)
     if set(dropped) == set(columns):

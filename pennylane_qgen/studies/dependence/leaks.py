@@ -50,11 +50,11 @@ def _shared_groups(
     what = "repeat a training row, nearly or exactly, or share a group with one"
     if found.joins_nearest:
         what = "may have a relative among the training rows (if not, pass independent=True)"
-    # In a series, a few values may well recur. Measurements that repeat are copies all the same.
+    # In a series, a few values may well recur. Only the user can tell those from copies.
     if is_series and len(np.unique(groups)) < len(groups) / 4:
-        if not found.has_measurements:
+        if found.is_vouched_for:
             return
-        what += " (if the series only takes those values again, pass independent=True)"
+        what += " (if this is a series that takes a few values again, pass independent=True)"
     shared = [np.isin(groups[test], groups[train]) for train, test in pairs]
     yield np.concatenate(shared).mean(), n_tested, what
 

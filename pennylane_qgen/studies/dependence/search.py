@@ -31,7 +31,7 @@ class Dependence:
         groups: The sample's, joined by near-copies and by `owners`.
         near_copies: The rows that have a near-copy.
         joins_nearest: Whether each row was also joined with its nearest, which ended a likeness.
-        has_measurements: Whether its columns are too fine for rows to be equal by luck.
+        is_vouched_for: Whether the user said that the rows are independent, so nothing was sought.
         owners: The names of columns such as "patient_id", whose values rows share.
         identifiers: By position, the names of columns that number the rows and follow the labels.
         interpolated: Shape (3, found): a row, and the two that it lies between.
@@ -42,7 +42,7 @@ class Dependence:
     groups: np.ndarray
     near_copies: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     joins_nearest: bool = False
-    has_measurements: bool = False
+    is_vouched_for: bool = False
     owners: list[Any] = field(default_factory=list)
     identifiers: dict[int, Any] = field(default_factory=dict)
     interpolated: np.ndarray = field(default_factory=lambda: np.empty((3, 0), int))
@@ -72,7 +72,6 @@ def find_dependence(rows: Sample, kind: str) -> Dependence:
     if features is None or not features.size:
         return found
 
-    found = replace(found, has_measurements=measured is not None)
     if measured is not None and kind in ("table", "sequences", "images"):
         found = replace(found, interpolated=find_interpolated(measured, rows.strata))
     kept = np.setdiff1d(np.arange(len(rows)), found.interpolated[0])
