@@ -85,7 +85,7 @@ def test_patients_in_both_files_are_not_taken_for_learning():
 
 def test_a_test_file_gets_the_same_columns_and_spellings():
     TABLE[TABLE["Class"] != "Ripe"].to_csv("train.csv", index=False)
-    TABLE.iloc[:3, ::-1].to_csv("test.csv", index=False)
+    TABLE.iloc[:3, ::-1].assign(PlantId=[1, 2, 3]).to_csv("test.csv", index=False)
     loaded = load("train.csv", test="test.csv", merge_labels=True)
     assert list(loaded.options["test"][0]) == list(loaded.data[0]) and len(loaded.data[1]) == 30
     assert loaded.options["test"][1].tolist() == ["ripe", "ripe", "raw"]
