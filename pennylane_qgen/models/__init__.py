@@ -1,8 +1,9 @@
 """Torch modules that map inputs to outcome probabilities. They have no ``fit``."""
 
+from .circuit_model import CircuitModel
 from .grid_net import GridNet
 from .layouts import HiddenSpec, Layout, QuanvSpec
-from .model import CircuitModel, Model
+from .model import Model
 from .phase_qcnn import PhaseQCNN
 from .qnode_model import QNodeModel
 from .quantum_kernel import QuantumKernel

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from .._checks import Seed, check_count, check_positive
+from .._digest import digest
 from ..devices.running.backend import Backend
 from ..templates import DataReuploading
 from .gate_counts import gate_uses
@@ -60,15 +61,15 @@ class CircuitBank(torch.nn.Module):
             fill(self.scale, self.initial_scale)
         if self._has_bias:
             fill(self.bias, 0)
-        self._drawn_sum = self._sum()
+        self._drawn = self._digest()
 
     def is_as_drawn(self) -> bool:
         """Whether nothing has changed its weights since `initialize`."""
-        return self._sum() == self._drawn_sum
+        return self._digest() == self._drawn
 
-    def _sum(self) -> float:
+    def _digest(self) -> str:
         """The same on any device, and in single or double precision."""
-        return sum(p.detach().float().cpu().numpy().sum(dtype=float) for p in self.parameters())
+        return digest([p.float() for p in self.parameters()])
 
     def n_gates(self) -> int:
         """The trainable gates of all the circuits."""

@@ -11,7 +11,8 @@ from .._checks import Seed, check_count, check_positive
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from ..templates import GridQCNN
-from .model import CircuitModel, Recipe
+from .circuit_model import CircuitModel
+from .model import Recipe
 from .plain_heads import SoftmaxHead
 from .tensors import fill, real_tensor
 

@@ -15,8 +15,9 @@ from ..devices.running.backend import Backend
 from ..simulators.mps.measuring import MOST_MEASURED_WIRES
 from ..states import States, as_states
 from ..templates import QCNN, LeastLikelyHead, PrepareStates
+from .circuit_model import CircuitModel
 from .gate_counts import gate_uses
-from .model import CircuitModel, Recipe
+from .model import Recipe
 from .tensors import fill
 
 # Beyond this, 'qgen.mps' is the only simulator that has room for a state.

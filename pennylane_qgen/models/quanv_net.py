@@ -18,10 +18,11 @@ from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from .augmentation import dropped_at_random, moved_at_random
 from .circuit_bank import CircuitBank, count_parameters, initialize_banks
+from .circuit_model import CircuitModel
 from .classifier_circuits import ClassifierCircuits
 from .hidden_circuits import HiddenCircuits
 from .layouts import Layout, find_layout
-from .model import CircuitModel, Recipe
+from .model import Recipe
 from .quanv2d import Quanv2d, as_fractions, as_pair
 from .standardizing import Standardize
 from .tensors import real_tensor

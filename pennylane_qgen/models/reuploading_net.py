@@ -9,8 +9,8 @@ from .._checks import Seed, check_count
 from ..devices.plugins.profiles import QDevice
 from ..devices.running.backend import Backend
 from .circuit_bank import count_parameters, initialize_banks
+from .circuit_model import CircuitModel
 from .classifier_circuits import ClassifierCircuits
-from .model import CircuitModel
 from .tensors import real_tensor
 
 # An angle wraps around at 2π, so features far beyond it would be learned as noise.

@@ -70,9 +70,10 @@ class Data:
                     "related to them or to each other. Add the test rows' groups at its end."
                 )
             inputs, labels = _stacked(inputs, test_inputs), np.concatenate([labels, test_labels])
-        for rows in inputs, _indexed_labels(data, test):
-            check_aligned(rows, groups, "groups")
-        groups = None if groups is None else number_groups(groups, len(labels))
+        if groups is not None:
+            for rows in inputs, _indexed_labels(data, test):
+                check_aligned(rows, groups, "groups")
+            groups = number_groups(groups, len(labels))
         listed = np.union1d(getattr(data, "classes", labels), labels)
         target = _numbers(labels) if kind == Regression.name else _classes(listed)
         return cls((inputs, labels), target, Sample.of(inputs, labels, groups), groups, n_test)
